@@ -1,0 +1,75 @@
+"""The package's limits, and checks on numbers that name the row at fault."""
+
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+MAX_REDSHIFT = 200
+MAX_ROWS = 20_000_000
+MAX_DENSE_ROWS = 30_000
+MAX_MEMBERS = 100_000
+
+
+def as_floats(values: Any, unit: str | None = None) -> Array:
+    """Convert array-like input to float64: masked entries become NaN, quantities ``unit``."""
+    if unit is not None and getattr(values, "unit", None) not in (None, ""):
+        numbers = as_floats(getattr(values, "unmasked", values).value)
+        return np.where(getattr(values, "mask", False), np.nan, values.unit.to(unit, numbers))
+    if np.ma.is_masked(values):
+        return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(float))
+    return np.asarray(values, dtype=float)
+
+
+def require(valid: Array, values: Array, name: str, rule: str) -> None:
+    """Raise a ValueError that names the first row of ``values`` where ``valid`` is false."""
+    if not valid.all():
+        where = np.unravel_index(np.argmin(valid), valid.shape)
+        place = ", column ".join(str(index) for index in where)
+        value = "NaN or masked" if np.isnan(values[where]) else f"{values[where]:g}"
+        raise ValueError(f"{name} must be {rule}, but row {place} (counted from 0) is {value}.")
+
+
+def require_finite(values: Array, name: str) -> None:
+    """Refuse NaN and infinity."""
+    require(np.isfinite(values), values, name, "finite")
+
+
+def require_positive(values: Array, name: str) -> None:
+    """Refuse anything but finite numbers above zero."""
+    require((values > 0) & (values < np.inf), values, name, "positive and finite")
+
+
+def require_redshifts(z: Array) -> None:
+    """Refuse redshifts that are negative, missing or past the limit."""
+    require((z >= 0) & (z <= MAX_REDSHIFT), z, "Redshifts", f"between 0 and {MAX_REDSHIFT}")
+
+
+def require_count(count: Any, name: str, least: int, limit: int) -> None:
+    """Refuse a size that is no whole number, too small, or past its limit."""
+    if not isinstance(count, Integral) or not least <= int(count) <= limit:
+        raise ValueError(
+            f"{name} must be a whole number from {least} to the limit of {limit:,}, not {count!r}."
+        )
+
+
+def require_option(value: Any, name: str, options: Any) -> None:
+    """Refuse a value that is not one of the options, and list them."""
+    if value not in list(options):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def as_generator(seed: Seed) -> np.random.Generator:
+    """Turn any form of ``random_state`` into a generator."""
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**31, size=4))
+    return np.random.default_rng(seed)
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    """Draw an integer that scikit-learn, torch and numpy all accept as a seed."""
+    return int(rng.integers(2**31))

@@ -1,0 +1,248 @@
+"""A covariance matrix that slices by rows and columns at once."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+
+from ._checks import (
+    MAX_DENSE_ROWS,
+    MAX_ROWS,
+    Array,
+    Seed,
+    as_floats,
+    as_generator,
+    require_count,
+    require_finite,
+    require_positive,
+)
+from ._noise import Blocks, Dense, LowRank, Noise
+
+#: Largest asymmetry, as a correlation coefficient, that counts as rounding in a file.
+_ASYMMETRY = 1e-4
+
+
+class Covariance:
+    """Covariance of a set of measurements: dense, diagonal, or diagonal plus low rank.
+
+    ``cov[rows]`` cuts rows and columns together, which is what lets scikit-learn give each
+    cross-validation fold its own matrix. ``np.asarray(cov)`` is the dense matrix; the package
+    itself never makes a diagonal or low-rank covariance dense.
+
+    Parameters
+    ----------
+    matrix : array-like of shape (n, n) or (n,)
+        A symmetric positive-definite matrix, or variances, in the square of the
+        measurements' unit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skcosmo import Covariance
+    >>> cov = Covariance.from_errors([1, 2, 3], systematics=[[1], [1], [1]])
+    >>> np.asarray(cov[[0, 2]])
+    array([[ 2.,  1.],
+           [ 1., 10.]])
+    """
+
+    _noise: Noise
+    #: For a slice: the covariance that it was first cut from, and its rows there.
+    _origin: tuple["Covariance", Array] | None = None
+    #: For a data set's covariance: the redshifts and values that it describes.
+    _labels: tuple[Array, Array] | None = None
+
+    def __init__(self, matrix: Any) -> None:
+        shape = np.shape(matrix)
+        if len(shape) not in (1, 2) or shape[0] != shape[-1]:
+            raise ValueError(
+                f"A covariance must be a square matrix or a vector of variances, not of shape "
+                f"{shape}. Cut rows and columns together: Covariance(matrix)[rows] does. In "
+                "cross-validation, pass cov=Covariance(matrix) for that reason."
+            )
+        limit = MAX_ROWS if len(shape) == 1 else MAX_DENSE_ROWS
+        require_count(shape[0], "The number of rows of the covariance", 1, limit)
+        matrix = as_floats(matrix)
+        variances = matrix if matrix.ndim == 1 else matrix.diagonal()
+        require_positive(variances, "The variances of a positive definite covariance")
+        if matrix.ndim == 1 or (not matrix[0, 1:].any() and np.count_nonzero(matrix) == shape[0]):
+            self._noise = LowRank(np.sqrt(variances), np.empty((shape[0], 0)))
+        else:
+            self._noise = Dense(_symmetrized(matrix))
+            self._noise.factor  # noqa: B018 (refuses a matrix that is not positive definite)
+
+    @classmethod
+    def from_errors(cls, sigma: Any, systematics: Any = None) -> Self:
+        """Build diag(sigma²) + U Uᵀ.
+
+        Parameters
+        ----------
+        sigma : array-like of shape (n,)
+            Independent 1σ errors, in the measurements' unit.
+        systematics : array-like of shape (n, k) or (n,), optional
+            U: each column is the 1σ shift of all rows from one systematic, in the same unit.
+            It can be gigabytes, so it is not copied: do not change it afterwards.
+
+        Returns
+        -------
+        Covariance
+        """
+        if np.ndim(sigma) != 1:
+            raise ValueError(f"sigma must hold one error per row, not shape {np.shape(sigma)}.")
+        require_count(len(sigma), "The number of rows of the covariance", 1, MAX_ROWS)
+        sigma = as_floats(sigma).copy()
+        require_positive(sigma, "Errors")
+        shifts = np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics)
+        if shifts.ndim not in (1, 2) or len(shifts) != len(sigma):
+            raise ValueError(f"systematics must have {len(sigma)} rows, not shape {shifts.shape}.")
+        noise = LowRank(sigma, shifts[:, None] if shifts.ndim == 1 else shifts)
+        require_finite(noise.variances, "Systematics")
+        return cls._from_noise(noise)
+
+    @classmethod
+    def _from_noise(cls, noise: Noise) -> Self:
+        cov = cls.__new__(cls)
+        cov._noise = noise
+        return cov
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The shape of the matrix, (n, n)."""
+        return len(self), len(self)
+
+    @property
+    def errors(self) -> Array:
+        """The square root of the diagonal, in the measurements' unit."""
+        return np.sqrt(self._noise.variances)
+
+    @property
+    def is_diagonal(self) -> bool:
+        """Whether the errors are independent."""
+        return self._noise.independent
+
+    def chi2(self, residuals: Any) -> float:
+        """Compute rᵀ C⁻¹ r.
+
+        Parameters
+        ----------
+        residuals : array-like of shape (n,)
+            r, in the measurements' unit.
+
+        Returns
+        -------
+        float
+        """
+        return self.gram(as_floats(residuals).reshape(len(self), 1)).item()
+
+    def gram(self, matrix: Any) -> Array:
+        """Compute Aᵀ C⁻¹ A, the normal matrix of generalised least squares.
+
+        Parameters
+        ----------
+        matrix : array of shape (n, k), or callable
+            A, or a function that returns ``A[rows]``, so that A is never held whole.
+
+        Returns
+        -------
+        ndarray of shape (k, k)
+        """
+        return self._noise.gram(matrix if callable(matrix) else as_floats(matrix).__getitem__)
+
+    def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
+        """Draw Gaussian noise with this covariance.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            Number of realisations.
+        random_state : int, Generator or RandomState, optional
+            Seed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n)
+            In the measurements' unit.
+        """
+        return self._noise.sample(n_samples, as_generator(random_state))
+
+    def __len__(self) -> int:
+        return len(self._noise.variances)
+
+    def __getitem__(self, key: Any) -> Self:
+        if isinstance(key, tuple):
+            if len(key) != 2 or key[1] is not Ellipsis:  # scikit-learn asks for [rows, ...]
+                raise IndexError("cov[rows] cuts both axes. For entries, use np.asarray(cov).")
+            key = key[0]
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        if len(rows) == 0:
+            raise ValueError("The selection holds no rows.")
+        root, root_rows = self._root()
+        cut = self._from_noise(self._noise.take(rows))
+        cut._origin = root, root_rows[rows]
+        return cut
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        require_count(len(self), "The number of rows of a dense covariance", 1, MAX_DENSE_ROWS)
+        return self._noise.dense().astype(dtype or float, copy=False)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # immutable, and scikit-learn's clone would copy it for every fit
+
+    def __repr__(self) -> str:
+        form = "independent" if self.is_diagonal else "correlated"
+        return f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
+
+    def _root(self) -> tuple["Covariance", Array]:
+        return self._origin or (self, np.arange(len(self)))
+
+
+def _symmetrized(matrix: Array) -> Array:
+    """Average with the transpose, in strips that stay in cache, and refuse real asymmetry."""
+    result, scale = np.empty(matrix.shape), matrix.diagonal() ** -0.5
+    for start in range(0, len(matrix), 64):
+        strip, left = slice(start, start + 64), slice(start + 64)
+        lower = matrix[strip, left]
+        excess = lower - matrix[left, strip].T
+        result[strip, left] = mean = lower - 0.5 * excess
+        result[left, strip] = mean.T
+        excess = np.abs(excess, out=excess) * scale[left]
+        if not (excess.max(axis=1) * scale[strip] <= _ASYMMETRY).all():
+            require_finite(matrix, "The covariance")
+            i, j = np.unravel_index(np.argmax(excess * scale[strip, None]), excess.shape)
+            raise ValueError(
+                f"The covariance is not symmetric: entry ({start + i}, {j}) is "
+                f"{matrix[start + i, j]:g} but its mirror image is {matrix[j, start + i]:g}."
+            )
+    return result
+
+
+def as_covariance(cov: Any, n_rows: int, unit: str) -> Covariance:
+    """Accept every form that ``cov`` may take, for ``n_rows`` measurements in ``unit``."""
+    if not isinstance(cov, Covariance):
+        cov = Covariance(as_floats(cov, f"({unit})**2") if hasattr(cov, "unit") else cov)
+    if len(cov) != n_rows:
+        raise ValueError(f"The covariance has {len(cov)} rows, but the data have {n_rows}.")
+    return cov
+
+
+def join(parts: Sequence[Covariance]) -> Covariance:
+    """Stack covariances. Slices of one matrix get their correlations back."""
+    origins = [part._root() for part in parts]
+    roots = list({id(root._noise): root._noise for root, _ in origins}.values())
+    owner = np.concatenate([np.full(len(rows), roots.index(root._noise)) for root, rows in origins])
+    rows = np.concatenate([rows for _, rows in origins])
+    blocks = [root.take(rows[owner == index]) for index, root in enumerate(roots)]
+    return Covariance._from_noise(blocks[0] if len(blocks) == 1 else Blocks(blocks, owner))
+
+
+def are_disjoint_slices(first: Covariance, second: Covariance) -> bool:
+    """Tell whether both are cut from one matrix and share no row of it."""
+    (root, rows), (other, other_rows) = first._root(), second._root()
+    return root._noise is other._noise and not np.isin(rows, other_rows).any()
+
+
+def labelled(cov: Covariance, z: Array, y: Array) -> Covariance:
+    """Return the same covariance, now knowing the measurements that it describes."""
+    known = copy(cov)
+    known._labels = z, y
+    return known

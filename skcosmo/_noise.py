@@ -1,0 +1,139 @@
+"""The storage forms of a covariance matrix, behind one small interface."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import linalg
+
+from ._checks import Array
+
+#: Gives the requested rows of a tall matrix, so that the whole never has to exist.
+Rows = Callable[[Any], Array]
+
+_CHUNK = 4096
+
+
+class Noise(Protocol):
+    """A positive-definite matrix C."""
+
+    variances: Array
+    independent: bool
+
+    def dense(self) -> Array:
+        """Return C."""
+
+    def take(self, rows: Array) -> "Noise":
+        """Return the matrix of these rows and columns."""
+
+    def gram(self, matrix: Rows) -> Array:
+        """Return Aᵀ C⁻¹ A."""
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Return n rows of Gaussian noise."""
+
+
+class Dense:
+    """Every entry stored."""
+
+    independent = False
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+        self.variances = matrix.diagonal()
+
+    def __reduce__(self) -> tuple[type, tuple[Array]]:
+        return Dense, (self.matrix,)  # without the factor, which would double the size
+
+    @cached_property
+    def factor(self) -> Array:
+        # The transpose is the same matrix in LAPACK's memory order, which saves a copy.
+        factor, failed_at = linalg.lapack.dpotrf(self.matrix.T, lower=True)
+        if not failed_at:
+            # Rounding lets a singular matrix through, with pivots that are only rounding error.
+            tiny = factor.diagonal() ** 2 < 1e-13 * self.variances
+            failed_at = tiny.argmax() + 1 if tiny.any() else 0
+        if failed_at:
+            raise ValueError(
+                f"The covariance is not positive definite (it fails at row {failed_at - 1}). "
+                "Does it hold only the systematics, or the same row twice?"
+            )
+        return factor
+
+    def dense(self) -> Array:
+        return self.matrix.copy()
+
+    def take(self, rows: Array) -> "Dense":
+        return Dense(self.matrix.take(rows, axis=0).take(rows, axis=1))
+
+    def gram(self, matrix: Rows) -> Array:
+        white = linalg.blas.dtrsm(1.0, self.factor, matrix(slice(None)), lower=True)
+        return white.T @ white
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        normal = rng.standard_normal((n, len(self.matrix)))
+        return linalg.blas.dtrmm(1.0, self.factor, normal.T, lower=True).T
+
+
+class LowRank:
+    """diag(errors²) + U Uᵀ, where U may have no columns."""
+
+    def __init__(self, errors: Array, systematics: Array) -> None:
+        self.errors, self.systematics = errors, systematics
+        self.independent = systematics.shape[1] == 0
+        self.variances = errors**2 + np.einsum("ij,ij->i", systematics, systematics)
+
+    def dense(self) -> Array:
+        return np.diag(self.errors**2) + self.systematics @ self.systematics.T
+
+    def take(self, rows: Array) -> "LowRank":
+        return LowRank(self.errors[rows], self.systematics[rows])
+
+    def gram(self, matrix: Rows) -> Array:
+        total: Any = 0.0
+        for start in range(0, len(self.errors), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            white = np.hstack([self.systematics[rows], matrix(rows)])
+            white /= self.errors[rows, None]
+            total = total + white.T @ white
+        rank = self.systematics.shape[1]  # Woodbury's identity
+        inner, cross = total[:rank, :rank] + np.eye(rank), total[:rank, rank:]
+        return total[rank:, rank:] - cross.T @ np.linalg.solve(inner, cross)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((n, len(self.errors))) * self.errors
+        return noise + rng.standard_normal((n, self.systematics.shape[1])) @ self.systematics.T
+
+
+class Blocks:
+    """Mutually independent parts. Row i of the whole belongs to part ``owner[i]``."""
+
+    def __init__(self, parts: Sequence[Noise], owner: Array) -> None:
+        self.parts, self.owner = parts, owner
+        self.rows = [np.flatnonzero(owner == index) for index in range(len(parts))]
+        self.independent = all(part.independent for part in parts)
+        self.variances = self._join([part.variances for part in parts])
+
+    def _join(self, pieces: Sequence[Array]) -> Array:
+        return np.concatenate(pieces, axis=-1)[..., np.argsort(np.concatenate(self.rows))]
+
+    def dense(self) -> Array:
+        matrix = np.zeros((len(self.owner), len(self.owner)))
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            matrix[np.ix_(rows, rows)] = part.dense()
+        return matrix
+
+    def take(self, rows: Array) -> "Blocks":
+        within = self._join([np.arange(len(own)) for own in self.rows])[rows]
+        kept, owner = np.unique(self.owner[rows], return_inverse=True)
+        return Blocks([self.parts[k].take(within[owner == i]) for i, k in enumerate(kept)], owner)
+
+    def gram(self, matrix: Rows) -> Array:
+        def share(part: Noise, rows: Array) -> Array:
+            return part.gram(lambda own: matrix(rows[own]))
+
+        return np.sum(list(map(share, self.parts, self.rows)), axis=0)
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        return self._join([part.sample(n, rng) for part in self.parts])

@@ -1,0 +1,49 @@
+"""Measurements: public releases, users' own files, and mocks."""
+
+from ._compress import compress
+from ._containers import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram, concatenate
+from ._mocks import make_hubble_diagram, make_mock
+from ._paper_mocks import make_magnitude_mocks, make_setting
+from ._readers import read_chronometers, read_hubble_diagram
+from ._releases import (
+    fetch_des_dovekie,
+    fetch_desi_dr2,
+    fetch_pantheon,
+    fetch_pantheon_plus,
+    fetch_pantheon_quasars,
+    fetch_quasars,
+    fetch_union3,
+)
+from ._shipped import (
+    load_chronometers,
+    load_pantheon_plus_compressed,
+    load_pantheon_quasars_compressed,
+    load_published_magnitudes,
+)
+
+__all__ = [
+    "BAO",
+    "Chronometers",
+    "Dataset",
+    "GaussianPrior",
+    "HubbleDiagram",
+    "compress",
+    "concatenate",
+    "fetch_des_dovekie",
+    "fetch_desi_dr2",
+    "fetch_pantheon",
+    "fetch_pantheon_plus",
+    "fetch_pantheon_quasars",
+    "fetch_quasars",
+    "fetch_union3",
+    "load_chronometers",
+    "load_pantheon_plus_compressed",
+    "load_pantheon_quasars_compressed",
+    "load_published_magnitudes",
+    "make_hubble_diagram",
+    "make_magnitude_mocks",
+    "make_mock",
+    "make_setting",
+    "read_chronometers",
+    "read_hubble_diagram",
+]

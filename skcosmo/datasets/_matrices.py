@@ -1,0 +1,109 @@
+"""Reading a covariance matrix, and telling what kind of matrix a file holds."""
+
+import re
+from math import isqrt
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from scipy import linalg
+
+from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
+from .._covariance import Covariance
+from ._tables import read_text
+
+KINDS = ("total", "systematics", "inverse")
+_DECLARE = (
+    "Declare it with cov_kind={0!r} (--cov-kind {0} on the command line), "
+    "or with 'total' if it is the total covariance after all."
+)
+#: Lines with a letter that no number has: titles and names above the first row.
+_PREAMBLE = re.compile(r"\A(?:[^\n]*[^\d\s.,;\"eE+-][^\n]*\n|[\s,;]*\n)*")
+
+
+def read_matrix(path: Path, n_rows: int) -> Array:
+    """Read an n × n matrix: text with or without its size first, .npy, or DES's packed .npz."""
+    require_count(n_rows, "The number of rows of a dense covariance", 1, MAX_DENSE_ROWS)
+    binary = path.suffix.lower() in (".npy", ".npz")
+    values = _read_binary(path) if binary else _read_numbers(read_text(path))
+    extra, index = len(values) - n_rows**2, np.arange(n_rows)
+    if extra in (1, 2) and (values[:extra] == n_rows).all():
+        values = values[extra:]
+    elif extra in (n_rows, 2 * n_rows) and np.array_equal(values[:n_rows], index):
+        values = values[n_rows:].reshape(n_rows, -1)[:, -n_rows:]  # with pandas' labels
+    elif extra:
+        raise ValueError(
+            f"the matrix has the wrong size. The table's {n_rows} rows need {n_rows**2:,} values, "
+            f"but the file has {len(values):,} (about {isqrt(len(values))} rows). Is it truncated, "
+            "or was the table cut without it?"
+        )
+    matrix = np.array(values, dtype=float).reshape(n_rows, n_rows)
+    require_finite(matrix, "The matrix")
+    return matrix
+
+
+def _read_binary(path: Path) -> Array:
+    try:
+        stored = np.load(path, mmap_mode="r")
+        if isinstance(stored, np.ndarray):
+            return stored.reshape(-1)
+        with stored:
+            values = stored["cov" if "cov" in stored else stored.files[0]]
+            if "nsn" not in stored:
+                return values.reshape(-1)
+            matrix = np.zeros((stored["nsn"].item(),) * 2)
+    except (BadZipFile, EOFError, ValueError) as error:
+        raise ValueError("the file is empty, truncated or not a NumPy array.") from error
+    matrix[np.triu_indices(len(matrix))] = values
+    return (matrix + np.triu(matrix, 1).T).reshape(-1)
+
+
+def _read_numbers(text: str) -> Array:
+    text = re.sub("#.*", "", text) if "#" in text else text
+    text = _PREAMBLE.sub("", text, count=1)
+    if "," in text and "." not in text and re.search(r'\d,\d+([eE][+-]?\d+)?([;"]|[ \t]+-?\d)', text):
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # decimal commas
+    text = text.translate(str.maketrans(',;"', "   "))
+    try:
+        return np.fromstring(text, sep=" ") if text.strip() else np.empty(0)
+    except ValueError:
+        culprit = re.search(r"\S*[^\d\s.eE+-]\S*", text)
+        shown = f", such as {culprit[0][:20]!r}" if culprit else ""
+        raise ValueError(f"the matrix holds entries that are not numbers{shown}.") from None
+
+
+def total_covariance(matrix: Array, kind: str, errors: Array | None) -> Covariance:
+    """Turn a matrix of a known kind into the total covariance."""
+    if kind == "systematics":
+        if errors is None:
+            raise ValueError("a matrix of systematics needs an error column to be added to.")
+        return Covariance(matrix + np.diag(errors**2))
+    cov = Covariance(matrix)
+    return Covariance(linalg.inv(np.asarray(cov))) if kind == "inverse" else cov
+
+
+def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) -> None:
+    """Refuse a matrix that plainly is an inverse, or holds only the systematics.
+
+    The yardstick is the error column or, without one, the scatter of ``smooth`` about a cubic.
+    Pantheon+'s diagonal is half its error column squared, so only large factors count.
+    """
+    diagonal = matrix.diagonal()
+    if errors is not None:
+        as_total = np.median(diagonal / errors**2)
+        as_inverse = np.median(diagonal * errors**2)
+    elif len(z) >= 10 and (diagonal > 0).all():
+        design = np.vander(np.log1p(z), 4)
+        residuals = smooth - design @ np.linalg.lstsq(design, smooth)[0]
+        squares = np.maximum(residuals**2, 1e-300) / 0.455  # the median of χ² for one point
+        as_total, as_inverse = 1 / np.median(squares / diagonal), np.median(squares * diagonal)
+        as_total *= 5  # this yardstick is the rougher one
+    else:
+        return
+    if not 0.1 < as_total < 30 and 0.05 < as_inverse < 20:
+        raise ValueError("the matrix looks like an inverse. " + _DECLARE.format("inverse"))
+    if as_total < 0.25:
+        raise ValueError(
+            "the matrix is far smaller than the data's errors, as if it held only the "
+            "systematics. " + _DECLARE.format("systematics")
+        )

@@ -1,0 +1,157 @@
+"""Public releases, each read as its authors intend."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .._covariance import Covariance
+from ._containers import BAO, HubbleDiagram, concatenate
+from ._download import fetch
+from ._matrices import read_matrix
+from ._readers import read_hubble_diagram
+
+#: Every supernova compilation draws on the same nearby objects.
+SUPERNOVAE = frozenset({"supernova compilations"})
+QUASARS = frozenset({"Lusso et al. 2020"})
+PANTHEON_PLUS_CITATION = "Brout et al. 2022; Scolnic et al. 2022"
+PANTHEON_CITATION = "Scolnic et al. 2018"
+QUASAR_CITATION = "Lusso et al. 2020"
+
+_PANTHEON_M_B = -19.35
+_QUASAR_SCATTER = 1.49  # mag; the catalogue's e_DM leaves it out
+_FREE_ZERO_POINT = 5.0  # mag; the data fix the quasars' zero point fifty times better
+
+
+def fetch_pantheon_plus() -> HubbleDiagram:
+    """Fetch Pantheon+: 1590 apparent magnitudes at z > 0.01, with their total covariance.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag. A supernova can have several rows; ``groups`` names it.
+    """
+    data = read_hubble_diagram(
+        fetch("pantheon_plus/Pantheon+SH0ES.dat"),
+        fetch("pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov"),
+        cov_kind="total",
+    )
+    return replace(data, name="Pantheon+", citation=PANTHEON_PLUS_CITATION, sources=SUPERNOVAE)
+
+
+def fetch_pantheon(*, apparent: bool = False) -> HubbleDiagram:
+    """Fetch Pantheon: 1048 supernovae with statistical errors only, as paper 1 used them.
+
+    Parameters
+    ----------
+    apparent : bool, default=False
+        Return the apparent magnitudes m, instead of the distance moduli m + 19.35.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag.
+    """
+    data = read_hubble_diagram(fetch("pantheon/lcparam_full_long_zhel.txt"))
+    data = replace(data, name="Pantheon", citation=PANTHEON_CITATION, sources=SUPERNOVAE)
+    return data if apparent else data.to_distance_modulus(_PANTHEON_M_B)
+
+
+def fetch_quasars(*, z_min: float = 0.7, free_zero_point: bool = True) -> HubbleDiagram:
+    """Fetch the quasars' distance moduli, with 1.49 mag of intrinsic scatter in their errors.
+
+    Parameters
+    ----------
+    z_min : float, default=0.7
+        Keep the quasars above this redshift: 2023 of 2421 by default.
+    free_zero_point : bool, default=True
+        The catalogue was calibrated on supernovae. By default one fully correlated term in
+        the covariance frees its zero point, so that they do not count twice.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag.
+    """
+    table = pd.read_csv(fetch("quasars/table3.dat"), sep=r"\s+", header=None, dtype={0: str})
+    table = table[table[3] > z_min]
+    zero_point = np.full(len(table), _FREE_ZERO_POINT) if free_zero_point else None
+    return HubbleDiagram(
+        table[3],
+        table[11],
+        Covariance.from_errors(np.hypot(table[12], _QUASAR_SCATTER), zero_point),
+        name="quasars",
+        citation=QUASAR_CITATION,
+        notes=(f"quasars: z > {z_min:g}, zero point {'free' if free_zero_point else 'fixed'}",),
+        groups=table[0].to_numpy(str),
+        sources=QUASARS,
+    )
+
+
+def fetch_pantheon_quasars(*, z_min: float = 0.7, free_zero_point: bool = True) -> HubbleDiagram:
+    """Fetch paper 1's Hubble diagram: Pantheon, then the quasars, as distance moduli.
+
+    Parameters
+    ----------
+    z_min, free_zero_point
+        As for :func:`fetch_quasars`.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag; 3071 rows by default.
+    """
+    quasars = fetch_quasars(z_min=z_min, free_zero_point=free_zero_point)
+    return concatenate([fetch_pantheon(), quasars])
+
+
+def fetch_des_dovekie() -> HubbleDiagram:
+    """Fetch DES-Dovekie: 1820 distance moduli with their total covariance.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag. Likely contaminants have errors of up to 468 mag, by design.
+    """
+    data = read_hubble_diagram(
+        fetch("des_dovekie/DES-Dovekie_HD.csv"),
+        fetch("des_dovekie/STAT+SYS.npz"),
+        cov_kind="inverse",
+    )
+    return replace(data, name="DES-Dovekie", citation="arXiv:2511.07517", sources=SUPERNOVAE)
+
+
+def fetch_union3() -> HubbleDiagram:
+    """Fetch Union3: distance moduli at 22 spline nodes, with their total covariance.
+
+    Returns
+    -------
+    HubbleDiagram
+        In mag, with an arbitrary zero point.
+    """
+    data = read_hubble_diagram(
+        fetch("union3/lcparam_full.txt"), fetch("union3/mag_covmat.txt"), cov_kind="total"
+    )
+    citation = "Rubin et al., arXiv:2311.12098"
+    return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE)
+
+
+def fetch_desi_dr2() -> BAO:
+    """Fetch DESI DR2: 13 measurements of D_V, D_M and D_H over r_d, with their covariance.
+
+    Returns
+    -------
+    BAO
+        For an estimator's ``probes``.
+    """
+    stem = "desi_dr2/desi_gaussian_bao_ALL_GCcomb"
+    table = pd.read_csv(fetch(f"{stem}_mean.txt"), sep=r"\s+", header=None, comment="#")
+    return BAO(
+        table[0],
+        table[1],
+        Covariance(read_matrix(fetch(f"{stem}_cov.txt"), len(table))),
+        np.array([f"D_{label[1]}" for label in table[2]]),  # from DM_over_rs and the like
+        name="DESI DR2",
+        citation="arXiv:2503.14738",
+        sources=frozenset({"DESI"}),
+    )
