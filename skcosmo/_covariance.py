@@ -47,8 +47,8 @@ class Covariance:
     """
 
     _noise: Noise
-    #: For a slice: the covariance that it was first cut from, and its rows there.
-    _origin: tuple["Covariance", Array] | None = None
+    #: For a slice: the covariance that it was cut from, and its rows there.
+    _parent: tuple["Covariance", Array] | None = None
     #: For a data set's covariance: the redshifts and values that it describes.
     _labels: tuple[Array, Array] | None = None
 
@@ -176,9 +176,8 @@ class Covariance:
         rows = np.atleast_1d(np.arange(len(self))[key])
         if len(rows) == 0:
             raise ValueError("The selection holds no rows.")
-        root, root_rows = self._root()
         cut = self._from_noise(self._noise.take(rows))
-        cut._origin = root, root_rows[rows]
+        cut._parent = self, rows
         return cut
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -193,7 +192,10 @@ class Covariance:
         return f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
 
     def _root(self) -> tuple["Covariance", Array]:
-        return self._origin or (self, np.arange(len(self)))
+        if self._parent is None:
+            return self, np.arange(len(self))
+        root, rows = self._parent[0]._root()
+        return root, rows[self._parent[1]]
 
 
 def _symmetrized(matrix: Array) -> Array:
@@ -216,10 +218,10 @@ def _symmetrized(matrix: Array) -> Array:
     return result
 
 
-def as_covariance(cov: Any, n_rows: int, unit: str) -> Covariance:
+def as_covariance(cov: Any, n_rows: int, unit: str | None) -> Covariance:
     """Accept every form that ``cov`` may take, for ``n_rows`` measurements in ``unit``."""
     if not isinstance(cov, Covariance):
-        cov = Covariance(as_floats(cov, f"({unit})**2") if hasattr(cov, "unit") else cov)
+        cov = Covariance(as_floats(cov, f"({unit})**2") if unit and hasattr(cov, "unit") else cov)
     if len(cov) != n_rows:
         raise ValueError(f"The covariance has {len(cov)} rows, but the data have {n_rows}.")
     return cov

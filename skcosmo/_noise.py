@@ -69,7 +69,7 @@ class Dense:
 
     def gram(self, matrix: Rows) -> Array:
         white = linalg.blas.dtrsm(1.0, self.factor, matrix(slice(None)), lower=True)
-        return white.T @ white
+        return linalg.blas.dgemm(1.0, white, white, trans_a=True)  # numpy's threads would fight
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         normal = rng.standard_normal((n, len(self.matrix)))

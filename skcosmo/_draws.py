@@ -1,0 +1,162 @@
+"""Joint draws of a curve, their summaries, and their file format."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from ._checks import Array
+from ._files import PathLike, staged
+
+FORMAT_VERSION = 1
+
+
+def central_interval(samples: Array, level: float) -> tuple[Array, Array]:
+    """Return the quantiles, along the first axis, that enclose a share ``level`` of new draws."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.68, not {level!r}.")
+    lower, upper = _quantiles(samples, [(1 - level) / 2, (1 + level) / 2])
+    return lower, upper
+
+
+def _quantiles(samples: Array, levels: list[float]) -> Array:
+    # Interpolating towards an infinite draw would give NaN.
+    method = "hazen" if np.isfinite(samples).all() else "inverted_cdf"
+    return np.quantile(samples, levels, axis=0, method=method)  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Draws:
+    """A reconstructed curve, as joint draws.
+
+    Attributes
+    ----------
+    z : ndarray of shape (n,)
+        Redshifts.
+    samples : ndarray of shape (n_draws, n)
+        Row k is the same function for every quantity and every call on one fit.
+    quantity, unit : str
+        What the samples are.
+    singular : ndarray of shape (n,)
+        Where the draws have poles, as w does once some draw's dark-energy density reaches zero.
+        ``mean``, ``std`` and ``cov`` mean nothing there and are NaN, with a warning;
+        ``median`` and :meth:`interval` hold everywhere.
+    """
+
+    z: Array
+    samples: Array
+    quantity: str
+    unit: str
+    singular: Array
+
+    @property
+    def mean(self) -> Array:
+        """The mean at each redshift."""
+        return self._regular().mean(axis=0)
+
+    @property
+    def std(self) -> Array:
+        """The standard deviation at each redshift; zero for a single draw."""
+        return np.sqrt(np.sum(self._deviations() ** 2, axis=0))
+
+    @property
+    def cov(self) -> Array:
+        """The (n, n) covariance between redshifts."""
+        deviations = self._deviations()
+        return deviations.T @ deviations
+
+    @property
+    def median(self) -> Array:
+        """The median at each redshift."""
+        return _quantiles(self.samples, [0.5])[0]
+
+    def interval(self, level: float = 0.68) -> tuple[Array, Array]:
+        """Compute the central interval at each redshift, from the draws' quantiles.
+
+        Parameters
+        ----------
+        level : float, default=0.68
+            The probability that it holds.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n,)
+            In ``unit``.
+        """
+        return central_interval(self.samples, level)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Tabulate the median and the 68% and 95% intervals against redshift, in ``unit``."""
+        columns = {"z": self.z, "median": self.median}
+        for percent in (68, 95):
+            columns[f"lower_{percent}"], columns[f"upper_{percent}"] = self.interval(percent / 100)
+        return pd.DataFrame(columns)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a NumPy ``.npz`` archive that needs no pickle.
+
+        Parameters
+        ----------
+        path : path-like
+            The file, which appears whole or not at all.
+        overwrite : bool, default=False
+            Replace an existing file.
+        """
+        path = Path(path)
+        if path.exists() and not overwrite:
+            raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")
+        with staged(path.parent) as scratch, (scratch / path.name).open("wb") as file:
+            np.savez(file, format_version=FORMAT_VERSION, **vars(self))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read what :meth:`save` wrote, in this or any earlier release.
+
+        Parameters
+        ----------
+        path : path-like
+            The file.
+
+        Returns
+        -------
+        Draws
+        """
+        try:
+            with Path(path).open("rb") as file:
+                stored = dict(np.load(file))
+            version = int(stored["format_version"])
+            if version <= FORMAT_VERSION:
+                names = str(stored["quantity"]), str(stored["unit"])
+                return cls(stored["z"], stored["samples"], *names, stored["singular"])
+        except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
+        raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")
+
+    def _regular(self) -> Array:
+        if not self.singular.any():
+            return self.samples
+        warnings.warn(
+            f"{self.quantity} is singular in some draws at z = {self.z[self.singular].min():.3g}, "
+            "so it has no mean or standard deviation there. Use median and interval().",
+            stacklevel=3,
+        )
+        return np.where(self.singular, np.nan, self.samples)
+
+    def _deviations(self) -> Array:
+        samples = self._regular()
+        return (samples - samples.mean(axis=0)) / np.sqrt(max(len(samples) - 1, 1))
+
+    def _title(self) -> str:
+        unit = f" [{self.unit}]" if self.unit else ""
+        return f"{len(self.samples)} draws of {self.quantity}{unit}"
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self.to_frame().to_string(index=False, max_rows=10)}"
+
+    def _repr_html_(self) -> str:
+        table = pd.concat({self._title(): self.to_frame()}, axis=1)
+        return table.to_html(index=False, max_rows=10)

@@ -1,0 +1,186 @@
+"""What the networks and the ensembles share: fitting's frame, prediction and scoring."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import Array, Seed, as_generator
+from .._cosmology import quantities
+from .._cosmology.history import History
+from .._covariance import Covariance
+from .._draws import Draws
+from .._parallel import chunks
+from . import inputs
+from .folds import Fold, remember_fold
+
+#: Draws × redshifts that a prediction holds at once.
+_CELLS = 2**19
+
+
+class RedshiftEstimator(BaseEstimator):
+    """An estimator of X, a table with a redshift column, that takes ``cov`` when routed."""
+
+    __metadata_request__fit = {"cov": True, "sample_weight": True}  # noqa: RUF012
+
+    redshift_column_: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.target_tags.required = True
+        return tags
+
+    def _redshifts(self, X: Any) -> Array:
+        """Check X against the one that was fitted, and return its redshifts."""
+        check_is_fitted(self)
+        X = inputs.as_table(X)
+        if not hasattr(X, "iloc") or X.ndim != 2:
+            X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
+        # A bare column of redshifts is always understood, however wide the fitted table was.
+        if X.shape[1] == 1 and not hasattr(X, "iloc") and hasattr(self, "feature_names_in_"):
+            return inputs.redshifts(X, 0)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return inputs.redshifts(X, self.redshift_column_)
+
+
+class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
+    """A regressor whose fit is one or more draws of the expansion history."""
+
+    __metadata_request__score = {"cov": True, "sample_weight": True}  # noqa: RUF012
+
+    random_state: Seed
+    parameters_: pd.DataFrame
+    _history: History
+    _fold: Fold | None
+
+    @property
+    @abstractmethod
+    def _target(self) -> str:
+        """The quantity that y measures: "m" or "H"."""
+
+    @property
+    def _unit(self) -> str | None:
+        return quantities.QUANTITIES[self._target].unit
+
+    @abstractmethod
+    def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
+        """Set the fitted attributes."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> Self:
+        """Fit the curve.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or astropy table of shape (n, n_columns)
+            Redshifts, in the column ``redshift_column``. With ``X=None`` and ``y=None``, only
+            the ``probes`` are fitted.
+        y : array-like of shape (n,)
+            Magnitudes or distance moduli in mag; for ``HubbleRateANN``, H in km/s/Mpc.
+        sample_weight : array-like of shape (n,), optional
+            Relative inverse variances. The overall noise level is then estimated from the data,
+            as it is with neither argument.
+        cov : Covariance, or array-like of shape (n, n) or (n,), optional
+            The absolute covariance of y, or its variances, in the square of y's unit.
+
+        Returns
+        -------
+        self
+        """
+        with inputs.all_or_nothing(self):
+            X = inputs.as_table(X)
+            self._fit(X, y, cov, sample_weight, as_generator(self.random_state))
+            self._fold = None if cov is None else remember_fold(self._redshifts(X), y, cov)
+        return self
+
+    def reconstruct(
+        self, X: Any, quantity: str, *, omega_m: Any = None, absolute_magnitude: Any = None
+    ) -> Draws:
+        """Evaluate any curve that the fit determines, draw by draw.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns)
+            Redshifts, up to ten times the 1 + z of the last data.
+        quantity : str
+            In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``. In km/s/Mpc: ``"H"``, ``"dH/dz"``.
+            In Mpc: ``"D_M"``, ``"D_H"``, ``"D_V"``, ``"d_L"``, ``"d_A"``. Without unit: ``"E"``,
+            ``"Om"``, ``"q"``, ``"I"``, ``"w"``, ``"D"`` (H₀ D_M/c), ``"D_M/r_d"``, ``"D_H/r_d"``
+            and ``"D_V/r_d"``.
+        omega_m : float or array-like of shape (n_draws,), optional
+            Ω_m, which ``"I"`` and ``"w"`` need unless the fit has its own.
+        absolute_magnitude : float or array-like of shape (n_draws,), optional
+            M_B in mag (zero for distance moduli). It gives a scale to supernovae fitted alone.
+
+        Returns
+        -------
+        Draws
+            A bare network has one draw.
+        """
+        z = self._redshifts(X)
+        return quantities.reconstruct(self._history.given(omega_m, absolute_magnitude), z, quantity)
+
+    def acceleration_redshift(self) -> Array:
+        """Find where the acceleration begins: the lowest redshift where q turns positive.
+
+        Returns
+        -------
+        ndarray of shape (n_draws,)
+            Infinite for a draw that still accelerates at the last data, and zero for one that
+            never does; so summarise with quantiles.
+        """
+        check_is_fitted(self)
+        return quantities.acceleration_redshift(self._history)
+
+    def _predict(self, X: Any, order: int, std: bool = False, cov: bool = False) -> Any:
+        if std and cov:
+            raise ValueError("At most one of return_std and return_cov can be requested.")
+        z, quantity = self._redshifts(X), f"d{self._target}/dz" if order else self._target
+        size = len(z) if cov else max(_CELLS // len(self._history), 1)
+        curves = (quantities.reconstruct(self._history, z[c], quantity) for c in chunks(len(z), size))
+        return summarize(curves, std, cov)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> float:
+        """Compute R² = 1 − χ²(y − prediction) / χ²(y − the best constant).
+
+        Parameters
+        ----------
+        X, y, sample_weight, cov
+            As for :meth:`fit`. With neither weights nor ``cov``, this is the ordinary R². In
+            cross-validation, each fold gets its own part of the ``cov`` that was passed.
+
+        Returns
+        -------
+        float
+        """
+        residuals, y, cov = self._residuals(X, y, sample_weight, cov)
+        gram = cov.gram(np.column_stack([residuals, y - y.mean(), np.ones(len(y))]))
+        about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]
+        return float(1 - gram[0, 0] / about_constant) if about_constant > 0 else 0.0
+
+    def _residuals(self, X: Any, y: Any, weights: Any, cov: Any) -> tuple[Array, Array, Covariance]:
+        """Return y − prediction, y, and their covariance."""
+        z = self._redshifts(X)
+        if cov is None and weights is None and self._fold:
+            cov = self._fold.covariance(z, y)
+        rows = inputs.measurements(z, y, cov, weights, self._unit)
+        return rows.y - self._predict(X, 0)[rows.index], rows.y, rows.cov
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # on data that are no Hubble diagram
+        return tags
+
+
+def summarize(curves: Any, std: bool, cov: bool) -> Any:
+    """Join chunks of draws into a mean, with its error or covariance if asked for."""
+    means, spreads = [], []
+    for curve in curves:
+        means.append(curve.mean)
+        if std or cov:
+            spreads.append(curve.std if std else curve.cov)
+    return (np.concatenate(means), np.concatenate(spreads)) if spreads else np.concatenate(means)
