@@ -15,12 +15,11 @@ from ._files import PathLike, staged
 FORMAT_VERSION = 1
 
 
-def central_interval(samples: Array, level: float) -> tuple[Array, Array]:
-    """Return the quantiles, along the first axis, that enclose a share ``level`` of new draws."""
+def central_levels(level: float) -> list[float]:
+    """Return the levels of the two quantiles that enclose a probability ``level``."""
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.68, not {level!r}.")
-    lower, upper = _quantiles(samples, [(1 - level) / 2, (1 + level) / 2])
-    return lower, upper
+    return [(1 - level) / 2, (1 + level) / 2]
 
 
 def _quantiles(samples: Array, levels: list[float]) -> Array:
@@ -87,7 +86,8 @@ class Draws:
         lower, upper : ndarray of shape (n,)
             In ``unit``.
         """
-        return central_interval(self.samples, level)
+        lower, upper = _quantiles(self.samples, central_levels(level))
+        return lower, upper
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the median and the 68% and 95% intervals against redshift, in ``unit``."""

@@ -51,6 +51,8 @@ class History:
             nodes["rate"] = curves.log_rate
         if likelihood.link is dark_energy_link:
             nodes["I"] = curves.output
+        else:
+            del parameters["omega_m"]
         return cls(grid, nodes, parameters, steps)
 
     def __len__(self) -> int:

@@ -32,6 +32,8 @@ def starting_values(
     if hubble:
         data = hubble[0]
         start["offset"] = np.average(data.y - hubble_law(data.z), weights=data.cov.errors**-2)
+        if "offset" in fixed and 20 < start["offset"] < 28:
+            raise ValueError("fit_intercept=False needs distance moduli, but y holds magnitudes.")
     if rates:
         data = rates[0]
         today = np.average(abs(data.y) / (1 + data.z), weights=data.cov.errors**-2)

@@ -3,7 +3,7 @@
 from .adam import train_adam
 from .gauss_newton import train_gauss_newton
 from .network import ACTIVATIONS, Architecture, Members
-from .training import Trained, Training
+from .training import Trained, Training, checked_device
 
 __all__ = [
     "ACTIVATIONS",
@@ -11,6 +11,7 @@ __all__ = [
     "Members",
     "Trained",
     "Training",
+    "checked_device",
     "train_adam",
     "train_gauss_newton",
 ]

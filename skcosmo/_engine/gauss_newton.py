@@ -1,8 +1,8 @@
 """Damped Gauss-Newton, solved in the space of the network's K outputs.
 
-Each member minimises χ²(f(θ), p) + |θ − θ⁰|², where θ⁰ is its anchor and p are free parameters.
-With F = df/dθ, the step is δθ = (θ⁰ − θ)/s + Fᵀα/s, where s − 1 is the Levenberg-Marquardt
-damping, and α and δp come from one linear system of size K + P. That system needs only the
+Each member minimises χ²(f(u), p) + |u|², where u is its weights' shift from their anchor and p
+are free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
+Levenberg-Marquardt damping, and α and δp come from one linear system of size K + P. That system needs only the
 kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a layer's input and δ the
 derivative of the output by the layer's result. F itself is never formed.
 """
@@ -18,7 +18,11 @@ from .._checks import Array
 from .network import Layers, Members, to_numpy
 from .training import Converged, Net, Objective, Trained, Training
 
-BACKTRACK = 0.3
+#: The hidden weights' prior width about their anchor; the output layer's is 1. A narrow one keeps
+#: the network near its linearisation, where anchored members are draws from a true posterior,
+#: and takes a tenth of the steps.
+_HIDDEN_SLACK = 0.1
+_BACKTRACK = 0.3
 _STIFFEN = 5.0
 
 
@@ -74,9 +78,9 @@ class _GaussNewtonNet(Net):
 
         back = ~((loss <= search.loss) & np.isfinite(forecast))
         if back.any():
-            trial[back], step[back] = search.best[back], BACKTRACK * search.step[back]
+            trial[back], step[back] = search.best[back], _BACKTRACK * search.step[back]
             loss[back] = search.loss[back]
-            forecast[back] = search.forecast[back] * BACKTRACK * (2 - BACKTRACK)
+            forecast[back] = search.forecast[back] * _BACKTRACK * (2 - _BACKTRACK)
         done = forecast < self.tol
         module.shift[own], module.free[own], self.losses_[own] = shift, free, loss
         search = _Search(search.index, trial, step, loss, forecast, stiffness)
@@ -121,7 +125,7 @@ def _squares(rows: Tensor) -> Array:
 
 def train_gauss_newton(members: Members, objective: Objective, training: Training) -> Trained:
     """Train all members, each anchored to its present weights."""
-    slack = np.full(members.architecture.n_weights, members.architecture.slack)
+    slack = np.full(members.architecture.n_weights, _HIDDEN_SLACK)
     slack[members.architecture.output_layer] = 1
     net = _GaussNewtonNet(members, objective, training, slack)
     net.run(len(members))

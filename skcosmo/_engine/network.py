@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import torch
+from scipy import linalg
+from scipy.special import ndtri
+from scipy.stats import qmc
 from torch import Tensor
 from torch.nn import functional
 
@@ -47,8 +50,6 @@ class Architecture:
     bias: float = 0.0
     dropout: float = 0.0
     batch_norm: bool = False
-    #: The width of the hidden weights' prior about their random start; the output layer's is 1.
-    slack: float = 1.0
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
@@ -70,6 +71,18 @@ class Architecture:
         """View flat rows as each layer's matrices."""
         pieces = weights.split([n * m for n, m in self.shapes], dim=1)
         return [piece.unflatten(1, shape) for piece, shape in zip(pieces, self.shapes, strict=True)]
+
+    def even_weights(self, rng: np.random.Generator) -> Array:
+        """Draw one network, with a zero output layer, whose prior hardly depends on the seed.
+
+        The first layer's units are spread evenly over the normal distribution, and every
+        hidden matrix is made orthogonal.
+        """
+        (n_inputs, width), *later, last = self.shapes
+        spread = qmc.Sobol(n_inputs, seed=rng).random_base2(int(np.ceil(np.log2(width))))[:width]
+        matrices = [ndtri(spread).T, *map(rng.standard_normal, later)]
+        hidden = [linalg.polar(matrix)[0].ravel() * np.sqrt(max(matrix.shape)) for matrix in matrices]
+        return np.concatenate([*hidden, np.zeros(last[0])])
 
     def draw_masks(self, n: int, rng: np.random.Generator) -> list[Array]:
         """Draw dropout masks for n passes. A pass keeps its mask at every redshift."""
@@ -175,9 +188,8 @@ class Network(torch.nn.Module):
             output = self.amplitude[own] * forward.output
             # Nodes do not mix, so one backward pass gives every node's δ.
             deltas = torch.autograd.grad(output.sum(), forward.sums)
-        slacks = [self.architecture.slack] * len(self.architecture.hidden) + [1]
-        layers = zip(forward.inputs, deltas, slacks, strict=True)
-        return output.detach(), [(a.detach(), slack * delta) for a, delta, slack in layers]
+        layers = zip(forward.inputs, deltas, self.architecture.matrices(self.slack[None]), strict=True)
+        return output.detach(), [(a.detach(), slack[0, 0, 0] * delta) for a, delta, slack in layers]
 
     def trained(self, members: Members) -> Members:
         """Return ``members`` with the present weights and parameters."""

@@ -43,6 +43,15 @@ class Training:
     device: str
 
 
+def checked_device(name: str) -> str:
+    """Refuse a device that this machine or this build of torch lacks."""
+    try:
+        torch.empty(0, dtype=torch.float64, device=name)
+    except (AssertionError, RuntimeError, TypeError) as error:
+        raise ValueError(f"device={name!r} cannot be used: {error}") from error
+    return name
+
+
 class Trained(NamedTuple):
     """The members after training, whether each converged, and the mean loss by epoch."""
 

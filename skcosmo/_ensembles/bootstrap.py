@@ -95,7 +95,7 @@ class BootstrapRegressor(EnsembleRegressor):
         if isinstance(final_step(self._template), NetworkRegressor):
             return super()._fit(X, y, cov, sample_weight, rng)
         self._prepare(None)
-        self.redshift_column_ = inputs.choose_column(X, None)
+        self.redshift_column_ = inputs.choose_column(X, None)[0]
         z = inputs.redshifts(X, self.redshift_column_)
         validate_data(self, X, y, skip_check_array=True)
         X = X if hasattr(X, "iloc") else np.asarray(X)
@@ -106,17 +106,20 @@ class BootstrapRegressor(EnsembleRegressor):
         self.estimators_ = general.fit_members(
             self.estimator, X, rows, self.n_estimators, by_rows, rng, self.n_jobs
         )
+        self._first_row = inputs.first_row(X)
         self.redshift_range_, self.converged_ = (float(rows.z.min()), float(rows.z.max())), True
 
     @property
     def _unit(self) -> str | None:
         return super()._unit if isinstance(final_step(self._template), NetworkRegressor) else None
 
-    def reconstruct(self, X: Any, quantity: str, **known: Any) -> Draws:  # noqa: D102
+    def _reconstruct(self, X: Any, quantity: str, *known: Any) -> Draws:
         if not hasattr(self, "estimators_"):
-            return super().reconstruct(X, quantity, **known)
+            return super()._reconstruct(X, quantity, *known)
         require_option(quantity, "For another library's regressor, quantity", ("m", "dm/dz"))
-        z, X = self._redshifts(X), inputs.as_table(X)
+        z, X = self._any_redshifts(X), inputs.as_table(X)
+        if np.ndim(X) < 2:
+            X = inputs.with_redshifts(self._first_row, self.redshift_column_, z)
         order = int(quantity == "dm/dz")
         samples = general.predictions(self.estimators_, X, z, self.redshift_column_, order)
         return Draws(z, samples, quantity, "", np.zeros(len(z), dtype=bool))

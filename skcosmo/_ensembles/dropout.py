@@ -90,7 +90,7 @@ def _output_layers(problem: Problem, n: int, rng: np.random.Generator, dropout: 
     frozen = problem.best.output_layer(masks)
     return replace(
         frozen,
-        weights=rng.standard_normal((n, frozen.architecture.n_weights)),
-        amplitude=problem.prior.amplitudes(n, rng) * problem.prior.output_gain,
+        weights=problem.prior.anchor_scale * rng.standard_normal((n, frozen.architecture.n_weights)),
+        amplitude=frozen.amplitude.repeat(n, axis=0),
         parameters=frozen.parameters.repeat(n, axis=0),
     )

@@ -9,17 +9,16 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Array, Seed, as_generator
+from .._checks import Array, Seed, as_floats, as_generator
 from .._cosmology import quantities
 from .._cosmology.history import History
-from .._covariance import Covariance
 from .._draws import Draws
 from .._parallel import chunks
 from . import inputs
 from .folds import Fold, remember_fold
 
 #: Draws × redshifts that a prediction holds at once.
-_CELLS = 2**19
+CELLS = 2**19
 
 
 class RedshiftEstimator(BaseEstimator):
@@ -41,11 +40,16 @@ class RedshiftEstimator(BaseEstimator):
         X = inputs.as_table(X)
         if not hasattr(X, "iloc") or X.ndim != 2:
             X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
-        # A bare column of redshifts is always understood, however wide the fitted table was.
-        if X.shape[1] == 1 and not hasattr(X, "iloc") and hasattr(self, "feature_names_in_"):
-            return inputs.redshifts(X, 0)
+        z = inputs.redshifts(X, min(self.redshift_column_, X.shape[1] - 1))
         validate_data(self, X, reset=False, skip_check_array=True)
-        return inputs.redshifts(X, self.redshift_column_)
+        return z
+
+    def _any_redshifts(self, X: Any) -> Array:
+        """Also take the redshifts themselves, whatever table was fitted."""
+        if np.ndim(X := inputs.as_table(X)) > 1:
+            return self._redshifts(X)
+        check_is_fitted(self)
+        return inputs.redshifts(np.reshape(as_floats(X), (-1, 1)), 0)
 
 
 class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
@@ -104,7 +108,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
 
         Parameters
         ----------
-        X : array-like of shape (n, n_columns)
+        X : array-like of shape (n, n_columns) or (n,)
             Redshifts, up to ten times the 1 + z of the last data.
         quantity : str
             In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``. In km/s/Mpc: ``"H"``, ``"dH/dz"``.
@@ -121,8 +125,11 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         Draws
             A bare network has one draw.
         """
-        z = self._redshifts(X)
-        return quantities.reconstruct(self._history.given(omega_m, absolute_magnitude), z, quantity)
+        return self._reconstruct(X, quantity, omega_m, absolute_magnitude)
+
+    def _reconstruct(self, X: Any, quantity: str, *known: Any) -> Draws:
+        z = self._any_redshifts(X)
+        return quantities.reconstruct(self._history.given(*known), z, quantity)
 
     def acceleration_redshift(self) -> Array:
         """Find where the acceleration begins: the lowest redshift where q turns positive.
@@ -140,7 +147,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         if std and cov:
             raise ValueError("At most one of return_std and return_cov can be requested.")
         z, quantity = self._redshifts(X), f"d{self._target}/dz" if order else self._target
-        size = len(z) if cov else max(_CELLS // len(self._history), 1)
+        size = len(z) if cov else max(CELLS // len(self._history), 1)
         curves = (quantities.reconstruct(self._history, z[c], quantity) for c in chunks(len(z), size))
         return summarize(curves, std, cov)
 
@@ -157,18 +164,19 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         -------
         float
         """
-        residuals, y, cov = self._residuals(X, y, sample_weight, cov)
-        gram = cov.gram(np.column_stack([residuals, y - y.mean(), np.ones(len(y))]))
+        rows = self._residuals(X, y, sample_weight, cov)
+        y = inputs.values(y, self._unit)[rows.index]
+        gram = rows.cov.gram(np.column_stack([rows.y, y - y.mean(), np.ones(len(y))]))
         about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]
         return float(1 - gram[0, 0] / about_constant) if about_constant > 0 else 0.0
 
-    def _residuals(self, X: Any, y: Any, weights: Any, cov: Any) -> tuple[Array, Array, Covariance]:
-        """Return y − prediction, y, and their covariance."""
+    def _residuals(self, X: Any, y: Any, weights: Any, cov: Any) -> inputs.Rows:
+        """Return the measurements, with y − prediction in place of y."""
         z = self._redshifts(X)
         if cov is None and weights is None and self._fold:
             cov = self._fold.covariance(z, y)
         rows = inputs.measurements(z, y, cov, weights, self._unit)
-        return rows.y - self._predict(X, 0)[rows.index], rows.y, rows.cov
+        return rows._replace(y=rows.y - self._predict(X, 0)[rows.index])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

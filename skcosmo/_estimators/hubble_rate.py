@@ -16,7 +16,7 @@ class HubbleRateANN(NetworkRegressor):
     ----------
     hidden_layer_sizes : sequence of int, default=(32, 32)
         Units in each hidden layer.
-    activation : {{"softplus", "elu", "silu", "tanh"}}, default="softplus"
+    activation : {{"silu", "elu", "softplus", "tanh"}}, default="silu"
         The hidden units' function.
     {COMMON_DOC}
 

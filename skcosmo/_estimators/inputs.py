@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from .._checks import (
@@ -18,7 +19,7 @@ from .._checks import (
     require_redshifts,
 )
 from .._covariance import Covariance, as_covariance
-from .._hubble_law import MAG
+from .._hubble_law import MAG, hubble_law
 from ..datasets._columns import REDSHIFT, find
 from ..datasets._tables import Table
 
@@ -52,24 +53,34 @@ def as_table(X: Any) -> Any:
     return as_floats(X, "") if np.ma.is_masked(X) else X
 
 
-def choose_column(X: Any, column: int | str | None) -> int:
-    """Return the position of the redshifts in X."""
+def choose_column(X: Any, column: int | str | None) -> tuple[int, bool]:
+    """Return the position of the redshifts in X, and whether it is only a guess."""
     shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
     if len(shape) != 2 or (column is None and shape[1] <= 1):
-        return 0
+        return 0, False
     names = list(map(str, X.columns)) if hasattr(X, "columns") else None
     given = column if column is None or isinstance(column, str) else int(column)
     try:
         found = find(Table(names, range(shape[1]), ()), "redshift_column", REDSHIFT, given)
     except ValueError as error:
         raise ValueError(f"In X, {str(error).partition(' (--')[0]}") from None
-    if found is None:
-        warnings.warn(
-            f"X has {shape[1]} columns, and column 0 is taken as the redshift. "
-            "Set redshift_column to choose one.",
-            stacklevel=2,
-        )
-    return found or 0
+    return found or 0, found is None
+
+
+def check_guess(X: Any, y: Array) -> None:
+    """Object to taking column 0 of a wide X: refuse if y follows the Hubble law in another."""
+    columns = pd.DataFrame(X).head(1000).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    y = y[:1000, None]
+    with np.errstate(all="ignore"):
+        follows = np.std(y - hubble_law(columns), axis=0) < y.std() / 3
+    if follows.any() and not follows[0] and y.min() > 5:
+        column = follows.argmax()
+        raise ValueError(f"In X, column {column} looks like the redshift. Set redshift_column={column}.")
+    warnings.warn(
+        f"X has {len(follows)} columns, and column 0 is taken as the redshift. "
+        "Set redshift_column to choose one.",
+        stacklevel=2,
+    )
 
 
 def redshifts(X: Any, column: int) -> Array:
@@ -85,6 +96,11 @@ def redshifts(X: Any, column: int) -> Array:
     return z
 
 
+def first_row(X: Any) -> Any:
+    """Return a copy of X's first row, as a table."""
+    return X.iloc[:1].copy() if hasattr(X, "iloc") else np.array(np.asarray(X)[:1])
+
+
 def with_redshifts(X: Any, column: int, z: Array) -> Any:
     """Return a table like X at other redshifts, with its first row in any other columns."""
     rows = np.arange(len(z)) if len(z) == len(X) else np.zeros(len(z), int)
@@ -97,13 +113,20 @@ def with_redshifts(X: Any, column: int, z: Array) -> Any:
     return table
 
 
-def measurements(z: Array, y: Any, cov: Any, sample_weight: Any, unit: str | None) -> Rows:
-    """Check y and its errors, and drop the rows that have no weight or no finite magnitude."""
+def values(y: Any, unit: str | None) -> Array:
+    """Return y as finite numbers in ``unit``."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    y = as_floats(column_or_1d(as_floats(y, unit) if _has_extras(y) else y, warn=True))
+    if hasattr(y, "unit") or np.ma.is_masked(y):
+        y = as_floats(y, unit)
+    require_finite(y := as_floats(column_or_1d(y, warn=True)), "y")
+    return y
+
+
+def measurements(z: Array, y: Any, cov: Any, sample_weight: Any, unit: str | None) -> Rows:
+    """Check y and its errors, and drop the rows that have no weight or no finite magnitude."""
+    y = values(y, unit)
     check_consistent_length(z, y)
-    require_finite(y, "y")
     keep = np.ones(len(z), dtype=bool)
     if cov is not None and sample_weight is not None:
         raise ValueError("Pass cov or sample_weight, not both.")
@@ -125,7 +148,7 @@ def measurements(z: Array, y: Any, cov: Any, sample_weight: Any, unit: str | Non
     return Rows(z[index], y[index], cov if keep.all() else cov[index], absolute, index)
 
 
-def require_a_curve(z: Array, rows: Rows) -> None:
+def require_a_curve(z: Array, rows: Rows, magnitudes: bool) -> None:
     """Refuse data that cannot be a curve against redshift."""
     if (distinct := len(np.unique(z[:1000]))) < 3 and (distinct := len(np.unique(z))) < 3:
         raise ValueError(
@@ -136,7 +159,5 @@ def require_a_curve(z: Array, rows: Rows) -> None:
         as_magnitudes, as_rates = z - MAG * np.log(y), np.log(z / (1 + y))
         if as_magnitudes.std() < z.std() / 2 or as_rates.std() < np.log(z).std() * 0.7:
             raise ValueError("X and y look swapped. X holds the redshifts.")
-
-
-def _has_extras(y: Any) -> bool:
-    return hasattr(y, "unit") or np.ma.is_masked(y)
+    if magnitudes and y.min() > 0 and np.ptp(y) > 60 and np.std(np.log(y / z)) < np.log(y).std() / 2:
+        raise ValueError("y looks like distances. Pass magnitudes: 5 log10(d_L / Mpc) + 25.")

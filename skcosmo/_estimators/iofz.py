@@ -12,11 +12,13 @@ from .._engine import Architecture
 from .network import COMMON_DOC, Model, NetworkRegressor, require_between
 from .problem import Prior
 
-P = dict(s=2.0, t=2.0, a=3.0, spread=0.0, drop=1.0, eta=0.1)
+#: Wide enough that the data, not the prior, set the fit where the quasars leave ΛCDM.
+_AMPLITUDE = 30.0
 
 
 def _features(x: Array) -> Array:
-    return np.column_stack([P["s"] * x, P["t"] * x**2])
+    # A bias-free tanh network is odd, so x alone could not give I a curvature, or w a slope, at 0.
+    return np.column_stack([x / 2, x**2])
 
 
 @dataclass(eq=False, repr=False)
@@ -67,5 +69,5 @@ class IofZRegressor(NetworkRegressor):
         if not self.fit_intercept:
             fixed["log_H0"] = np.log(require_between(self.H0, "H0", 0, np.inf))
             fixed["offset"] = offset_of(0, fixed["log_H0"])
-        prior = Prior(replace(architecture, n_inputs=2, slack=P["eta"]), _features, P["a"], P["spread"], P["drop"])
+        prior = Prior(replace(architecture, n_inputs=2), _features, _AMPLITUDE, anchor_scale=0.8)
         return Model(dark_energy_link, prior, fixed)

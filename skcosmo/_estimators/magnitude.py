@@ -8,16 +8,15 @@ from .._engine import Architecture
 from .network import COMMON_DOC, Model, NetworkRegressor
 from .problem import Prior
 
-P = dict(s=5.0, c=0.15, b=1.7, a=0.6, spread=0.0, drop=1.0, eta=0.1)
-
 
 def _features(x: Array) -> Array:
-    return P["s"] * (x[:, None] - P["c"])
+    # The units bend near the input's zero, so the prior is most flexible at low redshift.
+    return 3.7 * (x[:, None] - 0.13)
 
 
 def rate_prior(architecture: Architecture) -> Prior:
     """Return the prior on ln H(z), whose constants were settled on mocks."""
-    return Prior(replace(architecture, bias=P["b"], slack=P["eta"]), _features, P["a"], P["spread"], P["drop"])
+    return Prior(replace(architecture, bias=1.3), _features, amplitude=0.55, anchor_scale=0.8)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,7 +31,7 @@ class MagnitudeANN(NetworkRegressor):
         in paper 2, and H follows from the derivative.
     hidden_layer_sizes : sequence of int, default=(32, 32)
         Units in each hidden layer.
-    activation : {{"softplus", "elu", "silu", "tanh"}}, default="softplus"
+    activation : {{"silu", "elu", "softplus", "tanh"}}, default="silu"
         Paper 2 has ELU, whose jump in curvature needs a finer grid.
     {COMMON_DOC}
 

@@ -19,7 +19,7 @@ from .._cosmology.grid import Grid
 from .._cosmology.likelihood import Likelihood, Term
 from .._cosmology.parameters import report, starting_values
 from .._cosmology.probes import Symbols, observe
-from .._engine import ACTIVATIONS, Architecture, Trained, Training
+from .._engine import ACTIVATIONS, Architecture, Trained, Training, checked_device
 from .._hubble_law import hubble_law
 from ..datasets import Chronometers, Dataset, GaussianPrior, HubbleDiagram
 from . import inputs
@@ -29,7 +29,18 @@ from .problem import Prior, Problem, point_of
 
 #: The grids tried in turn, until the grid's error is worth less than this χ².
 _NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
+#: Every state has a place for Ω_m, so that ΛCDM can be fitted to the same compressed data.
+_UNUSED = {"omega_m": 0.0}
 _MAX_WIDTH, _MAX_DEPTH, _MAX_NODES = 1024, 16, 256
+_ADAM_ONLY = {
+    "batch_size": None,
+    "validation_fraction": 0.0,
+    "n_iter_no_change": None,
+    "dropout": 0.0,
+    "batch_norm": False,
+}
+#: Puts any network back on the default solver.
+GAUSS_NEWTON = {"solver": "gauss-newton", "max_iter": None, "tol": 0.01, **_ADAM_ONLY}
 
 COMMON_DOC = """prior_scale : float, default=1
         Multiplies the prior's amplitude. The error bars are calibrated at 1.
@@ -102,7 +113,7 @@ class NetworkRegressor(CurveRegressor):
     """One network, trained through skorch on the shared grid."""
 
     hidden_layer_sizes: Sequence[int] = (32, 32)
-    activation: str = "softplus"
+    activation: str = "silu"
     prior_scale: float = 1.0
     probes: Sequence[Dataset | GaussianPrior] | None = None
     omega_k: float | str = 0.0
@@ -170,7 +181,7 @@ class NetworkRegressor(CurveRegressor):
             raise ValueError("Probes and curvature need parametrization='rate'.")
 
         start = starting_values(probes, model.fixed, steps)
-        parameters = {name: np.array([float(v)]) for name, v in (model.fixed | start).items()}
+        parameters = {name: np.array([float(v)]) for name, v in (_UNUSED | model.fixed | start).items()}
         seed = rng.integers(2**63)
         for n_nodes in [self.n_nodes] if self.n_nodes else _NODES[int(z_range[1] > 3) :]:
             grid = Grid.up_to(z_range[1], n_nodes)
@@ -179,7 +190,8 @@ class NetworkRegressor(CurveRegressor):
             terms = tuple(map(Term.compress, seen))
             likelihood = Likelihood(grid, model.link, parameters, tuple(start), terms)
             problem = Problem(likelihood, model.prior, training, steps, seen[0])
-            trained = _best_fit(problem, np.random.default_rng(seed))
+            own = np.random.default_rng(seed)
+            trained = problem.train(untrained := problem.network(own), likelihood, own)
             point = point_of(trained.members)
             if likelihood.grid_error(point) < _GRID_CHI2 or training.solver != "gauss-newton":
                 break
@@ -189,7 +201,7 @@ class NetworkRegressor(CurveRegressor):
 
         self.redshift_range_ = float(z_range[0]), float(z_range[1])
         self._store(problem, trained, sum(len(s.values) for s in seen))
-        return replace(problem, best=trained.members, reference=point)
+        return replace(problem, start=untrained, best=trained.members, reference=point)
 
     def _store(self, problem: Problem, trained: Trained, n_rows: int) -> None:
         members = trained.members
@@ -212,12 +224,14 @@ class NetworkRegressor(CurveRegressor):
             )
 
     def _data(self, X: Any, y: Any, cov: Any, sample_weight: Any) -> Dataset:
-        self.redshift_column_ = inputs.choose_column(X, self.redshift_column)
+        self.redshift_column_, guessed = inputs.choose_column(X, self.redshift_column)
         z = inputs.redshifts(X, self.redshift_column_)
         validate_data(self, X, y, skip_check_array=True)
         rows = inputs.measurements(z, y, cov, sample_weight, self._unit)
-        inputs.require_a_curve(z, rows)
         magnitudes, cov = self._target == "m", rows.cov
+        if guessed:
+            inputs.check_guess(X, inputs.values(y, self._unit))
+        inputs.require_a_curve(z, rows, magnitudes)
         if not rows.absolute:
             smooth = rows.y - hubble_law(rows.z) if magnitudes else rows.y
             cov = scaled_to_scatter(rows.z, smooth, cov)
@@ -253,7 +267,7 @@ class NetworkRegressor(CurveRegressor):
     def _training(self) -> Training:
         require_option(self.solver, "solver", ("gauss-newton", "adam", "adamax"))
         adam = self.solver != "gauss-newton"
-        for name in ("batch_size", "validation_fraction", "n_iter_no_change", "dropout", "batch_norm"):
+        for name in _ADAM_ONLY:
             if getattr(self, name) and not adam:
                 raise ValueError(f"{name} needs solver='adam' or 'adamax'.")
         for name in ("max_iter", "batch_size", "n_iter_no_change"):
@@ -268,12 +282,8 @@ class NetworkRegressor(CurveRegressor):
             require_between(self.validation_fraction, "validation_fraction", 0, 1, "left"),
             self.n_iter_no_change,
             self.callbacks,
-            self.device,
+            checked_device(self.device),
         )
-
-
-def _best_fit(problem: Problem, rng: np.random.Generator) -> Trained:
-    return problem.train(problem.network(rng), problem.likelihood, rng)
 
 
 def require_between(value: Any, name: str, low: float, high: float, closed: str = "neither") -> float:

@@ -28,14 +28,9 @@ class Prior:
     #: Takes x = ln(1 + z) to the network's inputs.
     features: Callable[[Array], Array]
     amplitude: float
-    #: The scatter of ln(amplitude) between the members of an ensemble.
-    spread: float
-    #: Widens the prior of an output layer that is solved alone, for the freedom that it lacks.
-    output_gain: float
-
-    def amplitudes(self, n: int, rng: np.random.Generator) -> Array:
-        """Draw a column of n members' amplitudes."""
-        return self.amplitude * np.exp(self.spread * rng.standard_normal((n, 1)))
+    #: The members' prior draws, relative to the prior that they are fitted under. Below 1, the
+    #: fit smooths less than the band assumes, which trades a little variance for less bias.
+    anchor_scale: float
 
 
 class Ensemble(NamedTuple):
@@ -65,7 +60,8 @@ class Problem:
     steps: tuple[float, ...]
     #: The rows of the first probe, for mini-batches and row resampling.
     rows: Any
-    #: Once it is known, the best fit to the real data: the network, and its point.
+    #: Once it is known, the best fit to the real data: the network before and after, and its point.
+    start: Any = None
     best: Any = None
     reference: Any = None
 
@@ -92,15 +88,15 @@ class Problem:
     def network(self, rng: np.random.Generator) -> Members:
         """Return one network whose prior mean is zero, for a best fit."""
         members = self.random_networks(1, rng)
-        members.weights[:, members.architecture.output_layer] = 0
-        return replace(members, amplitude=np.array([[self.prior.amplitude]]))
+        return replace(members, weights=self.prior.architecture.even_weights(rng)[None])
 
     def random_networks(self, n: int, rng: np.random.Generator) -> Members:
         """Draw n networks from the prior."""
         prior, likelihood = self.prior, self.likelihood
         shape = n, prior.architecture.n_weights
         weights = rng.standard_normal(shape, dtype=np.float32).astype(float)
-        amplitude = prior.amplitudes(n, rng)
+        weights[:, prior.architecture.output_layer] *= prior.anchor_scale
+        amplitude = np.full((n, 1), prior.amplitude)
         start = np.zeros((n, len(likelihood.free)))
         for column, name in enumerate(likelihood.free):
             start[:, column] = likelihood.parameters[name]
@@ -111,7 +107,7 @@ class Problem:
         self,
         members: Members,
         data: Likelihood,
-        rng: np.random.Generator,
+        rng: Any,
         batch: Callable[[Array], Term] | None = None,
     ) -> Trained:
         """Train on ``data``. For mini-batches, ``batch`` compresses rows of the first probe."""

@@ -1,0 +1,5 @@
+"""The supernovae's absolute magnitude, from their reconstruction and the chronometers."""
+
+from .magnitude import AbsoluteMagnitudeInference
+
+__all__ = ["AbsoluteMagnitudeInference"]

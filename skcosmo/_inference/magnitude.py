@@ -1,0 +1,344 @@
+"""Paper 2's inference of M_B, as a transformer."""
+
+import warnings
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr, ndtri
+from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
+from .._draws import Draws
+from .._ensembles import BootstrapRegressor
+from .._estimators import inputs
+from .._estimators.base import CELLS, RedshiftEstimator
+from .._hubble_law import MAG, hubble_rate, luminosity_distance
+from .._parallel import chunks
+from ..datasets import Chronometers, load_chronometers
+from .bins import Bins, cumulative_masks, layer_masks
+from .posterior import Comparison, Posterior
+
+PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
+_NEAR_ZERO = 1e-9
+_COLUMNS = "luminosity_distance", "luminosity_distance_std", "H", "H_std"
+
+
+class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftEstimator):
+    """Infer the supernovae's absolute magnitude M_B, with no cosmological model but flatness.
+
+    Draws of m(z) and dm/dz give H(z) up to a factor 10^(M_B/5), which the chronometers fix
+    (paper 2, Eqs. 4.1–4.2). The likelihood has the chronometers' covariance plus that of the
+    draws.
+
+    Parameters
+    ----------
+    estimator : BootstrapRegressor or MCDropoutRegressor, optional
+        By default ``BootstrapRegressor(MagnitudeANN())``. It is cloned and fitted; wrap a fitted
+        one in ``FrozenEstimator``.
+    chronometers : Chronometers, optional
+        By default :func:`~skcosmo.datasets.load_chronometers`.
+    prior : (float, float) or None, default=(-21, -18)
+        Bounds of the flat prior, in mag. A posterior that reaches one is an error.
+    n_samples : int, default=10000
+        Number of ``samples_``.
+    random_state : int, Generator or RandomState, optional
+        Seed of the samples, and of an estimator that has none. Without it, the estimator's.
+
+    Attributes
+    ----------
+    absolute_magnitude_, absolute_magnitude_std_ : float
+        The posterior's mean and standard deviation, in mag.
+    samples_ : ndarray of shape (n_samples,)
+        Independent samples of M_B, in mag.
+    chi2_, dof_, pvalue_ : float, int, float
+        The goodness of fit to the chronometers, at the posterior's peak.
+    estimator_ : estimator
+        The fitted reconstruction.
+    chronometers_ : Chronometers
+        The chronometers used.
+
+    Examples
+    --------
+    >>> from skcosmo import AbsoluteMagnitudeInference
+    >>> from skcosmo.datasets import load_pantheon_plus_compressed
+    >>> sn = load_pantheon_plus_compressed()
+    >>> inference = AbsoluteMagnitudeInference(random_state=0).fit(sn.X, sn.y, cov=sn.cov)
+    >>> round(inference.absolute_magnitude_, 1)
+    -19.4
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        chronometers: Chronometers | None = None,
+        *,
+        prior: tuple[float, float] | None = (-21, -18),
+        n_samples: int = 10_000,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.chronometers = chronometers
+        self.prior = prior
+        self.n_samples = n_samples
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> Self:
+        """Reconstruct m(z), and compare it with the chronometers.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns)
+            The supernovae's redshifts.
+        y : array-like of shape (n,)
+            Their standardised apparent magnitudes, in mag.
+        sample_weight, cov
+            As for the estimator's ``fit``.
+
+        Returns
+        -------
+        self
+        """
+        with inputs.all_or_nothing(self):
+            self.chronometers_ = load_chronometers() if self.chronometers is None else self.chronometers
+            self.estimator_ = clone(BootstrapRegressor() if self.estimator is None else self.estimator)
+            self._check_parameters()
+            own_seed = getattr(self.estimator_, "random_state", 0)
+            rng = as_generator(own_seed if self.random_state is None else self.random_state)
+            self._seed = draw_seed(rng)
+            if own_seed is None and not hasattr(self.estimator_, "n_features_in_"):
+                self.estimator_.set_params(random_state=draw_seed(rng))
+            X = inputs.as_table(X)
+            errors = {"cov": cov, "sample_weight": sample_weight}
+            self.estimator_.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
+            validate_data(self, X, y, skip_check_array=True)
+            self._infer(rng)
+        return self
+
+    def _check_parameters(self) -> None:
+        if not hasattr(self.estimator_, "reconstruct"):
+            raise TypeError("The estimator gives no draws. Wrap it in BootstrapRegressor.")
+        require_count(self.n_samples, "n_samples", 1, MAX_ROWS)
+        if not isinstance(self.chronometers_, Chronometers):
+            raise TypeError("chronometers must be a Chronometers data set.")
+        require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
+        if self.prior is not None and not (len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf):
+            raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
+        for name, value in self.estimator_.get_params().items():
+            if name.split("__")[-1] in ("probes", "omega_k", "magnitude_steps") and not _is_unset(value):
+                raise ValueError(
+                    f"This method takes supernovae alone in a flat universe, but {name} is set. "
+                    "A joint fit has M_B in its own parameters_."
+                )
+
+    def _infer(self, rng: np.random.Generator) -> None:
+        z = self.chronometers_.z
+        m, slope = self._magnitudes(z)
+        if len(m) == 1:
+            warnings.warn(
+                "The estimator gives one draw, so the error of M_B leaves out the supernovae's. "
+                "Wrap it in BootstrapRegressor or MCDropoutRegressor.",
+                stacklevel=3,
+            )
+        # Start where the two sets of H agree roughly, so that nothing overflows.
+        level = m.mean()
+        ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
+        pivot = level + MAG * np.log(ratio)
+        self._comparison = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
+        low, high = (pivot - 30, pivot + 30) if self.prior is None else self.prior
+        self._posterior = posterior = Posterior(self._comparison, low, high)
+        if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
+            cause = "y looks like distance moduli, which hold no M_B" if abs(pivot) < 5 else "Widen it"
+            raise ValueError(
+                f"The posterior of M_B reaches the edge of the prior [{low:g}, {high:g}]: the data "
+                f"put it near {pivot:.1f}. {cause}. With prior=None it is a free offset."
+            )
+        self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
+        self.samples_ = posterior.quantile(rng.random(self.n_samples))
+        self.chi2_, self.dof_ = float(self._comparison.chi2(posterior.mode)), len(z) - 1
+        self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
+
+        # One M_B for each draw: a draw whose H is high needs a brighter M_B to match.
+        rates, weights = self._comparison.rates, self._comparison.influence(posterior.mode)
+        pull = -MAG * (rates / rates.mean(axis=0) - 1) @ weights / posterior.std
+        rest = np.sqrt(max(1 - pull.var(), 0)) * ndtri((rng.permutation(len(m)) + 0.5) / len(m))
+        self._paired = posterior.quantile(ndtr(pull + rest))[:, None]
+
+    def _magnitudes(self, z: Array) -> tuple[Array, Array]:
+        """Return draws of m and dm/dz. They have a limit at z = 0, where this stops just short."""
+        z = np.maximum(z, _NEAR_ZERO)
+        m, slope = (self.estimator_.reconstruct(z, name).samples for name in ("m", "dm/dz"))
+        return m, slope
+
+    def _redshifts(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.estimator_._redshifts(X)
+
+    def interval(self, level: float = 0.68) -> tuple[float, float]:
+        """Compute the central interval of M_B.
+
+        Parameters
+        ----------
+        level : float, default=0.68
+            The probability that it holds.
+
+        Returns
+        -------
+        lower, upper : float
+            In mag.
+        """
+        check_is_fitted(self)
+        return self._posterior.interval(level)
+
+    def posterior(self, n_draws: int | None = None) -> pd.Series:
+        """Tabulate the posterior density, in 1/mag, against M_B in mag.
+
+        Parameters
+        ----------
+        n_draws : int, optional
+            Use only this many of the draws, to see whether there were enough (paper 2, Fig. 5).
+
+        Returns
+        -------
+        Series
+        """
+        check_is_fitted(self)
+        posterior, comparison = self._posterior, self._comparison
+        if n_draws is not None:
+            require_count(n_draws, "n_draws", 1, len(comparison.rates))
+            fewer = replace(comparison, rates=comparison.rates[:n_draws])
+            posterior = Posterior(fewer, *posterior.magnitudes[[0, -1]])
+        return pd.Series(posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density")
+
+    def reconstruct(self, X: Any, quantity: str) -> Draws:
+        """Evaluate a curve draw by draw, each draw with its own M_B from the posterior.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns) or (n,)
+            Redshifts.
+        quantity : str
+            ``"H"`` in km/s/Mpc, ``"d_L"`` in Mpc, or one that the estimator gives without M_B.
+
+        Returns
+        -------
+        Draws
+        """
+        z = self._any_redshifts(X)
+        return self._scaled(z)[quantity] if quantity in ("H", "d_L") else self.estimator_.reconstruct(X, quantity)
+
+    def _scaled(self, z: Array) -> dict[str, Draws]:
+        m, slope = self._magnitudes(z)
+        modulus, regular = m - self._paired, np.zeros(len(z), dtype=bool)
+        rate = hubble_rate(np.maximum(z, _NEAR_ZERO), modulus, slope)
+        return {
+            "d_L": Draws(z, luminosity_distance(modulus) * (z > 0), "d_L", "Mpc", regular),
+            "H": Draws(z, rate, "H", "km/s/Mpc", regular),
+        }
+
+    def transform(self, X: Any) -> Array:
+        """Compute the luminosity distance and H(z), with errors that include that of M_B.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns)
+            Redshifts.
+
+        Returns
+        -------
+        ndarray of shape (n, 4)
+            d_L and its 1σ error in Mpc, then H and its 1σ error in km/s/Mpc.
+        """
+        z = self._redshifts(X)
+        result = np.empty((len(z), len(_COLUMNS)))
+        for chunk in chunks(len(z), CELLS // len(self._paired) + 1):
+            distance, rate = self._scaled(z[chunk]).values()
+            result[chunk] = np.column_stack([distance.mean, distance.std, rate.mean, rate.std])
+        return result
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns of :meth:`transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Only checked against the names seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (4,)
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array(_COLUMNS, dtype=object)
+
+    def layer_bins(self, edges: Any = PAPER_EDGES, *, return_cov: bool = False) -> Any:
+        """Infer M_B from the chronometers in each layer of redshift (paper 2, Table 2).
+
+        Parameters
+        ----------
+        edges : array-like, default=(0, 0.5, 1, 1.5, 2)
+            The layers' limits.
+        return_cov : bool, default=False
+            Also return the covariance between the layers.
+
+        Returns
+        -------
+        table : DataFrame
+            ``z``, the mid-range of the layer's chronometers; then in mag ``M_B``, ``M_B_std``,
+            and the 68% interval ``lower``, ``upper``.
+        cov : ndarray of shape (n_layers, n_layers)
+            In mag². Only if asked for.
+        """
+        check_is_fitted(self)
+        z = self.chronometers_.z
+        masks = layer_masks(z, edges)
+        middles = np.array([(z[mask].min() + z[mask].max()) / 2 for mask in masks])
+        return self._bins(masks).report(middles, return_cov)
+
+    def cumulative_bins(self, first: int = 6, *, return_cov: bool = False) -> Any:
+        """Infer M_B from all chronometers up to each redshift (paper 2, Fig. 7).
+
+        Parameters
+        ----------
+        first : int, default=6
+            Number of chronometers in the first bin.
+        return_cov : bool, default=False
+            Also return the covariance between the bins.
+
+        Returns
+        -------
+        DataFrame or tuple
+            As for :meth:`layer_bins`, with ``z`` the bin's highest redshift.
+        """
+        check_is_fitted(self)
+        z = self.chronometers_.z
+        require_count(first, "first", 1, len(z))
+        masks = cumulative_masks(z, first)
+        return self._bins(masks).report((z * masks).max(axis=1), return_cov)
+
+    def layer_samples(self, edges: Any = PAPER_EDGES) -> pd.DataFrame:
+        """Draw joint samples of the layers' M_B, in mag, as for a corner plot.
+
+        Parameters
+        ----------
+        edges : array-like, default=(0, 0.5, 1, 1.5, 2)
+            The layers' limits.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, n_layers)
+        """
+        check_is_fitted(self)
+        bins = self._bins(layer_masks(self.chronometers_.z, edges))
+        names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(edges)]
+        return pd.DataFrame(bins.sample(self.n_samples, as_generator(self._seed)), columns=names)
+
+    def _bins(self, masks: Array) -> Bins:
+        return Bins(self._comparison, self._posterior.mode, masks)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (len(value) if hasattr(value, "__len__") else value) == 0

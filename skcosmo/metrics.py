@@ -1,0 +1,143 @@
+"""χ² scorers for model selection, and paper 1's distance from ΛCDM."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ._checks import Array, as_floats, require_redshifts
+from ._cosmology.expansion import dark_energy_link
+from ._cosmology.grid import Grid
+from ._covariance import as_covariance
+from ._ensembles.base import final_step, transformed
+from ._estimators import CurveRegressor
+from ._estimators.folds import ROUTING_FIX
+
+__all__ = ["chi2", "delta_lcdm", "distance_response", "neg_chi2_scorer", "neg_mean_chi2_scorer"]
+
+_N_NODES = 48
+
+
+def chi2(y_true: Any, y_pred: Any, *, cov: Any) -> float:
+    """Compute rᵀ C⁻¹ r for the residuals r.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n,)
+        Measurements and predictions, in one unit.
+    cov : Covariance, or array-like of shape (n, n) or (n,)
+        The covariance of ``y_true``, or its variances, in that unit squared.
+
+    Returns
+    -------
+    float
+    """
+    residuals = as_floats(y_true).ravel() - as_floats(y_pred).ravel()
+    return as_covariance(cov, len(residuals), None).chi2(residuals)
+
+
+class _Chi2Scorer:
+    def __init__(self, per_row: bool) -> None:
+        self.per_row = per_row
+
+    def __call__(self, estimator: Any, X: Any, y: Any, cov: Any = None) -> float:
+        model = final_step(estimator)
+        if isinstance(model, CurveRegressor):
+            rows = model._residuals(transformed(estimator, X), y, None, cov)
+            if not rows.absolute:
+                raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
+            total, n = rows.cov.chi2(rows.y), len(rows.y)
+        elif cov is None:
+            raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
+        else:
+            total, n = chi2(y, estimator.predict(X), cov=cov), len(y)
+        return -total / n if self.per_row else -total
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="cov", alias=True)
+        return request
+
+    def __repr__(self) -> str:
+        return "neg_mean_chi2_scorer" if self.per_row else "neg_chi2_scorer"
+
+
+#: For ``scoring=``: −χ² of the held-out rows, with their own covariance.
+neg_chi2_scorer = _Chi2Scorer(per_row=False)
+#: For ``scoring=``: the same per row, so that folds of different size compare.
+neg_mean_chi2_scorer = _Chi2Scorer(per_row=True)
+
+
+def distance_response(z: Any, omega_m: float = 0.3) -> Array:
+    """Compute the functional derivative δy/δI at ΛCDM, for a uniform δI (paper 1, Eq. 15).
+
+    y = H₀ D_M/c. The result is three times the printed one, because the density is exp(3I).
+
+    Parameters
+    ----------
+    z : array-like of shape (n,)
+        Redshifts.
+    omega_m : float, default=0.3
+        The matter density.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Without unit.
+    """
+    require_redshifts(z := as_floats(z).ravel())
+    return _distance_change(Grid.up_to(max(z.max(), 0.1), _N_NODES), 1.0, z, omega_m)
+
+
+def _distance_change(grid: Grid, change: Any, z: Array, omega_m: float) -> Array:
+    """Return the first-order change in y for a change in I at the nodes (paper 1, Eq. 16)."""
+    parameters = {"omega_m": np.array(omega_m), "omega_k": np.array(0)}
+    lcdm = dark_energy_link(grid.x, np.zeros(len(grid)), parameters)
+    integrand = -np.exp(grid.x - lcdm.log_rate) * lcdm.by_output * change
+    return np.log1p(z) * (grid.basis(z) @ (grid.running_mean @ integrand))
+
+
+def delta_lcdm(
+    estimator: Any,
+    X: Any,
+    *,
+    z_range: tuple[float, float] = (0, np.inf),
+    omega_m: float | None = None,
+) -> float:
+    """Compute Δ_ΛCDM: the distances' mean shift from ΛCDM, over their error (paper 1, Eq. 17).
+
+    Δ is signed and can cancel, so Δ < 1 proves nothing. Compare it with mocks, on both sides:
+    see :func:`~skcosmo.validation.lcdm_test` and :func:`~skcosmo.validation.delta_lcdm_reference`.
+
+    Parameters
+    ----------
+    estimator : fitted ensemble
+        Usually around an ``IofZRegressor``.
+    X : array-like of shape (n, 1)
+        The data's redshifts.
+    z_range : (float, float), default=(0, inf)
+        Average over the rows with low < z ≤ high.
+    omega_m : float, optional
+        The matter density of ΛCDM. By default the estimator's own.
+
+    Returns
+    -------
+    float
+    """
+    z = estimator._any_redshifts(X)
+    z = z[(z > z_range[0]) & (z <= z_range[1])]
+    if not len(z):
+        raise ValueError(f"The bin from z = {z_range[0]:g} to {z_range[1]:g} is empty.")
+    grid = Grid.up_to(z.max(), _N_NODES)
+    nodes = np.expm1(grid.x)
+    integral = estimator.reconstruct(nodes, "I", omega_m=omega_m)
+    if len(integral.samples) == 1:
+        raise ValueError("Δ_ΛCDM needs error bars. Wrap the network in BootstrapRegressor.")
+    if integral.singular.any():
+        raise ValueError("Some draws have no dark energy, and so no I(z). Fit an IofZRegressor.")
+    if omega_m is None:
+        omega_m = final_step(estimator.estimator_).omega_m
+    # The error over x is smooth, so it too comes from the nodes.
+    error = estimator.reconstruct(nodes, "D").std[1:] / grid.x[1:]
+    error = np.log1p(z) * np.interp(np.log1p(z), grid.x[1:], error)
+    return float(np.mean(_distance_change(grid, integral.mean, z, omega_m) / error))

@@ -1,0 +1,76 @@
+"""Paper 1's reference band for Δ_ΛCDM."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from .._checks import Array, Seed, as_generator, draw_seed
+from .._ensembles import BootstrapRegressor, omega_m_scan
+from .._files import PathLike
+from ..datasets import make_hubble_diagram
+from ..datasets._mocks import add_noise
+from ..metrics import delta_lcdm
+from ._campaign import FITS_PER_TASK, documented, run_campaign
+
+
+@documented
+def delta_lcdm_reference(
+    estimator: BootstrapRegressor,
+    X: Any,
+    cosmology: Any,
+    *,
+    errors: Sequence[float] = (0.01, 0.05, 0.1, 0.15),
+    omega_m: Sequence[float] = (0.2, 0.3, 0.4),
+    z_ranges: Sequence[tuple[float, float]] = ((0, np.inf),),
+    n_mocks: int = 30,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    random_state: Seed = None,
+) -> pd.DataFrame:
+    """Compute Δ_ΛCDM on mocks with uniform errors of several sizes (paper 1, Figs. 6–9).
+
+    Each mock is fitted at each Ω_m, and the fit of least loss gives its Δ, as in the paper.
+
+    Parameters
+    ----------
+    estimator : BootstrapRegressor
+        Around an ``IofZRegressor``.
+    X : array-like of shape (n, 1)
+        The data's redshifts.
+    cosmology : astropy.cosmology.FLRW
+        The mocks' universe: ΛCDM for the paper's band.
+    errors : sequence of float, default=(0.01, 0.05, 0.1, 0.15)
+        The error of every distance modulus, in mag.
+    omega_m : sequence of float, default=(0.2, 0.3, 0.4)
+        The matter densities to choose from.
+    z_ranges : sequence of (float, float), default=((0, inf),)
+        The rows to average over.
+    n_mocks : int, default=30
+        Mocks for each error.
+    {campaign}
+
+    Returns
+    -------
+    DataFrame
+        The ``mean`` and ``std`` of Δ for each ``error``, and each range ``z_low`` to ``z_high``.
+    """
+    rng, rows = as_generator(random_state), []
+    for error in errors:
+        exact = make_hubble_diagram(cosmology, X, error, absolute_magnitude=0, noise=False)
+        arguments, seed = (estimator, exact, omega_m, z_ranges), None if random_state is None else rng
+        deltas = run_campaign(_deltas, arguments, n_mocks, FITS_PER_TASK, seed, n_jobs, checkpoint)
+        for (low, high), own in zip(z_ranges, deltas.T, strict=True):
+            rows.append((error, low, high, own.mean(), pd.Series(own).std()))
+    return pd.DataFrame(rows, columns=["error", "z_low", "z_high", "mean", "std"])
+
+
+def _deltas(estimator: Any, exact: Any, omega_m: Any, z_ranges: Any, seeds: Array) -> Array:
+    deltas = []
+    for rng in map(np.random.default_rng, seeds):
+        model, mock = clone(estimator).set_params(random_state=draw_seed(rng)), add_noise(exact, rng)
+        best = omega_m_scan(model, mock.X, mock.y, cov=mock.cov, omega_m=omega_m).best_estimator
+        deltas.append([delta_lcdm(best, mock.X, z_range=rows) for rows in z_ranges])
+    return np.array(deltas)

@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM, w0waCDM
+from numpy.testing import assert_allclose
+
+from skcosmo import BootstrapRegressor, HubbleRateANN, IofZRegressor, MagnitudeANN
+from skcosmo._cosmology.grid import Grid
+from skcosmo._cosmology.quantities import QUANTITIES
+from skcosmo.datasets import Chronometers, GaussianPrior, make_hubble_diagram, make_mock, make_setting
+from skcosmo.validation._truth import Truth
+
+FLAT = [FlatLambdaCDM(70, 0.3), Flatw0waCDM(68, 0.3, w0=-1.5, wa=0.5)]
+CURVED = [w0waCDM(72, 0.3, 0.55, w0=-0.9, wa=-0.3), w0waCDM(66, 0.32, 0.78, w0=-1.1, wa=0.2)]
+
+
+def test_grid_integrates_and_differentiates_across_panels():
+    grid, z = Grid.up_to(2.0, 16).extended, np.array([0, 0.3, 2.0, 2.5, 9, 28])
+    x = np.log1p(z)
+    assert_allclose(grid.basis(z) @ np.sin(grid.x), np.sin(x), atol=1e-10)
+    assert_allclose(grid.basis(z, 1) @ np.sin(grid.x), np.cos(x), atol=1e-9)
+    assert_allclose(grid.running_mean @ np.cos(grid.x), np.sinc(grid.x / np.pi), atol=1e-12)
+
+
+@pytest.mark.parametrize("network", [MagnitudeANN, IofZRegressor])
+def test_compressed_chi2_equals_the_dense_one(network, survey, chronometers, bao):
+    model = network(probes=[chronometers, bao, GaussianPrior("r_d", 147, 3)], random_state=0)
+    model.fit(survey.X, survey.y, cov=survey.cov)
+    ratios = [model.reconstruct(z, f"{q}/r_d").mean[0] for z, q in zip(bao.X, bao.quantity, strict=True)]
+    predictions = model.predict(survey.X), model.reconstruct(chronometers.z, "H").mean, ratios
+    dense = ((model.parameters_["r_d"][0] - 147) / 3) ** 2
+    for data, predicted in zip((survey, chronometers, bao), predictions, strict=True):
+        dense += (data.y - predicted) @ np.linalg.solve(np.asarray(data.cov), data.y - predicted)
+    assert model.chi2_ == pytest.approx(dense, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        MagnitudeANN(omega_k="fit", magnitude_steps=[0.5]),
+        IofZRegressor(omega_k="fit"),
+        MagnitudeANN(parametrization="direct"),
+    ],
+    ids=repr,
+)
+def test_jacobian_matches_finite_differences(model, survey, chronometers, bao):
+    if model.omega_k == "fit":
+        model.set_params(probes=[chronometers, bao, GaussianPrior("M_B", -19.3, 0.1)])
+    problem = model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0))
+    likelihood, point = problem.likelihood, problem.reference + 0.01
+    shifts = 1e-6 * np.eye(point.shape[1])
+    jacobian = (likelihood.predicted_targets(point + shifts) - likelihood.predicted_targets(point - shifts)).T / 2e-6
+    residuals = (likelihood.predicted_targets(point) - likelihood.targets)[0]
+    _, gradient, hessian = likelihood(point)
+    assert_allclose(gradient[0], residuals @ jacobian, rtol=1e-5, atol=1e-4)
+    assert_allclose(hessian[0], jacobian.T @ jacobian, rtol=1e-5, atol=1e-3)
+
+
+@pytest.mark.parametrize("universe", FLAT, ids=["LCDM", "CPL"])
+@pytest.mark.parametrize("error", [1e-3, 1e-4])
+@pytest.mark.parametrize(
+    "model",
+    [
+        MagnitudeANN(random_state=0),
+        MagnitudeANN(parametrization="direct", random_state=0),
+        IofZRegressor(random_state=0),
+        BootstrapRegressor(n_estimators=10, random_state=0),
+    ],
+    ids=repr,
+)
+def test_noise_free_distances_are_recovered(model, universe, error):
+    data = make_hubble_diagram(universe, np.geomspace(0.01, 2.3, 300), error, noise=False)
+    z = np.geomspace(0.012, 2.2, 41)
+    predicted = model.fit(data.X, data.y, cov=data.cov).predict(z[:, None])
+    assert_allclose(predicted, universe.distmod(z).value - 19.4, atol=1e-3)
+
+
+@pytest.mark.parametrize("universe", FLAT + CURVED, ids=["LCDM", "CPL", "open", "closed"])
+@pytest.mark.parametrize("network", [MagnitudeANN, IofZRegressor])
+def test_every_quantity_of_a_noise_free_universe_is_recovered(network, universe, bao):
+    truth, z = Truth(universe, -19.4, 147.0), np.linspace(0.01, 2.4, 200)
+    supernovae = make_hubble_diagram(universe, z, 3e-4, noise=False)
+    rates = truth.observe(Chronometers(z, z, np.full(len(z), 0.02**2)))
+    probes = [rates, truth.observe(replace(bao, cov=np.full(len(bao), 1e-5)))]
+    own = {"omega_m": universe.Om0} if network is IofZRegressor else {}
+    model = network(probes=probes, omega_k="fit", random_state=0, **own)
+    model.fit(supernovae.X, supernovae.y, cov=supernovae.cov)
+
+    found, at = model.parameters_.iloc[0], np.array([0.1, 0.5, 1.0, 1.5])
+    expected = [universe.H0.value, -19.4, 147, universe.Ok0]
+    assert_allclose(found[["H0", "M_B", "r_d", "omega_k"]], expected, rtol=3e-4, atol=1e-3)
+    for name in QUANTITIES:
+        curve = model.reconstruct(at, name, omega_m=None if own else universe.Om0)
+        tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "Om": 2e-3}.get(name, 0)
+        rtol = 2e-3 if name == "dH/dz" else 3e-4
+        assert_allclose(curve.mean, truth.curve(name, at), rtol=rtol, atol=tolerance, err_msg=name)
+    turn = model.acceleration_redshift()
+    assert truth.curve("q", turn) == pytest.approx(0, abs=2e-3)
+
+
+def test_fixed_curvature_gives_the_true_rate_from_supernovae_alone():
+    universe, z = CURVED[0], np.linspace(0.01, 2, 200)
+    data = make_hubble_diagram(universe, z, 1e-3, noise=False)
+    model = MagnitudeANN(omega_k=universe.Ok0, random_state=0).fit(data.X, data.y, cov=data.cov)
+    assert_allclose(model.reconstruct(z[::20], "E").mean, universe.efunc(z[::20]), rtol=2e-3)
+
+
+@pytest.mark.parametrize("name", "AB")
+def test_ideal_settings_recover_the_integral(name):
+    data, universe = make_setting(name)
+    z, w0, wa = np.linspace(0, 2, 21), *((-1, 0) if name == "A" else (-1.5, 0.5))
+    model = IofZRegressor(fit_intercept=False, H0=universe.H0.value, random_state=0)
+    curve = model.fit(data.X, data.y, cov=data.cov).reconstruct(z, "I")
+    assert_allclose(curve.mean, (1 + w0 + wa) * np.log1p(z) - wa * z / (1 + z), atol=0.01)
+    assert curve.mean[0] == pytest.approx(0, abs=1e-12)
+
+
+def test_direct_and_rate_networks_agree_on_derived_quantities(lcdm):
+    data = make_hubble_diagram(lcdm, np.linspace(0.01, 2, 300), 1e-3, noise=False)
+    model = MagnitudeANN(parametrization="direct", random_state=0).fit(data.X, data.y, cov=data.cov)
+    z, truth = np.array([0.2, 0.7, 1.3]), Truth(lcdm, -19.4, 147.0)
+    for name in ("E", "q", "Om"):
+        assert_allclose(model.reconstruct(z, name).mean, truth.curve(name, z), atol=0.01)
+
+
+def test_hubble_rate_network_recovers_chronometers(lcdm):
+    z = np.linspace(0, 2, 40)
+    data = make_mock(lcdm, Chronometers(z, z, np.full(40, 0.05**2)), noise=False)
+    model = HubbleRateANN(random_state=0).fit(data.X, data.y, cov=data.cov)
+    assert_allclose(model.predict(data.X), data.y, rtol=1e-3)
+    exact = 1.5 * 0.3 * 70**2 * (1 + z) ** 2 / data.y
+    assert_allclose(model.predict_derivative(data.X)[2:-2], exact[2:-2], rtol=0.01)
+
+
+def test_the_grid_grows_with_precision_and_says_when_it_is_too_coarse(lcdm):
+    data = make_hubble_diagram(lcdm, np.linspace(0.01, 2.5, 500), 1e-4, noise=False)
+    with pytest.warns(UserWarning, match="5 nodes are too few"), pytest.warns(UserWarning, match="χ²"):
+        MagnitudeANN(n_nodes=5, random_state=0).fit(data.X, data.y, cov=data.cov)
+    y = data.y + 0.003 * np.sin(18 * np.log1p(data.z))
+    model = MagnitudeANN(activation="elu", random_state=0).fit(data.X, y, cov=data.cov)
+    assert model.n_nodes_ > 16
+    assert_allclose(model.predict(data.X), y, atol=3e-4)

@@ -1,0 +1,95 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from skcosmo import Covariance
+from skcosmo._covariance import join
+
+N = 12
+
+
+def forms():
+    rng = np.random.default_rng(0)
+    sigma, shifts = rng.uniform(0.5, 2, N), rng.normal(size=(N, 3))
+    matrix = np.diag(sigma**2) + shifts @ shifts.T
+    blocks = matrix.copy()
+    blocks[:5, 5:] = blocks[5:, :5] = 0
+    parts = [Covariance(matrix[:5, :5]), Covariance.from_errors(sigma[5:], shifts[5:])]
+    return {
+        "dense": (Covariance(matrix), matrix),
+        "variances": (Covariance(sigma**2), np.diag(sigma**2)),
+        "errors": (Covariance.from_errors(sigma), np.diag(sigma**2)),
+        "low rank": (Covariance.from_errors(sigma, shifts), matrix),
+        "blocks": (join(parts), blocks),
+    }
+
+
+each_form = pytest.mark.parametrize(("cov", "matrix"), forms().values(), ids=forms())
+
+
+@each_form
+@given(rows=st.lists(st.integers(0, N - 1), min_size=1, unique=True))
+def test_slicing_equals_slicing_the_matrix(cov, matrix, rows):
+    expected = matrix[np.ix_(rows, rows)]
+    assert_allclose(np.asarray(cov[rows]), expected)
+    assert_allclose(np.asarray(cov[np.array(rows), ...]), expected)
+    residuals = np.cos(rows)
+    assert_allclose(cov[rows].chi2(residuals), residuals @ np.linalg.solve(expected, residuals))
+
+
+@each_form
+def test_gram_equals_a_dense_solve(cov, matrix):
+    design = np.vander(np.linspace(0, 1, N), 4)
+    assert_allclose(cov.gram(design), design.T @ np.linalg.solve(matrix, design))
+    assert_allclose(pickle.loads(pickle.dumps(cov)).gram(design), cov.gram(design))
+    assert_allclose(cov.errors**2, matrix.diagonal())
+
+
+@each_form
+def test_samples_have_the_covariance(cov, matrix):
+    white = np.linalg.solve(np.linalg.cholesky(matrix), cov.sample(20_000, 0).T)
+    assert_allclose(np.cov(white), np.eye(N), atol=0.05)
+
+
+def test_low_rank_is_never_made_dense():
+    n = 100_000
+    cov = Covariance.from_errors(np.ones(n), np.ones((n, 2)))
+    tracemalloc.start()
+    chi2 = cov[::2].chi2(np.ones(n // 2))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert chi2 == pytest.approx((n / 2) / (1 + n), rel=1e-5)
+    assert peak < 20e6
+
+
+def test_rounding_asymmetry_is_averaged():
+    assert_allclose(np.asarray(Covariance([[1, 0.5 + 2e-8], [0.5, 1]]))[1, 0], 0.5 + 1e-8, rtol=1e-12)
+
+
+def test_later_changes_to_the_input_do_not_reach_it():
+    matrix = np.array([[2.0, 1], [1, 2]])
+    cov = Covariance(matrix)
+    matrix[:] = 0
+    assert cov.chi2([1, 1]) == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        ([[1, 0.5], [0.1, 1]], r"not symmetric: entry \(., .\)"),
+        ([[1, 2], [2, 1]], "not positive definite"),
+        ([[1, 1], [1, 1]], "not positive definite"),
+        ([[1, np.nan], [np.nan, 1]], "row 0, column 1"),
+        ([1, 0, 1], "row 1"),
+        (np.ones((2, 3)), "square"),
+        (np.broadcast_to(1.0, (40_000, 40_000)), "limit of 30,000"),
+    ],
+)
+def test_bad_matrices_are_refused(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        Covariance(matrix)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skcosmo import Draws
+
+
+@pytest.fixture
+def draws():
+    samples = np.random.default_rng(0).multivariate_normal([1, 2], [[1, 0.5], [0.5, 4]], 20_000)
+    return Draws(np.array([0.1, 1.0]), samples, "H", "km/s/Mpc", np.zeros(2, bool))
+
+
+def test_summaries(draws):
+    assert_allclose(draws.cov, np.cov(draws.samples.T))
+    assert_allclose(draws.std, [1, 2], rtol=0.02)
+    assert_allclose(draws.interval(0.6827), [[0, 0], [2, 4]], atol=0.05)
+    assert "20000 draws of H [km/s/Mpc]" in repr(draws)
+    with pytest.raises(ValueError, match=r"such as 0\.68"):
+        draws.interval(68)
+
+
+def test_saving_loses_nothing_and_overwrites_nothing(draws, tmp_path):
+    draws.save(path := tmp_path / "draws.npz")
+    for name, value in vars(Draws.load(path)).items():
+        assert_array_equal(value, getattr(draws, name))
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        draws.save(path)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_interrupted_save_keeps_the_old_file(draws, tmp_path, monkeypatch):
+    def interrupted(file, **_):
+        file.write(b"PK")
+        raise KeyboardInterrupt
+
+    draws.save(path := tmp_path / "draws.npz")
+    monkeypatch.setattr(np, "savez", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        draws.save(path, overwrite=True)
+    assert list(tmp_path.iterdir()) == [path]
+    assert_array_equal(Draws.load(path).samples, draws.samples)
+
+
+def test_format_version_1_as_documented_opens(tmp_path):
+    arrays = {"z": [0.5], "samples": [[1.0], [3.0]], "quantity": "E", "unit": "", "singular": [False]}
+    np.savez(tmp_path / "1.npz", format_version=1, **arrays)
+    assert Draws.load(tmp_path / "1.npz").mean == [2]
+    np.savez(tmp_path / "9.npz", format_version=9)
+    with pytest.raises(ValueError, match="newer skcosmo"):
+        Draws.load(tmp_path / "9.npz")
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "1.npz").read_bytes()[:300])
+    with pytest.raises(ValueError, match="damaged"):
+        Draws.load(tmp_path / "cut.npz")
