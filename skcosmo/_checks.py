@@ -15,9 +15,10 @@ MAX_DENSE_ROWS = 30_000
 MAX_MEMBERS = 100_000
 
 
-def as_floats(values: Any, unit: str | None = None) -> Array:
-    """Convert array-like input to float64: masked entries become NaN, quantities ``unit``."""
-    if unit is not None and getattr(values, "unit", None) not in (None, ""):
+def as_floats(values: Any, *units: str) -> Array:
+    """Convert to float64: masked entries to NaN, and a quantity to the first unit that fits."""
+    if units and getattr(values, "unit", None) not in (None, ""):
+        unit = next(filter(values.unit.is_equivalent, units), units[0])
         numbers = as_floats(getattr(values, "unmasked", values).value)
         return np.where(getattr(values, "mask", False), np.nan, values.unit.to(unit, numbers))
     if np.ma.is_masked(values):

@@ -17,10 +17,12 @@ from ._checks import (
     require_finite,
     require_positive,
 )
+from ._hubble_law import H_UNIT
 from ._noise import Blocks, Dense, LowRank, Noise
 
 #: Largest asymmetry, as a correlation coefficient, that counts as rounding in a file.
 _ASYMMETRY = 1e-4
+_UNITS, _SQUARED_UNITS = ("mag", H_UNIT), ("mag2", "km2 / (Mpc2 s2)")
 
 
 class Covariance:
@@ -62,7 +64,7 @@ class Covariance:
             )
         limit = MAX_ROWS if len(shape) == 1 else MAX_DENSE_ROWS
         require_count(shape[0], "The number of rows of the covariance", 1, limit)
-        matrix = as_floats(matrix)
+        matrix = as_floats(matrix, *_SQUARED_UNITS)
         variances = matrix if matrix.ndim == 1 else matrix.diagonal()
         require_positive(variances, "The variances of a positive definite covariance")
         if matrix.ndim == 1 or (not matrix[0, 1:].any() and np.count_nonzero(matrix) == shape[0]):
@@ -90,9 +92,9 @@ class Covariance:
         if np.ndim(sigma) != 1:
             raise ValueError(f"sigma must hold one error per row, not shape {np.shape(sigma)}.")
         require_count(len(sigma), "The number of rows of the covariance", 1, MAX_ROWS)
-        sigma = as_floats(sigma).copy()
+        sigma = as_floats(sigma, *_UNITS).copy()
         require_positive(sigma, "Errors")
-        shifts = np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics)
+        shifts = np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics, *_UNITS)
         if shifts.ndim not in (1, 2) or len(shifts) != len(sigma):
             raise ValueError(f"systematics must have {len(sigma)} rows, not shape {shifts.shape}.")
         noise = LowRank(sigma, shifts[:, None] if shifts.ndim == 1 else shifts)
@@ -218,10 +220,10 @@ def _symmetrized(matrix: Array) -> Array:
     return result
 
 
-def as_covariance(cov: Any, n_rows: int, unit: str | None) -> Covariance:
-    """Accept every form that ``cov`` may take, for ``n_rows`` measurements in ``unit``."""
+def as_covariance(cov: Any, n_rows: int) -> Covariance:
+    """Accept every form that ``cov`` may take, for ``n_rows`` measurements."""
     if not isinstance(cov, Covariance):
-        cov = Covariance(as_floats(cov, f"({unit})**2") if unit and hasattr(cov, "unit") else cov)
+        cov = Covariance(cov)
     if len(cov) != n_rows:
         raise ValueError(f"The covariance has {len(cov)} rows, but the data have {n_rows}.")
     return cov

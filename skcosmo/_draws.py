@@ -107,9 +107,7 @@ class Draws:
             Replace an existing file.
         """
         path = Path(path)
-        if path.exists() and not overwrite:
-            raise FileExistsError(f"{path} exists. Pass overwrite=True to replace it.")
-        with staged(path.parent) as scratch, (scratch / path.name).open("wb") as file:
+        with staged(path.parent, overwrite) as scratch, (scratch / path.name).open("wb") as file:
             np.savez(file, format_version=FORMAT_VERSION, **vars(self))
 
     @classmethod

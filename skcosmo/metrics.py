@@ -33,7 +33,7 @@ def chi2(y_true: Any, y_pred: Any, *, cov: Any) -> float:
     float
     """
     residuals = as_floats(y_true).ravel() - as_floats(y_pred).ravel()
-    return as_covariance(cov, len(residuals), None).chi2(residuals)
+    return as_covariance(cov, len(residuals)).chi2(residuals)
 
 
 class _Chi2Scorer:

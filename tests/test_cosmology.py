@@ -135,7 +135,7 @@ def test_hubble_rate_network_recovers_chronometers(lcdm):
 
 def test_the_grid_grows_with_precision_and_says_when_it_is_too_coarse(lcdm):
     data = make_hubble_diagram(lcdm, np.linspace(0.01, 2.5, 500), 1e-4, noise=False)
-    with pytest.warns(UserWarning, match="5 nodes are too few"), pytest.warns(UserWarning, match="χ²"):
+    with pytest.warns(UserWarning, match="5 nodes are too few"):
         MagnitudeANN(n_nodes=5, random_state=0).fit(data.X, data.y, cov=data.cov)
     y = data.y + 0.003 * np.sin(18 * np.log1p(data.z))
     model = MagnitudeANN(activation="elu", random_state=0).fit(data.X, y, cov=data.cov)

@@ -5,6 +5,8 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
@@ -12,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import Array, as_generator
 from .._cosmology.parameters import report
+from .._draws import Draws
 from .._estimators import CurveRegressor, MagnitudeANN, NetworkRegressor
 from .._estimators.inputs import as_table
 from .._estimators.problem import Ensemble, Problem
@@ -88,6 +91,30 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         """
         return self._predict(X, 1, return_std, return_cov)
 
+    def prior_share(self, curve: Draws) -> Array:
+        """Estimate how much of a curve's variance comes from the prior, and not from the data.
+
+        It is the share that the noise added to each draw's data does not explain.
+
+        Parameters
+        ----------
+        curve : Draws
+            From this fit's :meth:`reconstruct`.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            From 0 to 1. NaN with too few draws, or if they were not made by perturbing the data.
+        """
+        check_is_fitted(self)
+        noise, n = getattr(self, "_noise", None), len(curve.samples)
+        if noise is None or n < noise.shape[1] + 20:
+            return np.full(len(curve.z), np.nan)
+        # Normal scores, so that a skewed or singular quantity does not count as unexplained.
+        scores = ndtri((rankdata(curve.samples.round(12), axis=0) - 0.5) / n)
+        unexplained = scores - noise @ np.linalg.lstsq(noise, scores)[0]
+        return np.minimum(np.sum(unexplained**2, axis=0) / (n - noise.shape[1]), 1)
+
     @property
     def _template(self) -> Any:
         return MagnitudeANN() if self.estimator is None else self.estimator
@@ -127,7 +154,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
             fate = "were left out" if 2 * n_failed < n else "make the errors unreliable"
             message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self._history, self.chi2_ = draws.history, draws.chi2
+        self._history, self.chi2_, self._noise = draws.history, draws.chi2, draws.noise
         self.parameters_ = report(draws.history, problem.likelihood.free)
 
     def _redshifts(self, X: Any) -> Array:

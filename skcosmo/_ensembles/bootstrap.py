@@ -90,7 +90,7 @@ class BootstrapRegressor(EnsembleRegressor):
         return self.resampling == "rows" or not known
 
     def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
-        for stale in ("estimators_", "parameters_", "chi2_", "_history"):
+        for stale in ("estimators_", "parameters_", "chi2_", "_history", "_noise"):
             vars(self).pop(stale, None)
         if isinstance(final_step(self._template), NetworkRegressor):
             return super()._fit(X, y, cov, sample_weight, rng)

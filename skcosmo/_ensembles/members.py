@@ -38,13 +38,14 @@ def train_members(
     n_jobs: int | None = None,
 ) -> Ensemble:
     """Train one member per row of ``noise``. Every probe is resampled."""
-    if not resample_rows and problem.training.solver == "gauss-newton":
+    if perturbed := not resample_rows and problem.training.solver == "gauss-newton":
         problem = problem.compressed()
     chunks = problem.chunks(len(noise))
     tasks = [
         (problem[chunk], draw, noise[chunk], resample_rows, rng.integers(2**63)) for chunk in chunks
     ]
-    return join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
+    members = join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
+    return members._replace(noise=noise if perturbed else None)
 
 
 def _train_chunk(problem: Problem, draw: Draw, noise: Array, resample_rows: bool, seed: int) -> Ensemble:

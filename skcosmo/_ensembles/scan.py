@@ -81,7 +81,7 @@ def omega_m_scan(
     values, n = as_floats(omega_m).reshape(-1), estimator.n_estimators
     require_count(len(values) * n, "The number of members in all", 1, MAX_MEMBERS)
     X, rng = as_table(X), as_generator(estimator.random_state)
-    cov = cov if cov is None else as_covariance(cov, len(y), "mag")
+    cov = cov if cov is None else as_covariance(cov, len(y))
     models = [clone(estimator).set_params(estimator__omega_m=float(value)) for value in values]
     problems = [model._fit_best(X, y, cov, None, rng) for model in models]
 

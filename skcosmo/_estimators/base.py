@@ -13,6 +13,7 @@ from .._checks import Array, Seed, as_floats, as_generator
 from .._cosmology import quantities
 from .._cosmology.history import History
 from .._draws import Draws
+from .._hubble_law import H_UNIT
 from .._parallel import chunks
 from . import inputs
 from .folds import Fold, remember_fold
@@ -69,7 +70,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
 
     @property
     def _unit(self) -> str | None:
-        return quantities.QUANTITIES[self._target].unit
+        return "mag" if self._target == "m" else H_UNIT
 
     @abstractmethod
     def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:

@@ -69,7 +69,8 @@ def choose_column(X: Any, column: int | str | None) -> tuple[int, bool]:
 
 def check_guess(X: Any, y: Array) -> None:
     """Object to taking column 0 of a wide X: refuse if y follows the Hubble law in another."""
-    columns = pd.DataFrame(X).head(1000).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    table = X if hasattr(X, "iloc") else pd.DataFrame(np.asarray(X))
+    columns = table.head(1000).apply(pd.to_numeric, errors="coerce").to_numpy(float)
     y = y[:1000, None]
     with np.errstate(all="ignore"):
         follows = np.std(y - hubble_law(columns), axis=0) < y.std() / 3
@@ -118,7 +119,7 @@ def values(y: Any, unit: str | None) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "unit") or np.ma.is_masked(y):
-        y = as_floats(y, unit)
+        y = as_floats(y, *[unit] if unit else ())
     require_finite(y := as_floats(column_or_1d(y, warn=True)), "y")
     return y
 
@@ -131,7 +132,7 @@ def measurements(z: Array, y: Any, cov: Any, sample_weight: Any, unit: str | Non
     if cov is not None and sample_weight is not None:
         raise ValueError("Pass cov or sample_weight, not both.")
     if absolute := cov is not None:
-        cov = as_covariance(cov, len(z), unit)
+        cov = as_covariance(cov, len(z))
     else:
         weights = np.ones(len(z)) if sample_weight is None else as_floats(sample_weight)
         if weights.shape != z.shape:

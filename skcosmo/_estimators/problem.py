@@ -39,14 +39,16 @@ class Ensemble(NamedTuple):
     history: History
     chi2: Array
     sound: Array
+    #: The white noise that perturbed each member's data, if that is how they were resampled.
+    noise: Array | None = None
 
     def take(self, rows: Any) -> "Ensemble":
-        return Ensemble(self.history[rows], self.chi2[rows], self.sound[rows])
+        return Ensemble(*(None if field is None else field[rows] for field in self))
 
 
 def join(parts: Sequence[Ensemble]) -> Ensemble:
     """Join chunks of one ensemble."""
-    histories, chi2, sound = zip(*parts, strict=True)
+    histories, chi2, sound, _ = zip(*parts, strict=True)
     return Ensemble(stack(histories), np.concatenate(chi2), np.concatenate(sound))
 
 

@@ -115,6 +115,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             errors = {"cov": cov, "sample_weight": sample_weight}
             self.estimator_.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
             validate_data(self, X, y, skip_check_array=True)
+            self.redshift_range_ = self.estimator_.redshift_range_
             self._infer(rng)
         return self
 

@@ -4,7 +4,7 @@ from ._compress import compress
 from ._containers import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram, concatenate
 from ._mocks import make_hubble_diagram, make_mock
 from ._paper_mocks import make_magnitude_mocks, make_setting
-from ._readers import read_chronometers, read_hubble_diagram
+from ._readers import read_bao, read_chronometers, read_hubble_diagram
 from ._releases import (
     fetch_des_dovekie,
     fetch_desi_dr2,
@@ -44,6 +44,7 @@ __all__ = [
     "make_magnitude_mocks",
     "make_mock",
     "make_setting",
+    "read_bao",
     "read_chronometers",
     "read_hubble_diagram",
 ]

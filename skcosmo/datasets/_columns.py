@@ -21,6 +21,7 @@ MAGNITUDE = (_STANDARDISED, f"{_MODULUS}|{_APPARENT}")
 MAGNITUDE_BESIDE_LIGHT_CURVES = (_STANDARDISED, _MODULUS)
 LIGHT_CURVE = ("x1|stretch|c|colou?r",)
 RATE = ("hz?|hobs|hubble(rate|parameter)?",)
+RATIO = ("value|val|measurement|mean|ratio",)
 IDENTIFIER = ("cid", "snid", "name", "sn")
 _ERROR = "(err|error|errors|sigma|sig|std|unc|uncertainty)"
 

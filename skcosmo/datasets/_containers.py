@@ -70,7 +70,7 @@ class Dataset:
                 object.__setattr__(self, field, column)
         require_redshifts(self.z)
         require_finite(self.y, "y")
-        cov = as_covariance(self.cov, len(self), self.unit)
+        cov = as_covariance(self.cov, len(self))
         object.__setattr__(self, "cov", labelled(cov, self.z, self.y))
 
     @property

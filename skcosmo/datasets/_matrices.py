@@ -3,9 +3,11 @@
 import re
 from math import isqrt
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy import linalg
 
 from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
@@ -61,8 +63,8 @@ def _read_binary(path: Path) -> Array:
 def _read_numbers(text: str) -> Array:
     text = re.sub("#.*", "", text) if "#" in text else text
     text = _PREAMBLE.sub("", text, count=1)
-    if "," in text and "." not in text and re.search(r'\d,\d+([eE][+-]?\d+)?([;"]|[ \t]+-?\d)', text):
-        text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # decimal commas
+    if "." not in text and not re.search(r",[\deE+-]+,", text):  # decimal commas
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     text = text.translate(str.maketrans(',;"', "   "))
     try:
         return np.fromstring(text, sep=" ") if text.strip() else np.empty(0)
@@ -85,7 +87,7 @@ def total_covariance(matrix: Array, kind: str, errors: Array | None) -> Covarian
 def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) -> None:
     """Refuse a matrix that plainly is an inverse, or holds only the systematics.
 
-    The yardstick is the error column or, without one, the scatter of ``smooth`` about a cubic.
+    The yardstick is the error column or, without one, the scatter of ``smooth`` about a curve.
     Pantheon+'s diagonal is half its error column squared, so only large factors count.
     """
     diagonal = matrix.diagonal()
@@ -93,9 +95,7 @@ def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) 
         as_total = np.median(diagonal / errors**2)
         as_inverse = np.median(diagonal * errors**2)
     elif len(z) >= 10 and (diagonal > 0).all():
-        design = np.vander(np.log1p(z), 4)
-        residuals = smooth - design @ np.linalg.lstsq(design, smooth)[0]
-        squares = np.maximum(residuals**2, 1e-300) / 0.455  # the median of χ² for one point
+        squares = _scatter(z, smooth)
         as_total, as_inverse = 1 / np.median(squares / diagonal), np.median(squares * diagonal)
         as_total *= 5  # this yardstick is the rougher one
     else:
@@ -107,3 +107,20 @@ def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) 
             "the matrix is far smaller than the data's errors, as if it held only the "
             "systematics. " + _DECLARE.format("systematics")
         )
+
+
+def require_honest_errors(errors: Array, z: Array, smooth: Array) -> None:
+    """Refuse independent errors that plainly leave out most of the scatter."""
+    if len(z) >= 20 and (excess := np.sqrt(np.median(_scatter(z, smooth, errors) / errors**2))) > 3:
+        raise ValueError(
+            f"the values scatter {excess:.0f} times more than the errors say. Does the column hold "
+            "variances, or leave out the intrinsic scatter? Add that with scatter= (--scatter on "
+            "the command line)."
+        )
+
+
+def _scatter(z: Array, smooth: Array, errors: Any = 1.0) -> Array:
+    """Return squared residuals about a polynomial, scaled so that their median is a variance."""
+    design = chebvander(2 * np.log1p(z) / np.log1p(z.max()) - 1, min(len(z) // 4, 10))
+    residuals = smooth - design @ np.linalg.lstsq((design.T / errors).T, smooth / errors)[0]
+    return np.maximum(residuals**2, 1e-30) / 0.455  # the median of χ² for one point

@@ -1,4 +1,4 @@
-"""Users' own tables of magnitudes and of H(z)."""
+"""Users' own tables of magnitudes, H(z) and BAO."""
 
 import re
 from collections.abc import Iterator
@@ -14,12 +14,13 @@ from .._files import PathLike
 from .._hubble_law import MAG, hubble_law
 from . import _columns as columns
 from ._columns import Column
-from ._containers import Chronometers, HubbleDiagram
-from ._matrices import KINDS, read_matrix, require_total, total_covariance
+from ._containers import BAO, Chronometers, HubbleDiagram
+from ._matrices import KINDS, read_matrix, require_honest_errors, require_total, total_covariance
 from ._tables import Table, read_table
 
 _PLAUSIBLE_MAGNITUDES = 5, 60
 _PLAUSIBLE_RATES = 10, 100_000
+_PLAUSIBLE_RATIOS = 1, 200
 
 
 def read_hubble_diagram(
@@ -30,6 +31,7 @@ def read_hubble_diagram(
     redshift: Column = None,
     value: Column = None,
     error: Column = None,
+    scatter: float = 0.0,
     z_min: float = 0.01,
 ) -> HubbleDiagram:
     """Read a table of apparent magnitudes or distance moduli, in mag.
@@ -50,6 +52,8 @@ def read_hubble_diagram(
         total, and refused if it plainly is not.
     redshift, value, error : str or int, optional
         Choose a column by name, or by position counted from 0.
+    scatter : float, default=0
+        Intrinsic scatter in mag, added in quadrature to the error column.
     z_min : float, default=0.01
         Drop the rows below this redshift, where peculiar velocities bias the distances.
 
@@ -79,8 +83,16 @@ def read_hubble_diagram(
         if not keep.any():
             raise ValueError(f"no row has a redshift of {z_min:g} or more.")
         errors = source.errors(names, error, HubbleDiagram.unit, cov, cov_kind)
+        smooth = y - hubble_law(np.maximum(z, 1e-6))
+        if scatter:
+            if errors is None or "error" not in source.chosen:
+                raise ValueError("scatter is added to the error column, which is not in use.")
+            errors = np.hypot(errors, scatter)
+            source.notes.append(f"added {scatter:g} mag of scatter")
+        if errors is not None and cov is None:
+            require_honest_errors(errors[keep], z[keep], smooth[keep])
         identifiers = [i for name in columns.IDENTIFIER for i in columns.matches(table, name)]
-    total = source.covariance(errors, cov, cov_kind, z, y - hubble_law(np.maximum(z, 1e-6)))
+    total = source.covariance(errors, cov, cov_kind, z, smooth)
     if not keep.all():
         source.notes.append(f"dropped {np.sum(~keep)} rows below z = {z_min:g}")
     groups = np.array(table.columns[identifiers[0]], dtype=str) if identifiers else None
@@ -114,6 +126,45 @@ def read_chronometers(
         errors = source.errors(columns.RATE, error, Chronometers.unit, cov, cov_kind)
     total = source.covariance(errors, cov, cov_kind, z, y)
     return Chronometers(z, y, total, name=source.path.name, notes=source.report())
+
+
+def read_bao(
+    path: PathLike,
+    cov: PathLike | None = None,
+    *,
+    cov_kind: str | None = None,
+    redshift: Column = None,
+    value: Column = None,
+    error: Column = None,
+) -> BAO:
+    """Read a table of BAO distances over r_d: z, value, and a label such as ``DM_over_rs``.
+
+    Parameters
+    ----------
+    path, cov, cov_kind, redshift, value, error
+        As for :func:`read_hubble_diagram`, without unit. The labels' column is found by its
+        entries, which start with D_M, D_H or D_V in any spelling.
+
+    Returns
+    -------
+    BAO
+    """
+    with _blame(path):
+        source = _Source(Path(path), redshift)
+        z, y = source.measurements(columns.RATIO, value, BAO.unit, _PLAUSIBLE_RATIOS)
+        errors = source.errors(columns.RATIO, error, BAO.unit, cov, cov_kind)
+        for index, cells in enumerate(source.table.columns):
+            found = [re.fullmatch("d([mhv])(over)?(r[sd]|rdrag)?", columns.normalise(str(c))) for c in cells]
+            if any(found):
+                source.table.require(np.array([*map(bool, found)]), index, "is not D_M, D_H or D_V over r_d")
+                break
+        else:
+            raise ValueError("no column says whether each row is D_M, D_H or D_V over r_d.")
+    if errors is None and cov_kind is None:
+        errors = 0.003 * y  # only a yardstick for the matrix, as the rows lie on no one curve
+    total = source.covariance(errors, cov, cov_kind, z, y)
+    labels = np.array([f"D_{label[1].upper()}" for label in found if label])
+    return BAO(z, y, total, labels, name=source.path.name, notes=source.report())
 
 
 @contextmanager

@@ -8,8 +8,7 @@ import pandas as pd
 from .._covariance import Covariance
 from ._containers import BAO, HubbleDiagram, concatenate
 from ._download import fetch
-from ._matrices import read_matrix
-from ._readers import read_hubble_diagram
+from ._readers import read_bao, read_hubble_diagram
 
 #: Every supernova compilation draws on the same nearby objects.
 SUPERNOVAE = frozenset({"supernova compilations"})
@@ -145,13 +144,5 @@ def fetch_desi_dr2() -> BAO:
         For an estimator's ``probes``.
     """
     stem = "desi_dr2/desi_gaussian_bao_ALL_GCcomb"
-    table = pd.read_csv(fetch(f"{stem}_mean.txt"), sep=r"\s+", header=None, comment="#")
-    return BAO(
-        table[0],
-        table[1],
-        Covariance(read_matrix(fetch(f"{stem}_cov.txt"), len(table))),
-        np.array([f"D_{label[1]}" for label in table[2]]),  # from DM_over_rs and the like
-        name="DESI DR2",
-        citation="arXiv:2503.14738",
-        sources=frozenset({"DESI"}),
-    )
+    data = read_bao(fetch(f"{stem}_mean.txt"), fetch(f"{stem}_cov.txt"), cov_kind="total")
+    return replace(data, name="DESI DR2", citation="arXiv:2503.14738", sources=frozenset({"DESI"}))

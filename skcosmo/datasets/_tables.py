@@ -39,14 +39,14 @@ class Table:
         """Tell a column of numbers from one of names or notes."""
         return _mostly_numbers([str(cell) for cell in self.columns[index][:_SAMPLE]])
 
-    def numbers(self, index: int, unit: str | None = None) -> Array:
+    def numbers(self, index: int, *unit: str) -> Array:
         """Return a column as finite floats."""
         cells = self.columns[index]
         try:
-            values = as_floats(cells, unit)
+            values = as_floats(cells, *unit)
         except ValueError:
             if getattr(cells, "unit", None):
-                raise ValueError(f"{self.label(index)} is in {cells.unit}, not {unit}.") from None
+                raise ValueError(f"{self.label(index)} is in {cells.unit}, not {unit[0]}.") from None
             values = np.array([_number(str(cell)) for cell in cells], dtype=float)
         self.require(np.isfinite(values), index, "is not a finite number")
         return values

@@ -42,7 +42,7 @@ class LCDMFit:
     parameters: dict[str, float]
     _history: History
 
-    def curve(self, z: Any, quantity: str) -> Array:
+    def curve(self, z: Any, quantity: str, *, absolute_magnitude: Any = None) -> Array:
         """Evaluate the best fit.
 
         Parameters
@@ -51,12 +51,15 @@ class LCDMFit:
             Redshifts.
         quantity : str
             As for ``reconstruct``, and in the same unit.
+        absolute_magnitude : float, optional
+            M_B in mag, which gives a scale to supernovae fitted alone.
 
         Returns
         -------
         ndarray of shape (n,)
         """
-        return quantities.reconstruct(self._history, as_floats(z).ravel(), quantity).samples[0]
+        history = self._history.given(absolute_magnitude=absolute_magnitude)
+        return quantities.reconstruct(history, as_floats(z).ravel(), quantity).samples[0]
 
     def __repr__(self) -> str:
         return f"Flat ΛCDM: Ω_m = {self.omega_m:.4f} ± {self.omega_m_std:.4f}, χ² = {self.chi2:.2f}"

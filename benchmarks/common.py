@@ -1,0 +1,59 @@
+"""What the benchmarks share: true universes, surveys and table printing."""
+
+import numpy as np
+from astropy.cosmology import FLRW, FlatLambdaCDM, Flatw0waCDM
+
+from skcosmo import Covariance
+from skcosmo.datasets import HubbleDiagram, make_hubble_diagram
+
+M_B = -19.4
+Z = np.array([0.1, 0.2, 0.4, 0.6, 1.0, 1.4, 1.75])
+
+
+class Emergent(FLRW):
+    """Dark energy that is absent early on: its density is 1 − tanh log₁₀(1 + z)."""
+
+    def w(self, z):
+        return -1 - (1 + np.tanh(np.log10(1 + np.asarray(z)))) / (3 * np.log(10))
+
+    def de_density_scale(self, z):
+        return 1 - np.tanh(np.log10(1 + np.asarray(z)))
+
+
+class Chaplygin(FLRW):
+    """A Chaplygin gas, whose w rises from −0.9 today to that of matter near z = 1."""
+
+    def w(self, z):
+        return -0.9 / self.de_density_scale(z) ** 2
+
+    def de_density_scale(self, z):
+        return np.sqrt(0.9 + 0.1 * (1 + np.asarray(z)) ** 6)
+
+
+LCDM = FlatLambdaCDM(70, 0.3)
+NAMED = {
+    "ΛCDM": LCDM,
+    "CPL (−1.5, 0.5)": Flatw0waCDM(70, 0.3, w0=-1.5, wa=0.5),
+    "CPL (−0.75, −0.86)": Flatw0waCDM(70, 0.32, w0=-0.75, wa=-0.86),
+}
+#: The last two played no part in settling the defaults.
+TRUTHS = {**NAMED, "emergent": Emergent(70, 0.3, 0.7), "Chaplygin": Chaplygin(70, 0.2, 0.8)}
+
+
+def enlarged(data, n_rows, n_systematics, size=0.002):
+    """Return a ΛCDM survey with the redshifts and errors of ``data``, and smooth systematics."""
+    rng = np.random.default_rng(0)
+    rows = rng.integers(len(data), size=n_rows)
+    z = data.z[rows] * rng.uniform(0.98, 1, n_rows)
+    shifts = np.outer(np.log1p(z), rng.uniform(0, 6, n_systematics))
+    shifts += rng.uniform(0, 6.3, n_systematics)
+    np.cos(shifts, out=shifts)
+    shifts *= size / np.sqrt(max(n_systematics, 1))
+    cov = Covariance.from_errors(data.cov.errors[rows], shifts)
+    magnitude = 0 if isinstance(data, HubbleDiagram) and data.kind == "distance modulus" else M_B
+    return make_hubble_diagram(LCDM, z, cov, absolute_magnitude=magnitude, random_state=1)
+
+
+def show(title, table):
+    """Print a DataFrame as a Markdown table."""
+    print(f"\n## {title}\n\n{table.to_markdown(index=False, floatfmt='.3g')}", flush=True)

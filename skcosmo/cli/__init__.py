@@ -1,0 +1,39 @@
+"""The command line. Nothing heavy is imported until the arguments have been read."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from ._parser import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    options = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            from ._output import check_destination
+            from ._sources import load
+
+            if options.seed < 0:
+                raise ValueError("--seed must be at least 0.")
+            check_destination(options)
+            datasets = load(options)  # before torch is imported, so that bad input fails fast
+            os.environ.setdefault("MPLBACKEND", "agg")
+            from ._commands import COMMANDS
+
+            COMMANDS[options.command](datasets, options).deliver()
+    except (FloatingPointError, OSError, ValueError) as error:
+        print(f"skcosmo: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("skcosmo: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"skcosmo: warning: {message}", file=sys.stderr)

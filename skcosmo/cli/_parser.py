@@ -1,0 +1,134 @@
+"""The commands' arguments."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from .. import __version__
+
+#: Each name's loader in ``skcosmo.datasets``.
+NAMED_DATA = {
+    "pantheon-plus-compressed": "load_pantheon_plus_compressed",
+    "pantheon-quasars-compressed": "load_pantheon_quasars_compressed",
+    "chronometers": "load_chronometers",
+    "pantheon-plus": "fetch_pantheon_plus",
+    "pantheon": "fetch_pantheon",
+    "quasars": "fetch_quasars",
+    "pantheon-quasars": "fetch_pantheon_quasars",
+    "des-dovekie": "fetch_des_dovekie",
+    "union3": "fetch_union3",
+    "desi-dr2": "fetch_desi_dr2",
+}
+_NAMES = (
+    f"Named data: {', '.join(NAMED_DATA)}. The first three ship with the package; the others are "
+    "downloaded once, into $SKCOSMO_DATA or your cache folder."
+)
+
+
+def build_parser() -> ArgumentParser:
+    """Describe the three commands."""
+    parser = ArgumentParser(
+        prog="skcosmo", description="Reconstruct the cosmic expansion with no cosmological model."
+    )
+    parser.add_argument("--version", action="version", version=f"skcosmo {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    magnitude = _command(
+        commands,
+        "magnitude",
+        "the supernovae's absolute magnitude M_B, and whether it is constant",
+        "apparent magnitudes (default: pantheon-plus-compressed)",
+    )
+    magnitude.add_argument(
+        "--edges",
+        nargs="+",
+        type=float,
+        metavar="Z",
+        help="limits of the redshift layers (default: 0 0.5 1 1.5 2, as far as there are data)",
+    )
+    dark_energy = _command(
+        commands,
+        "dark-energy",
+        "the dark-energy integral I(z), and whether flat LCDM is enough",
+        "a Hubble diagram (default: pantheon-quasars-compressed)",
+    )
+    dark_energy.add_argument(
+        "--omega-m",
+        nargs="+",
+        type=float,
+        default=[0.3, 0.2, 0.4],
+        help="matter densities to scan; the first is the one tested (default: 0.3 0.2 0.4)",
+    )
+    expansion = _command(
+        commands,
+        "expansion",
+        "H(z), Om(z), q(z) and w(z) from any combination of probes",
+        "one or more data sets; a file is a Hubble diagram "
+        "(default: pantheon-plus-compressed chronometers)",
+        nargs="+",
+        action="extend",
+    )
+    expansion.add_argument(
+        "--omega-m", type=float, help="matter density for w(z) (default: that of the best LCDM)"
+    )
+    expansion.add_argument(
+        "--prior",
+        type=_prior,
+        action="append",
+        default=[],
+        metavar="NAME=MEAN,STD",
+        help="Gaussian prior on H0 (km/s/Mpc), M_B (mag) or r_d (Mpc), such as r_d=147.1,0.3",
+    )
+    expansion.add_argument(
+        "--omega-k", type=_curvature, default=0.0, help="curvature: a number or 'fit' (default: 0)"
+    )
+    for command in (magnitude, expansion):
+        command.add_argument("--method", choices=["bootstrap", "dropout"], default="bootstrap")
+        _file_options(command, "chronometers", "H(z) in km/s/Mpc")
+    _file_options(expansion, "bao", "BAO: z, distance over r_d, and its label")
+    return parser
+
+
+def _command(commands: Any, name: str, summary: str, data: str, **several: Any) -> ArgumentParser:
+    command = commands.add_parser(name, help=summary, description=f"Find {summary}.", epilog=_NAMES)
+    command.add_argument("--data", metavar="NAME_OR_FILE", help=data, **several)
+    command.add_argument("--out", metavar="DIR", help="write figures, tables and summary.json here")
+    command.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    command.add_argument("--figure-format", choices=["png", "pdf", "svg"], default="png")
+    command.add_argument("--draws", type=int, default=500, help="size of the ensemble (default: 500)")
+    command.add_argument("--mocks", type=int, default=999, help="mocks in the test (default: 999)")
+    command.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
+    group = _reading_options(command.add_argument_group("reading a --data file"), "--")
+    group.add_argument("--scatter", type=float, metavar="MAG", help="add this to the errors in quadrature")
+    group.add_argument("--z-min", type=float, metavar="Z", help="drop rows below this (default: 0.01)")
+    return command
+
+
+def _file_options(command: ArgumentParser, name: str, contents: str) -> None:
+    group = command.add_argument_group(f"reading a --{name} file")
+    group.add_argument(f"--{name}", metavar="FILE", help=f"your own table of {contents}")
+    _reading_options(group, f"--{name}-")
+
+
+def _reading_options(group: Any, prefix: str) -> Any:
+    group.add_argument(f"{prefix}cov", metavar="FILE", help="its covariance matrix")
+    group.add_argument(f"{prefix}cov-kind", choices=["total", "systematics", "inverse"])
+    for role in ("redshift", "value", "error"):
+        group.add_argument(f"{prefix}{role}-column", type=_column, metavar="COLUMN", help="a name, or a position from 1")
+    return group
+
+
+def _column(text: str) -> str | int:
+    return int(text) - 1 if text.isdecimal() else text
+
+
+def _curvature(text: str) -> str | float:
+    return text if text == "fit" else float(text)
+
+
+def _prior(text: str) -> tuple[str, float, float]:
+    try:
+        name, numbers = text.split("=")
+        mean, std = map(float, numbers.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"expected NAME=MEAN,STD such as H0=73,1, not {text!r}") from None
+    return name.strip(), mean, std

@@ -1,0 +1,91 @@
+"""Loading the data that a command's arguments name."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from .. import datasets
+from ..datasets import Chronometers, Dataset, HubbleDiagram
+from ._parser import NAMED_DATA
+
+_DEFAULTS = {
+    "magnitude": ["pantheon-plus-compressed"],
+    "dark-energy": ["pantheon-quasars-compressed"],
+    "expansion": ["pantheon-plus-compressed", "chronometers"],
+}
+_READERS: dict[str, Any] = {
+    "": datasets.read_hubble_diagram,
+    "chronometers_": datasets.read_chronometers,
+    "bao_": datasets.read_bao,
+}
+_SETTINGS = {
+    "cov": "cov",
+    "cov_kind": "cov_kind",
+    "redshift_column": "redshift",
+    "value_column": "value",
+    "error_column": "error",
+    "scatter": "scatter",
+    "z_min": "z_min",
+}
+
+
+def load(options: Namespace) -> list[Dataset]:
+    """Return one data set of each type, the Hubble diagram first."""
+    given = [options.data] if isinstance(options.data, str) else options.data or []
+    own = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
+    if not given and not (options.command == "expansion" and any(own.values())):
+        given = _DEFAULTS[options.command]
+    names = [name for name in map(_known_name, given) if name]
+    files = [text for text in given if not _known_name(text)]
+    for path in files:
+        if not Path(path).exists():
+            raise FileNotFoundError(f"{path} is no file, and none of {', '.join(NAMED_DATA)}.")
+
+    # Only apparent magnitudes hold M_B, but quasars join only distance moduli.
+    apparent = {"apparent": "quasars" not in names}
+    found = [getattr(datasets, NAMED_DATA[n])(**apparent if n == "pantheon" else {}) for n in names]
+    found += _read("", files, options)
+    for name, path in own.items():
+        found += _read(f"{name}_", [path] if path else [], options)
+    if options.command != "expansion":
+        _check_supernovae(found[0], options.command)
+    if options.command == "magnitude" and not own["chronometers"]:
+        found.append(datasets.load_chronometers())
+
+    by_type = [[d for d in found if type(d) is kind] for kind in (HubbleDiagram, Chronometers, datasets.BAO)]
+    return [_join(parts) for parts in by_type if parts]
+
+
+def _known_name(text: str) -> str | None:
+    name = text.lower().replace("_", "-").replace("+", "-plus")
+    return name if name in NAMED_DATA and not Path(text).is_file() else None
+
+
+def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
+    flag = "--" + prefix.replace("_", "-")
+    given = {key: value for key in _SETTINGS if (value := getattr(options, prefix + key, None)) is not None}
+    if given and len(paths) != 1:
+        option = flag + next(iter(given)).replace("_", "-")
+        raise ValueError(f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}.")
+    try:
+        return [_READERS[prefix](path, **{_SETTINGS[k]: v for k, v in given.items()}) for path in paths]
+    except ValueError as error:
+        raise ValueError(str(error).replace("(--", f"({flag}")) from None
+
+
+def _check_supernovae(data: Dataset, command: str) -> None:
+    if not isinstance(data, HubbleDiagram):
+        raise ValueError(f"{data.name} is no Hubble diagram. Fit it with `skcosmo expansion`.")
+    if command == "magnitude" and data.kind == "distance modulus":
+        raise ValueError(
+            f"{data.name} holds distance moduli, from which an M_B has already been taken out. "
+            "Pass apparent magnitudes, or get H0 and the moduli's offset from "
+            "`skcosmo expansion --data ... chronometers`."
+        )
+
+
+def _join(parts: list[Any]) -> Dataset:
+    if len(parts) > 1 and isinstance(parts[0], HubbleDiagram) and any("quasars" in d.name for d in parts):
+        # The quasars' zero point is free, so any M_B near the truth will do.
+        parts = [d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts]
+    return parts[0] if len(parts) == 1 else datasets.concatenate(parts)

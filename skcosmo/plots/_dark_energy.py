@@ -1,0 +1,210 @@
+"""Paper 1's figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._checks import Array
+from .._draws import Draws
+from .._ensembles import OmegaMScan, omega_m_scan
+from ..datasets import HubbleDiagram
+from ..metrics import delta_lcdm, distance_response
+from ._base import AMBER, BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, axis_label, color, plain
+from ._curves import draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
+
+_REGIMES = {
+    "phantom": (PURPLE, "$w < -1$"),
+    "decaying": (GREEN, "$-1 < w < 0$"),
+    "matter-like": (AMBER, "$w > 0$"),
+}
+
+
+def _omega_label(value: float) -> str:
+    return rf"$\Omega_m$ = {value:g}"
+
+
+@dataclass(eq=False, repr=False)
+class IntegralDisplay(Display):
+    """I(z) beside matter's ln(1 + z), with the ranges where it is steeper or falls (Fig. 3).
+
+    Parameters
+    ----------
+    integral, w : Draws
+        I(z) and w(z) at the same redshifts.
+    set_by_prior : ndarray of shape (n,)
+        Redshifts to hatch.
+    """
+
+    integral: Draws
+    w: Draws
+    set_by_prior: Array
+
+    @property
+    def regimes(self) -> pd.DataFrame:
+        """The ranges ``z_low`` to ``z_high`` in which the median w has each ``regime``."""
+        z, kinds = self.w.z, np.digitize(self.w.median, [-1, 0])
+        runs = [(kind, list(rows)) for kind, rows in groupby(range(len(z)), kinds.__getitem__)]
+        rows = [(z[own[0]], z[min(own[-1] + 1, len(z) - 1)], [*_REGIMES][kind]) for kind, own in runs]
+        return pd.DataFrame(rows, columns=["z_low", "z_high", "regime"])
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, z: Any = None, *, ax: Any = None) -> Self:
+        """Plot a fit of ``IofZRegressor``, by default across its data, into ``ax`` if given."""
+        integral, w = (estimator.reconstruct(redshift_grid(estimator, z), name) for name in "Iw")
+        return cls(integral, w, prior_dominated(estimator, integral)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        z = self.integral.z
+        draw_band(ax, self.integral, BLUE, "reconstruction")
+        ax.plot(z, np.log1p(z), ":", color="black", label=r"matter, $\ln(1+z)$")
+        ax.axhline(0, linestyle="--", color=ORANGE, label="ΛCDM")
+        for regime, ranges in self.regimes.groupby("regime", sort=False):
+            shade, rule = _REGIMES[str(regime)]
+            spans = np.column_stack([ranges["z_low"], ranges["z_high"] - ranges["z_low"]])
+            along_top = {"transform": ax.get_xaxis_transform(), "zorder": 5}
+            ax.broken_barh(spans, (0.96, 0.04), color=shade, label=f"{regime}, {rule}", **along_top)
+        mark_prior(ax, z, self.set_by_prior)
+        ax.set_xscale("function", functions=(np.log1p, np.expm1))
+        _frame_integral(ax, [self.integral])
+
+
+def _frame_integral(ax: Any, curves: Sequence[Draws]) -> None:
+    """Frame the part that the data constrain: past it, I is free by many units."""
+    bounds = np.hstack([curve.interval(0.68) for curve in curves])
+    width = bounds[1] - bounds[0]
+    known = bounds[:, width <= max(1.5, np.quantile(width, 0.3))]
+    low, high = min(known.min(), 0), max(known.max(), 0)
+    margin = 0.25 * max(high - low, 0.2)
+    ax.set(xlabel=REDSHIFT, ylabel=axis_label("I"), ylim=(low - margin, high + margin))
+    ax.set_xlim(0, curves[0].z.max())
+
+
+@dataclass(eq=False, repr=False)
+class OmegaMScanDisplay(Display):
+    """I(z), the Hubble diagram and the loss for each Ω_m, in three panels (Figs. 1, 2, 4, 5).
+
+    Parameters
+    ----------
+    scan : OmegaMScan
+        The fits.
+    data : HubbleDiagram
+        What they were fitted to.
+    truth : astropy cosmology, optional
+        Its I(z) is drawn dashed. By default ΛCDM's.
+    """
+
+    scan: OmegaMScan
+    data: HubbleDiagram
+    truth: Any = None
+    _size = 6, 3
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        data: HubbleDiagram,
+        *,
+        omega_m: Sequence[float] = (0.2, 0.3, 0.4),
+        truth: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Run :func:`~skcosmo.omega_m_scan` on ``data`` and plot it, into three Axes if given."""
+        scan = omega_m_scan(estimator, data.X, data.y, cov=data.cov, omega_m=omega_m)
+        return cls(scan, data, truth).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 3
+
+    def _draw(self, top: Any, middle: Any, bottom: Any) -> None:
+        scan, z = self.scan, redshift_grid(self.scan.estimators[0])
+        curves, losses = [model.reconstruct(z, "I") for model in scan.estimators], scan.to_frame()
+        bottom.plot(scan.omega_m, scan.loss, color="0.7", linewidth=0.8)
+        for i, (value, model) in enumerate(zip(scan.omega_m, scan.estimators, strict=True)):
+            draw_band(top, curves[i], color(i), _omega_label(value), named=i == len(curves) - 1)
+            middle.plot(z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value))
+            bottom.errorbar(*losses.iloc[i], fmt="o", color=color(i))
+        expected = 0 * z if self.truth is None else np.log(self.truth.de_density_scale(z)) / 3
+        top.plot(z, expected, "--", color="black", label="ΛCDM" if self.truth is None else "truth", zorder=4)
+        mark_prior(top, z, prior_dominated(scan.best_estimator, curves[scan.loss.argmin()]))
+        _frame_integral(top, curves)
+        top.legend(fontsize="small", ncols=2, framealpha=0.85, edgecolor="none")
+        draw_data(middle, self.data)
+        middle.set(xlabel=REDSHIFT, ylabel=f"{self.data.kind.capitalize()} [mag]", xlim=top.get_xlim())
+        bottom.set(xlabel=r"$\Omega_m$", ylabel=r"Loss $\chi^2$, mean ± 1σ")
+        bottom.ticklabel_format(useOffset=False)
+
+
+@dataclass(eq=False, repr=False)
+class DeltaLCDMDisplay(Display):
+    """Δ_ΛCDM of some data, against its band from mocks, one panel per range (Figs. 6–9).
+
+    Parameters
+    ----------
+    band : DataFrame
+        From :func:`~skcosmo.validation.delta_lcdm_reference`.
+    observed : sequence of float
+        The data's Δ in each of the band's redshift ranges.
+    error : float, default=0.14
+        Where to place them, in mag.
+    label : str
+        The data's name.
+    """
+
+    band: pd.DataFrame
+    observed: Sequence[float]
+    error: float = 0.14
+    label: str = "data"
+    _size = 5, 3.2
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Any, band: pd.DataFrame, *, error: float = 0.14, label: str = "data", ax: Any = None
+    ) -> Self:
+        """Plot Δ of a fitted ensemble over the redshifts X against ``band``, into ``ax`` if given."""
+        ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
+        return cls(band, [delta_lcdm(estimator, X, z_range=own) for own in ranges], error, label).plot(ax)
+
+    def _n_panels(self) -> int:
+        return len(self.observed)
+
+    def _draw(self, *axes: Any) -> None:
+        ranges = self.band.groupby(["z_low", "z_high"], sort=False)
+        for ax, observed, ((low, high), rows) in zip(axes, self.observed, ranges, strict=True):
+            ax.plot(rows["error"], rows["mean"], color=BLUE, label="ΛCDM mocks")
+            for n, alpha, name in ((1, 0.3, "68%"), (2, 0.15, "95%")):
+                bounds = rows["mean"] - n * rows["std"], rows["mean"] + n * rows["std"]
+                ax.fill_between(rows["error"], *bounds, color=BLUE, alpha=alpha, linewidth=0, label=name)
+            ax.plot(self.error, observed, "*", color=ORANGE, markersize=12, label=plain(self.label))
+            title = f"{low:g} < $z$ ≤ {high:g}" if np.isfinite(high) else f"$z$ > {low:g}"
+            ax.set(xlabel="Error of the mocks [mag]", ylabel=r"$\Delta_{\Lambda\mathrm{CDM}}$", title=title)
+
+
+@dataclass(eq=False, repr=False)
+class DistanceResponseDisplay(Display):
+    """How much distances respond to I, against redshift and Ω_m (Fig. 10).
+
+    Parameters
+    ----------
+    z_max : float, default=7
+        The highest redshift.
+    omega_m : sequence of float
+        The matter densities.
+    """
+
+    z_max: float = 7
+    omega_m: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5)
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Plot the response across a fitted estimator's data, into ``ax`` if given."""
+        return cls(estimator.redshift_range_[1]).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        z = np.linspace(0, self.z_max, 200)
+        for i, value in enumerate(self.omega_m):
+            ax.plot(z, distance_response(z, value), color=color(i), label=_omega_label(value))
+        ax.set(xlabel=REDSHIFT, ylabel=r"$\delta y/\delta I$, with $y = H_0 D_M/c$", xlim=(0, self.z_max))

@@ -1,0 +1,133 @@
+"""Paper 2's figures of M_B."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._inference.magnitude import PAPER_EDGES
+from ..datasets import load_published_magnitudes
+from ._base import BLUE, GREY, ORANGE, PURPLE, REDSHIFT, Display, axis_label, color, plain
+
+_M_B = axis_label("M_B")
+
+
+def _shade_sh0es(span: Any) -> None:
+    local = load_published_magnitudes().set_index("reference").loc["SH0ES"]
+    bounds = local["M_B"] - local["minus"], local["M_B"] + local["plus"]
+    span(*bounds, color=PURPLE, alpha=0.35, linewidth=0, label="SH0ES, 68%")
+
+
+@dataclass(eq=False, repr=False)
+class PosteriorDisplay(Display):
+    """The posterior of M_B, for several numbers of draws (Fig. 5).
+
+    Parameters
+    ----------
+    densities : mapping of str to Series
+        Each label's density in 1/mag, against M_B in mag. The last is shaded.
+    intervals : mapping of int to (float, float)
+        Each percentage's interval, in mag.
+    """
+
+    densities: Mapping[str, pd.Series]
+    intervals: Mapping[int, tuple[float, float]]
+
+    @classmethod
+    def from_estimator(cls, inference: Any, n_draws: Sequence[int] = (), *, ax: Any = None) -> Self:
+        """Plot the posterior, and those from only ``n_draws`` draws, into ``ax`` if given."""
+        densities = {f"{n} draws": inference.posterior(n) for n in n_draws}
+        mean, std = inference.absolute_magnitude_, inference.absolute_magnitude_std_
+        densities[f"all draws: {mean:.3f} ± {std:.3f}".replace("-", "−")] = inference.posterior()
+        return cls(densities, {p: inference.interval(p / 100) for p in (68, 95)}).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        for i, (label, density) in enumerate(self.densities.items(), 1):
+            last = i == len(self.densities)
+            ax.plot(density, color=BLUE if last else color(i), linestyle="-" if last else "--", label=plain(label))
+        for (percent, (low, high)), alpha in zip(self.intervals.items(), (0.3, 0.15), strict=False):
+            inside = density.loc[low:high]
+            ax.fill_between(inside.index, inside, color=BLUE, alpha=alpha, linewidth=0, label=f"{percent}%")
+        ax.set_xlim(density.index[density > 1e-4 * density.max()][[0, -1]])
+        _shade_sh0es(ax.axvspan)
+        ax.set(xlabel=_M_B, ylabel="Posterior density [1/mag]", ylim=(0, None))
+
+
+@dataclass(eq=False, repr=False)
+class WhiskerDisplay(Display):
+    """M_B beside the published values and SH0ES (Fig. 6).
+
+    Parameters
+    ----------
+    mean : float
+        M_B in mag.
+    interval : (float, float)
+        Its 68% interval.
+    label : str
+        Its row's name.
+    """
+
+    mean: float
+    interval: tuple[float, float]
+    label: str = "This fit"
+    _size = 8, 6
+
+    @classmethod
+    def from_estimator(cls, inference: Any, *, label: str = "This fit", ax: Any = None) -> Self:
+        """Plot a fitted inference's M_B under the name ``label``, into ``ax`` if given."""
+        return cls(inference.absolute_magnitude_, inference.interval(), label).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        table = load_published_magnitudes().query("reference != 'SH0ES'")
+        style, n = {"fmt": "o", "markersize": 4, "capsize": 2}, len(table)
+        ax.errorbar(table["M_B"], np.arange(n), xerr=table[["minus", "plus"]].T, color=GREY, label="published, 68%", **style)
+        ax.errorbar(self.mean, n, xerr=abs(np.c_[list(self.interval)] - self.mean), color=BLUE, **style)
+        ax.axvspan(*self.interval, color=BLUE, alpha=0.15, linewidth=0, label=f"{plain(self.label)}, 68%")
+        _shade_sh0es(ax.axvspan)
+        names = (table["reference"] + ": " + table["data"]).str.replace("r_d", "$r_d$")
+        ax.set_yticks(np.arange(n + 1), [*names, plain(self.label)], fontsize="small")
+        ax.set(xlabel=_M_B, ylim=(n + 1, -1))
+
+
+@dataclass(eq=False, repr=False)
+class MagnitudeBinsDisplay(Display):
+    """M_B against redshift, in layers or cumulative bins (Figs. 7 and 9).
+
+    Parameters
+    ----------
+    bins : DataFrame
+        From ``layer_bins`` or ``cumulative_bins``.
+    intervals : mapping of int to (float, float)
+        Each percentage's interval of the overall M_B, in mag.
+    cumulative : bool, default=False
+        Which of the two ``bins`` is.
+    truth : callable, optional
+        The true M_B in mag, as a function of z.
+    """
+
+    bins: pd.DataFrame
+    intervals: Mapping[int, tuple[float, float]]
+    cumulative: bool = False
+    truth: Any = None
+
+    @classmethod
+    def from_estimator(
+        cls, inference: Any, edges: Any = PAPER_EDGES, *, cumulative: bool = False, truth: Any = None, ax: Any = None
+    ) -> Self:
+        """Plot the layers between ``edges``, or the cumulative bins, into ``ax`` if given."""
+        bins = inference.cumulative_bins() if cumulative else inference.layer_bins(edges)
+        return cls(bins, {p: inference.interval(p / 100) for p in (68, 95)}, cumulative, truth).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        bins, kind = self.bins, "cumulative bins" if self.cumulative else "layers"
+        errors = bins[["lower", "upper"]].sub(bins["M_B"], axis=0).abs().T
+        ax.errorbar(bins["z"], bins["M_B"], errors, fmt="o", markersize=4, capsize=2, color="black", label=f"{kind}, 68%")
+        for (percent, bounds), alpha in zip(self.intervals.items(), (0.25, 0.12), strict=False):
+            ax.axhspan(*bounds, color=BLUE, alpha=alpha, linewidth=0, label=f"all redshifts, {percent}%")
+        _shade_sh0es(ax.axhspan)
+        z = np.linspace(0, 1.1 * bins["z"].max(), 400)
+        if self.truth is not None:
+            ax.plot(z, self.truth(z) + 0 * z, "--", color=ORANGE, label="truth")
+        ax.set(xlabel=r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT, ylabel=_M_B, xlim=z[[0, -1]])

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import skcosmo
+from skcosmo.cli import _output, main
+
+QUICK = ["--draws", "40", "--mocks", "39"]
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def save(data, folder, stem):
+    np.savetxt(folder / f"{stem}.txt", np.transpose([data.z, data.y, data.cov.errors]))
+    np.save(folder / f"{stem}.npy", data.cov)
+    return str(folder / f"{stem}.txt"), str(folder / f"{stem}.npy")
+
+
+def test_help_does_not_import_torch():
+    code = "import sys, skcosmo.cli as c; c.build_parser().format_help(); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not {"torch", "numpy"} & set(modules.stdout.split())
+
+
+def test_magnitude_on_the_shipped_data(tmp_path, capsys):
+    assert main(["magnitude", "--out", str(tmp_path), "--seed", "3"]) == 0
+    found, printed = summary(tmp_path), capsys.readouterr().out
+    assert f"M_B = {found['M_B']:.3f} ± {found['M_B_std']:.3f} mag" in printed
+    assert "Pantheon+ (compressed)" in printed
+    assert "A constant M_B is not rejected" in printed
+    assert (found["format_version"], found["seed"], found["package_version"]) == (1, 3, skcosmo.__version__)
+    assert (found["data"][0]["rows"], found["parameters"]["draws"]) == (24, 500)
+    assert set(pd.read_csv(tmp_path / "curves.csv")["quantity"]) == {"m", "dm/dz", "d_L", "H"}
+    assert len(list(tmp_path.glob("*.png"))) == 3
+
+    assert main(["magnitude", "--out", str(tmp_path)]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert summary(tmp_path) == found
+    assert main(["magnitude", "--out", str(tmp_path), "--overwrite", *QUICK]) == 0
+    assert summary(tmp_path)["seed"] == 0
+
+
+def test_dark_energy_warns_about_the_quasars(tmp_path, capsys):
+    assert main(["dark-energy", "--out", str(tmp_path), *QUICK]) == 0
+    printed = capsys.readouterr().out
+    assert "Flat ΛCDM is rejected" in printed
+    assert "luminosity relation" in printed
+    assert summary(tmp_path)["lcdm_test"]["is_bound"]
+
+
+def test_own_files_give_the_same_result_as_python(tmp_path, survey, chronometers, capsys):
+    (table, cov), (rates, rates_cov) = save(survey, tmp_path, "sn"), save(chronometers, tmp_path, "cc")
+    files = ["--data", table, "--cov", cov, "--chronometers", rates, "--chronometers-cov", rates_cov]
+    assert main(["magnitude", *files, *QUICK]) == 0
+    model = skcosmo.AbsoluteMagnitudeInference(skcosmo.BootstrapRegressor(None, 40, random_state=0), chronometers)
+    printed = capsys.readouterr().out
+    assert f"M_B = {model.fit(survey.X, survey.y, cov=survey.cov).absolute_magnitude_:.3f}" in printed
+    assert "redshift from column 1" in printed
+
+
+def test_expansion_takes_any_combination(tmp_path, bao, capsys):
+    frame = pd.DataFrame({"z": bao.z, "quantity": bao.quantity, "value": bao.y, "error": bao.cov.errors})
+    frame.to_csv(path := tmp_path / "bao.csv")
+    assert main(["expansion", "--bao", str(path), *QUICK]) == 0
+    assert "H0 is not determined" in capsys.readouterr().out
+    options = ["--data", "Pantheon+_compressed", "--bao", str(path), "--prior", "r_d=147,0.3", "--omega-k", "fit"]
+    assert main(["expansion", *options, "--out", str(tmp_path / "out"), *QUICK]) == 0
+    found = summary(tmp_path / "out")
+    assert found["H0"] == pytest.approx(70, abs=3 * found["H0_std"])
+    assert {"M_B", "r_d", "omega_k"} <= set(found)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["magnitude", "--data", "pantheon-quasars-compressed"], "distance moduli"),
+        (["magnitude", "--data", "nonsense"], "no file, and none of"),
+        (["magnitude", "--cov", "c.txt"], "goes with one file"),
+        (["magnitude", "--edges", "0", "2", "3"], "is empty"),
+        (["magnitude", "--draws", "999999999"], "limit"),
+        (["magnitude", "--seed", "-1"], "seed"),
+        (["magnitude", "--chronometers", "{}"], "--chronometers-value-column"),
+        (["dark-energy", "--data", "{}"], "Mpc"),
+        (["dark-energy", "--data", "chronometers"], "no Hubble diagram"),
+        (["expansion", "--prior", "Om=0.3,0.1"], "'M_B', 'H0', 'r_d'"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, message, tmp_path, capsys):
+    (path := tmp_path / "d.csv").write_text("z,mu,err\n0.1,460,20\n0.5,2830,90\n1,6600,300\n")
+    assert main([word.format(path) for word in arguments]) == 1
+    error = capsys.readouterr().err
+    assert message in error
+    assert error.count("\n") == 1
+
+
+def test_ctrl_c_while_writing_leaves_no_files(tmp_path, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_output.json, "dumps", interrupted)
+    assert main(["magnitude", "--out", str(tmp_path), *QUICK]) == 130
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_users_own_file_in_the_folder_is_not_replaced(tmp_path):
+    (tmp_path / "curves.csv").write_text("mine")
+    assert main(["magnitude", "--out", str(tmp_path), *QUICK]) == 1
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

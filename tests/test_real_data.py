@@ -1,0 +1,100 @@
+"""Reference values from the public catalogues. Most need the downloads."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import skcosmo as sk
+from skcosmo import datasets
+from skcosmo.validation import fit_lcdm, lcdm_test
+
+
+def fit(model, data):
+    return model.fit(data.X, data.y, cov=data.cov)
+
+
+@pytest.mark.usefixtures("downloads")
+@pytest.mark.parametrize(
+    ("name", "options", "n", "omega_m", "error", "chi2", "kind"),
+    [
+        ("pantheon_plus", {}, 1590, 0.3316, 0.0182, 1402.92, "apparent magnitude"),
+        ("pantheon", {}, 1048, 0.2850, 0.0125, 1033.95, "distance modulus"),
+        ("des_dovekie", {}, 1820, 0.3303, 0.0153, 1631.42, "distance modulus"),
+        ("union3", {}, 22, 0.3559, 0.0270, 23.96, "distance modulus"),
+        ("desi_dr2", {}, 13, 0.2975, 0.0086, 10.27, None),
+        ("pantheon_quasars", {}, 3071, 0.299, None, 3070.0, "distance modulus"),
+        ("pantheon_quasars", {"free_zero_point": False}, 3071, 0.335, None, 3127.4, "distance modulus"),
+    ],
+)
+def test_each_release_gives_its_lcdm_fit(name, options, n, omega_m, error, chi2, kind):
+    data = getattr(datasets, f"fetch_{name}")(**options)
+    found = fit_lcdm(sk.MagnitudeANN(probes=[data]), None, None)
+    assert (len(data), getattr(data, "kind", None), bool(data.citation)) == (n, kind, True)
+    assert found.omega_m == pytest.approx(omega_m, abs=0.001)
+    assert found.chi2 == pytest.approx(chi2, abs=0.1)
+    assert error is None or found.omega_m_std == pytest.approx(error, rel=0.02)
+
+
+def test_the_chronometers_alone():
+    data = datasets.load_chronometers()
+    lcdm = fit_lcdm(sk.HubbleRateANN(), data.X, data.y, cov=data.cov)
+    assert_allclose([lcdm.parameters["H0"], lcdm.chi2], [69.5, 14.3], atol=0.1)
+    assert lcdm.omega_m == pytest.approx(0.31, abs=0.005)
+    found = fit(sk.BootstrapRegressor(sk.HubbleRateANN(), random_state=0), data).parameters_["H0"]
+    assert found.mean() == pytest.approx(69.5, abs=4.1)
+
+
+@pytest.mark.parametrize("kind", [sk.BootstrapRegressor, sk.MCDropoutRegressor])
+def test_absolute_magnitude_of_pantheon_plus(pantheon_plus, kind):
+    fits = [fit(sk.AbsoluteMagnitudeInference(kind(random_state=s)), pantheon_plus) for s in range(5)]
+    values, first = [inference.absolute_magnitude_ for inference in fits], fits[0]
+    assert_allclose(values, -19.38, atol=0.06)
+    assert np.ptp(values) < 0.01
+    assert 0.07 < first.absolute_magnitude_std_ < 0.10
+
+    layers = first.layer_bins()
+    errors = np.maximum(layers["M_B_std"], [0.10, 0.15, 0.14, 0.22])
+    assert (abs(layers["M_B"] - [-19.404, -19.61, -19.14, -19.46]) < 1.5 * errors).all()
+
+    shipped = fit(first, datasets.load_pantheon_plus_compressed())
+    assert shipped.absolute_magnitude_ == pytest.approx(values[0], abs=0.15 * 0.085)
+    assert (abs(shipped.layer_bins()["M_B"] - layers["M_B"]) < 0.15 * layers["M_B_std"]).all()
+
+
+def test_quasars_fall_below_lcdm_and_their_summary_agrees(pantheon_quasars, lcdm):
+    model, z = sk.BootstrapRegressor(sk.IofZRegressor(), random_state=0), np.array([0.5, 1, 2, 3])
+    full = [fit(model, pantheon_quasars).reconstruct(z, name) for name in ("m", "I")]
+    assert_allclose(full[0].mean[2:] - lcdm.distmod(z[2:]).value, [-0.39, -0.95], atol=0.15)
+    fit(model, datasets.load_pantheon_quasars_compressed())
+    for curve in full:
+        assert (abs(model.reconstruct(z, curve.quantity).mean - curve.mean) < 0.15 * curve.std).all()
+
+
+def test_the_shipped_summaries_are_what_compress_gives(pantheon_plus, pantheon_quasars):
+    pairs = (pantheon_plus, datasets.load_pantheon_plus_compressed()), (pantheon_quasars, datasets.load_pantheon_quasars_compressed())
+    for full, shipped in pairs:
+        fresh = datasets.compress(full, len(shipped))
+        assert_allclose(shipped.y, fresh.y, atol=1e-6)
+        assert_allclose(shipped.cov, fresh.cov, atol=1e-7)
+
+
+def test_the_joint_fit_agrees_with_cpl(pantheon_plus):
+    network = sk.MagnitudeANN(probes=[datasets.load_chronometers(), datasets.fetch_desi_dr2()])
+    draws = fit(sk.BootstrapRegressor(network, random_state=0), pantheon_plus).parameters_
+    errors = np.array([2.4, 0.074, 4.9])
+    assert (abs(draws.mean() - [68.9, -19.379, 144.7]) < 0.5 * errors).all()
+    assert (draws.std() < 1.3 * errors).all()
+    data = pantheon_plus
+    assert fit_lcdm(network, data.X, data.y, cov=data.cov).chi2 == pytest.approx(1430.4, abs=0.1)
+
+
+def test_the_shipped_data_give_the_headline_results():
+    inference = fit(sk.AbsoluteMagnitudeInference(random_state=0), datasets.load_pantheon_plus_compressed())
+    assert inference.absolute_magnitude_ == pytest.approx(-19.38, abs=0.06)
+    data = datasets.load_pantheon_quasars_compressed()
+    assert lcdm_test(sk.IofZRegressor(), data.X, data.y, cov=data.cov, n_mocks=99, random_state=0).is_bound
+
+
+def test_releases_that_share_supernovae_do_not_join(pantheon_plus):
+    with pytest.raises(ValueError, match="share objects"):
+        datasets.concatenate([pantheon_plus, datasets.fetch_pantheon(apparent=True)])
