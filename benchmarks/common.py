@@ -56,4 +56,5 @@ def enlarged(data, n_rows, n_systematics, size=0.002):
 
 def show(title, table):
     """Print a DataFrame as a Markdown table."""
-    print(f"\n## {title}\n\n{table.to_markdown(index=False, floatfmt='.3g')}", flush=True)
+    cells = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell)
+    print(f"\n## {title}\n\n{cells.to_markdown(index=False, disable_numparse=True)}", flush=True)

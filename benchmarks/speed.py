@@ -57,7 +57,9 @@ def bootstrap(data, cov=None, probes=None):
 
 def joint():
     probes = datasets.load_chronometers(), datasets.fetch_desi_dr2()
-    return bootstrap(supernovae(), probes=[datasets.make_mock(LCDM, p, random_state=0) for p in probes])
+    return bootstrap(
+        supernovae(), probes=[datasets.make_mock(LCDM, p, random_state=0) for p in probes]
+    )
 
 
 def magnitude():
@@ -87,7 +89,9 @@ def scan():
 
 def null_test():
     data = datasets.fetch_pantheon_quasars()
-    return partial(lcdm_test, sk.IofZRegressor(), data.X, data.y, cov=data.cov, n_mocks=1000, random_state=0)
+    return partial(
+        lcdm_test, sk.IofZRegressor(), data.X, data.y, cov=data.cov, n_mocks=1000, random_state=0
+    )
 
 
 def search():
@@ -95,7 +99,9 @@ def search():
     grid = {"hidden_layer_sizes": [(16,), (32, 32), (64, 64)], "prior_scale": [0.3, 1, 3, 10]}
 
     def run():
-        found = GridSearchCV(sk.MagnitudeANN(random_state=0), grid).fit(data.X, data.y, cov=data.cov)
+        found = GridSearchCV(sk.MagnitudeANN(random_state=0), grid).fit(
+            data.X, data.y, cov=data.cov
+        )
         return found.predict(Z[:, None]), 1
 
     return run
@@ -146,7 +152,9 @@ def matrix_products():
 def kernel():
     """Return one training of 200 members alone. It takes four steps."""
     data = supernovae()
-    problem = sk.MagnitudeANN()._fit(data.X, data.y, data.cov, None, rng := np.random.default_rng(0))
+    problem = sk.MagnitudeANN()._fit(
+        data.X, data.y, data.cov, None, rng := np.random.default_rng(0)
+    )
     return partial(problem.train, problem.random_networks(200, rng), problem.likelihood, rng)
 
 
@@ -163,7 +171,10 @@ def jobs(share):
         "1e5 rows": (partial(large, 10**5), 5),
         "1e6 rows": (partial(large, 10**6), 5),
         "dense 1e4": (lambda: bootstrap(dense()), 3),
-        "Cholesky 1e4": (lambda: partial(linalg.cholesky, np.asarray(dense().cov).T, True, check_finite=False), 3),
+        "Cholesky 1e4": (
+            lambda: partial(linalg.cholesky, np.asarray(dense().cov).T, True, check_finite=False),
+            3,
+        ),
         "predict 1e6": (predict, 3),
         "skcosmo magnitude": (partial(cli, "magnitude", "--out", "{}"), 3),
         "skcosmo dark-energy": (partial(cli, "dark-energy", "--out", "{}"), 3),
@@ -200,7 +211,9 @@ RATIOS = [
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
 
 
 def measure(name, share):
@@ -236,5 +249,7 @@ if __name__ == "__main__":
                 print(f"{name} will not run: {error}")
     show("Jobs", pd.DataFrame(rows.values()))
     seconds = {name: row["seconds"] for name, row in rows.items()}
-    ratios = [(f"{a} / {b}", seconds[a] / seconds[b], goal) for a, b, goal in RATIOS if {a, b} <= {*rows}]
+    ratios = [
+        (f"{a} / {b}", seconds[a] / seconds[b], goal) for a, b, goal in RATIOS if {a, b} <= {*rows}
+    ]
     show("Ratios of time", pd.DataFrame(ratios, columns=["jobs", "ratio", "target"]))

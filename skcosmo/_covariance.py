@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from ._noise import Blocks, Dense, LowRank, Noise
 
 #: Largest asymmetry, as a correlation coefficient, that counts as rounding in a file.
 _ASYMMETRY = 1e-4
+_TILE = 200
 _UNITS, _SQUARED_UNITS = ("mag", H_UNIT), ("mag2", "km2 / (Mpc2 s2)")
 
 
@@ -94,7 +96,9 @@ class Covariance:
         require_count(len(sigma), "The number of rows of the covariance", 1, MAX_ROWS)
         sigma = as_floats(sigma, *_UNITS).copy()
         require_positive(sigma, "Errors")
-        shifts = np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics, *_UNITS)
+        shifts = (
+            np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics, *_UNITS)
+        )
         if shifts.ndim not in (1, 2) or len(shifts) != len(sigma):
             raise ValueError(f"systematics must have {len(sigma)} rows, not shape {shifts.shape}.")
         noise = LowRank(sigma, shifts[:, None] if shifts.ndim == 1 else shifts)
@@ -191,7 +195,9 @@ class Covariance:
 
     def __repr__(self) -> str:
         form = "independent" if self.is_diagonal else "correlated"
-        return f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
+        return (
+            f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
+        )
 
     def _root(self) -> tuple["Covariance", Array]:
         if self._parent is None:
@@ -200,23 +206,28 @@ class Covariance:
         return root, rows[self._parent[1]]
 
 
+@np.errstate(invalid="ignore")
 def _symmetrized(matrix: Array) -> Array:
-    """Average with the transpose, in strips that stay in cache, and refuse real asymmetry."""
-    result, scale = np.empty(matrix.shape), matrix.diagonal() ** -0.5
-    for start in range(0, len(matrix), 64):
-        strip, left = slice(start, start + 64), slice(start + 64)
-        lower = matrix[strip, left]
-        excess = lower - matrix[left, strip].T
-        result[strip, left] = mean = lower - 0.5 * excess
-        result[left, strip] = mean.T
-        excess = np.abs(excess, out=excess) * scale[left]
-        if not (excess.max(axis=1) * scale[strip] <= _ASYMMETRY).all():
-            require_finite(matrix, "The covariance")
-            i, j = np.unravel_index(np.argmax(excess * scale[strip, None]), excess.shape)
-            raise ValueError(
-                f"The covariance is not symmetric: entry ({start + i}, {j}) is "
-                f"{matrix[start + i, j]:g} but its mirror image is {matrix[j, start + i]:g}."
-            )
+    """Average with the transpose, in tiles that stay in cache, and refuse real asymmetry."""
+    result, errors = np.empty(matrix.shape), np.sqrt(matrix.diagonal())
+    tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
+    for rows, columns in combinations_with_replacement(tiles, 2):
+        upper, mean = matrix[rows, columns], matrix[columns, rows].T.copy()
+        excess = np.abs(upper - mean)
+        if not excess.max() <= _ASYMMETRY * errors[rows].min() * errors[columns].min():
+            excess /= np.outer(errors[rows], errors[columns])
+            if not excess.max() <= _ASYMMETRY:
+                require_finite(matrix, "The covariance")
+                i, j = np.add(
+                    np.unravel_index(excess.argmax(), excess.shape), (rows.start, columns.start)
+                )
+                raise ValueError(
+                    f"The covariance is not symmetric: entry ({i}, {j}) is {matrix[i, j]:g} but "
+                    f"its mirror image is {matrix[j, i]:g}."
+                )
+        mean += upper
+        mean *= 0.5
+        result[rows, columns], result[columns, rows] = mean, mean.T
     return result
 
 

@@ -48,8 +48,9 @@ class Dense:
 
     @cached_property
     def factor(self) -> Array:
+        """The Cholesky factor, in the lower triangle. The upper one is never read."""
         # The transpose is the same matrix in LAPACK's memory order, which saves a copy.
-        factor, failed_at = linalg.lapack.dpotrf(self.matrix.T, lower=True)
+        factor, failed_at = linalg.lapack.dpotrf(self.matrix.T, lower=True, clean=False)
         if not failed_at:
             # Rounding lets a singular matrix through, with pivots that are only rounding error.
             tiny = factor.diagonal() ** 2 < 1e-13 * self.variances

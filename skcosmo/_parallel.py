@@ -1,12 +1,28 @@
 """Long work in chunks through joblib, with a progress bar on a terminal."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 T = TypeVar("T")
+
+_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def small_matrices() -> Iterator[None]:
+    """Keep BLAS to one thread.
+
+    numpy and scipy each bring their own threads. Woken for a small product, they gain nothing and
+    then spin, which halves the speed of the next large factorisation.
+    """
+    with _pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 def progress(items: Iterable[T] | None, total: int, label: str) -> Any:

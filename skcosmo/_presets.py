@@ -41,7 +41,10 @@ def _absolute_magnitude() -> MCDropoutRegressor:
     return MCDropoutRegressor(network, n_draws=500, dropout=0.1, refit=False)
 
 
-_PRESETS = {"dark-energy-integral": _dark_energy_integral, "absolute-magnitude": _absolute_magnitude}
+_PRESETS = {
+    "dark-energy-integral": _dark_energy_integral,
+    "absolute-magnitude": _absolute_magnitude,
+}
 
 
 def preset(name: str, **params: Any) -> BootstrapRegressor | MCDropoutRegressor:

@@ -22,18 +22,28 @@ def within(shares, low, high, n=N):
 
 @pytest.mark.parametrize("kind", [sk.BootstrapRegressor, sk.MCDropoutRegressor])
 def test_bands_on_m_and_h_cover(kind):
-    table = coverage(kind(None, 60), SUPERNOVAE, CPL, ["m", "H"], Z, n_mocks=N, random_state=0).table
+    table = coverage(
+        kind(None, 60), SUPERNOVAE, CPL, ["m", "H"], Z, n_mocks=N, random_state=0
+    ).table
     assert within(table["coverage_68"], 0.6, 0.8)
     assert within(table["coverage_95"], 0.9, 1)
     assert 0.6 < table["coverage_68"].mean() < 0.8
-    assert ((table["rms"] / table["truth"])[-3:] < np.array([0.05, 0.09, 0.125]) * (1 + 2.5 / np.sqrt(2 * N))).all()
+    assert (
+        (table["rms"] / table["truth"])[-3:]
+        < np.array([0.05, 0.09, 0.125]) * (1 + 2.5 / np.sqrt(2 * N))
+    ).all()
 
 
 def test_absolute_magnitude_has_unit_pulls_and_a_constant_one_is_seldom_rejected(lcdm):
     pulls, layers, pvalues = [], [], []
     for rng in map(np.random.default_rng, range(N)):
-        sn, cc = (datasets.make_mock(lcdm, like, random_state=rng) for like in (SUPERNOVAE, datasets.load_chronometers()))
-        inference = sk.AbsoluteMagnitudeInference(sk.BootstrapRegressor(None, 60), cc, random_state=rng)
+        sn, cc = (
+            datasets.make_mock(lcdm, like, random_state=rng)
+            for like in (SUPERNOVAE, datasets.load_chronometers())
+        )
+        inference = sk.AbsoluteMagnitudeInference(
+            sk.BootstrapRegressor(None, 60), cc, random_state=rng
+        )
         table = inference.fit(sn.X, sn.y, cov=sn.cov).layer_bins()
         pulls.append((inference.absolute_magnitude_ + 19.4) / inference.absolute_magnitude_std_)
         layers.append((table["lower"] < -19.4) & (table["upper"] > -19.4))
@@ -46,7 +56,10 @@ def test_absolute_magnitude_has_unit_pulls_and_a_constant_one_is_seldom_rejected
 
 
 def test_bands_on_the_integral_cover():
-    model, data = sk.BootstrapRegressor(sk.IofZRegressor(0.32), 40), datasets.load_pantheon_quasars_compressed()
+    model, data = (
+        sk.BootstrapRegressor(sk.IofZRegressor(0.32), 40),
+        datasets.load_pantheon_quasars_compressed(),
+    )
     table = coverage(model, data, CPL, "I", [0.2, 0.6, 1, 1.5, 2], n_mocks=N, random_state=0).table
     assert within(table["coverage_68"][:2], 0.58, 0.8)
     assert within(table["coverage_68"], 0.58, 1)
@@ -54,15 +67,22 @@ def test_bands_on_the_integral_cover():
 
 def test_true_lcdm_gives_uniform_pvalues(lcdm):
     mocks = (datasets.make_mock(lcdm, SUPERNOVAE, random_state=seed) for seed in range(N))
-    pvalues = [lcdm_test(sk.MagnitudeANN(), d.X, d.y, cov=d.cov, n_mocks=39, random_state=i).pvalue for i, d in enumerate(mocks)]
+    pvalues = [
+        lcdm_test(sk.MagnitudeANN(), d.X, d.y, cov=d.cov, n_mocks=39, random_state=i).pvalue
+        for i, d in enumerate(mocks)
+    ]
     assert within(np.mean(np.less_equal(pvalues, 0.05)), 0.05, 0.05)
     assert 0.42 < np.mean(pvalues) < 0.6
 
 
 def test_the_appendix_mocks_give_their_magnitude_and_their_steps_sign():
     def infer(step, seed):
-        sn, cc = datasets.make_magnitude_mocks(step=step, z=np.geomspace(0.01, 2.2, 1500), random_state=seed)
-        return sk.AbsoluteMagnitudeInference(sk.BootstrapRegressor(None, 60), cc, random_state=seed).fit(sn.X, sn.y, cov=sn.cov)
+        sn, cc = datasets.make_magnitude_mocks(
+            step=step, z=np.geomspace(0.01, 2.2, 1500), random_state=seed
+        )
+        return sk.AbsoluteMagnitudeInference(
+            sk.BootstrapRegressor(None, 60), cc, random_state=seed
+        ).fit(sn.X, sn.y, cov=sn.cov)
 
     constant = [infer(False, seed).absolute_magnitude_ for seed in range(20)]
     assert np.mean(constant) == pytest.approx(-19.4, abs=3 * np.std(constant) / np.sqrt(20))

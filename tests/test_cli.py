@@ -24,7 +24,9 @@ def save(data, folder, stem):
 
 def test_help_does_not_import_torch():
     code = "import sys, skcosmo.cli as c; c.build_parser().format_help(); print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    modules = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
     assert not {"torch", "numpy"} & set(modules.stdout.split())
 
 
@@ -34,7 +36,11 @@ def test_magnitude_on_the_shipped_data(tmp_path, capsys):
     assert f"M_B = {found['M_B']:.3f} ± {found['M_B_std']:.3f} mag" in printed
     assert "Pantheon+ (compressed)" in printed
     assert "A constant M_B is not rejected" in printed
-    assert (found["format_version"], found["seed"], found["package_version"]) == (1, 3, skcosmo.__version__)
+    assert (found["format_version"], found["seed"], found["package_version"]) == (
+        1,
+        3,
+        skcosmo.__version__,
+    )
     assert (found["data"][0]["rows"], found["parameters"]["draws"]) == (24, 500)
     assert set(pd.read_csv(tmp_path / "curves.csv")["quantity"]) == {"m", "dm/dz", "d_L", "H"}
     assert len(list(tmp_path.glob("*.png"))) == 3
@@ -55,21 +61,48 @@ def test_dark_energy_warns_about_the_quasars(tmp_path, capsys):
 
 
 def test_own_files_give_the_same_result_as_python(tmp_path, survey, chronometers, capsys):
-    (table, cov), (rates, rates_cov) = save(survey, tmp_path, "sn"), save(chronometers, tmp_path, "cc")
-    files = ["--data", table, "--cov", cov, "--chronometers", rates, "--chronometers-cov", rates_cov]
+    (table, cov), (rates, rates_cov) = (
+        save(survey, tmp_path, "sn"),
+        save(chronometers, tmp_path, "cc"),
+    )
+    files = [
+        "--data",
+        table,
+        "--cov",
+        cov,
+        "--chronometers",
+        rates,
+        "--chronometers-cov",
+        rates_cov,
+    ]
     assert main(["magnitude", *files, *QUICK]) == 0
-    model = skcosmo.AbsoluteMagnitudeInference(skcosmo.BootstrapRegressor(None, 40, random_state=0), chronometers)
+    model = skcosmo.AbsoluteMagnitudeInference(
+        skcosmo.BootstrapRegressor(None, 40, random_state=0), chronometers
+    )
     printed = capsys.readouterr().out
-    assert f"M_B = {model.fit(survey.X, survey.y, cov=survey.cov).absolute_magnitude_:.3f}" in printed
+    assert (
+        f"M_B = {model.fit(survey.X, survey.y, cov=survey.cov).absolute_magnitude_:.3f}" in printed
+    )
     assert "redshift from column 1" in printed
 
 
 def test_expansion_takes_any_combination(tmp_path, bao, capsys):
-    frame = pd.DataFrame({"z": bao.z, "quantity": bao.quantity, "value": bao.y, "error": bao.cov.errors})
+    frame = pd.DataFrame(
+        {"z": bao.z, "quantity": bao.quantity, "value": bao.y, "error": bao.cov.errors}
+    )
     frame.to_csv(path := tmp_path / "bao.csv")
     assert main(["expansion", "--bao", str(path), *QUICK]) == 0
     assert "H0 is not determined" in capsys.readouterr().out
-    options = ["--data", "Pantheon+_compressed", "--bao", str(path), "--prior", "r_d=147,0.3", "--omega-k", "fit"]
+    options = [
+        "--data",
+        "Pantheon+_compressed",
+        "--bao",
+        str(path),
+        "--prior",
+        "r_d=147,0.3",
+        "--omega-k",
+        "fit",
+    ]
     assert main(["expansion", *options, "--out", str(tmp_path / "out"), *QUICK]) == 0
     found = summary(tmp_path / "out")
     assert found["H0"] == pytest.approx(70, abs=3 * found["H0_std"])

@@ -8,7 +8,13 @@ from numpy.testing import assert_allclose
 from skcosmo import BootstrapRegressor, HubbleRateANN, IofZRegressor, MagnitudeANN
 from skcosmo._cosmology.grid import Grid
 from skcosmo._cosmology.quantities import QUANTITIES
-from skcosmo.datasets import Chronometers, GaussianPrior, make_hubble_diagram, make_mock, make_setting
+from skcosmo.datasets import (
+    Chronometers,
+    GaussianPrior,
+    make_hubble_diagram,
+    make_mock,
+    make_setting,
+)
 from skcosmo.validation._truth import Truth
 
 FLAT = [FlatLambdaCDM(70, 0.3), Flatw0waCDM(68, 0.3, w0=-1.5, wa=0.5)]
@@ -27,7 +33,9 @@ def test_grid_integrates_and_differentiates_across_panels():
 def test_compressed_chi2_equals_the_dense_one(network, survey, chronometers, bao):
     model = network(probes=[chronometers, bao, GaussianPrior("r_d", 147, 3)], random_state=0)
     model.fit(survey.X, survey.y, cov=survey.cov)
-    ratios = [model.reconstruct(z, f"{q}/r_d").mean[0] for z, q in zip(bao.X, bao.quantity, strict=True)]
+    ratios = [
+        model.reconstruct(z, f"{q}/r_d").mean[0] for z, q in zip(bao.X, bao.quantity, strict=True)
+    ]
     predictions = model.predict(survey.X), model.reconstruct(chronometers.z, "H").mean, ratios
     dense = ((model.parameters_["r_d"][0] - 147) / 3) ** 2
     for data, predicted in zip((survey, chronometers, bao), predictions, strict=True):
@@ -50,7 +58,9 @@ def test_jacobian_matches_finite_differences(model, survey, chronometers, bao):
     problem = model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0))
     likelihood, point = problem.likelihood, problem.reference + 0.01
     shifts = 1e-6 * np.eye(point.shape[1])
-    jacobian = (likelihood.predicted_targets(point + shifts) - likelihood.predicted_targets(point - shifts)).T / 2e-6
+    jacobian = (
+        likelihood.predicted_targets(point + shifts) - likelihood.predicted_targets(point - shifts)
+    ).T / 2e-6
     residuals = (likelihood.predicted_targets(point) - likelihood.targets)[0]
     _, gradient, hessian = likelihood(point)
     assert_allclose(gradient[0], residuals @ jacobian, rtol=1e-5, atol=1e-4)
@@ -137,7 +147,9 @@ def test_the_grid_grows_with_precision_and_says_when_it_is_too_coarse(lcdm):
     data = make_hubble_diagram(lcdm, np.linspace(0.01, 2.5, 500), 1e-4, noise=False)
     with pytest.warns(UserWarning, match="5 nodes are too few"):
         MagnitudeANN(n_nodes=5, random_state=0).fit(data.X, data.y, cov=data.cov)
-    y = data.y + 0.003 * np.sin(18 * np.log1p(data.z))
-    model = MagnitudeANN(activation="elu", random_state=0).fit(data.X, y, cov=data.cov)
-    assert model.n_nodes_ > 16
-    assert_allclose(model.predict(data.X), y, atol=3e-4)
+    y = data.y + 0.004 * np.tanh((data.z - 0.5) / 0.15)
+    fits = [
+        MagnitudeANN(random_state=0).fit(data.X, y, cov=np.full(500, e**2)) for e in (0.1, 1e-4)
+    ]
+    assert fits[0].n_nodes_ < fits[1].n_nodes_
+    assert_allclose(fits[1].predict(data.X), y, atol=3e-4)

@@ -68,7 +68,9 @@ def test_low_rank_is_never_made_dense():
 
 
 def test_rounding_asymmetry_is_averaged():
-    assert_allclose(np.asarray(Covariance([[1, 0.5 + 2e-8], [0.5, 1]]))[1, 0], 0.5 + 1e-8, rtol=1e-12)
+    assert_allclose(
+        np.asarray(Covariance([[1, 0.5 + 2e-8], [0.5, 1]]))[1, 0], 0.5 + 1e-8, rtol=1e-12
+    )
 
 
 def test_later_changes_to_the_input_do_not_reach_it():

@@ -40,7 +40,10 @@ def test_different_data_sets_join_as_independent(survey, lcdm):
 
 def test_shared_objects_and_mixed_kinds_are_refused(survey):
     plus, quasars = load_pantheon_plus_compressed(), load_pantheon_quasars_compressed()
-    named = [replace(survey[i : i + 2], cov=[1, 1], groups=["a", name]) for i, name in ((0, "b"), (2, "c"))]
+    named = [
+        replace(survey[i : i + 2], cov=[1, 1], groups=["a", name])
+        for i, name in ((0, "b"), (2, "c"))
+    ]
     for parts in ([survey[:10], survey[5:]], [plus.to_distance_modulus(-19.35), quasars], named):
         with pytest.raises(ValueError, match="allow_overlap=True"):
             concatenate(parts)
@@ -63,7 +66,9 @@ def test_compression_keeps_differences_in_chi2(survey, lcdm):
     assert_allclose(nodes.z[[0, -1]], [survey.z.min(), survey.z.max()])
 
     def gain(data):
-        first, second = (make_mock(u, data, noise=False).y for u in (lcdm, Flatw0waCDM(68, 0.2, w0=-0.7)))
+        first, second = (
+            make_mock(u, data, noise=False).y for u in (lcdm, Flatw0waCDM(68, 0.2, w0=-0.7))
+        )
         return data.cov.chi2(data.y - first) - data.cov.chi2(data.y - second)
 
     assert gain(nodes) == pytest.approx(gain(survey), abs=2e-3)
@@ -80,5 +85,7 @@ def test_the_appendix_mocks(lcdm):
     z = np.linspace(0.02, 1, 4000)
     sn, cc = make_magnitude_mocks(step=True, z=z, random_state=0)
     magnitude = sn.y - lcdm.distmod(z).value
-    assert_allclose([magnitude[z < 0.5].mean(), magnitude[z >= 0.5].mean()], [-19.2, -19.4], atol=0.03)
+    assert_allclose(
+        [magnitude[z < 0.5].mean(), magnitude[z >= 0.5].mean()], [-19.2, -19.4], atol=0.03
+    )
     assert_allclose(cc.cov.errors, 0.02 * lcdm.H(cc.z).value)

@@ -38,7 +38,10 @@ def serve(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
         def serve(route):
-            entry = {"url": f"http://127.0.0.1:{server.server_port}/{route}", "sha256": hashlib.sha256(CONTENT).hexdigest()}
+            entry = {
+                "url": f"http://127.0.0.1:{server.server_port}/{route}",
+                "sha256": hashlib.sha256(CONTENT).hexdigest(),
+            }
             monkeypatch.setitem(_download.REGISTRY, NAME, entry)
             return server
 

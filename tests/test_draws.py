@@ -43,7 +43,13 @@ def test_an_interrupted_save_keeps_the_old_file(draws, tmp_path, monkeypatch):
 
 
 def test_format_version_1_as_documented_opens(tmp_path):
-    arrays = {"z": [0.5], "samples": [[1.0], [3.0]], "quantity": "E", "unit": "", "singular": [False]}
+    arrays = {
+        "z": [0.5],
+        "samples": [[1.0], [3.0]],
+        "quantity": "E",
+        "unit": "",
+        "singular": [False],
+    }
     np.savez(tmp_path / "1.npz", format_version=1, **arrays)
     assert Draws.load(tmp_path / "1.npz").mean == [2]
     np.savez(tmp_path / "9.npz", format_version=9)

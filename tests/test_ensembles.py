@@ -47,7 +47,10 @@ def test_bootstrap_of_a_polynomial_has_the_closed_form_errors(resampling):
     design = np.vander(z, 3)
     cov = 0.01 * np.linalg.inv(design.T @ design)
     slopes = np.column_stack([2 * Z, np.ones(3), np.zeros(3)])
-    for predict, rows in ((model.predict, np.vander(Z[:, 0], 3)), (model.predict_derivative, slopes)):
+    for predict, rows in (
+        (model.predict, np.vander(Z[:, 0], 3)),
+        (model.predict_derivative, slopes),
+    ):
         mean, std = predict(Z, return_std=True)
         assert_allclose(std, np.sqrt((rows @ cov @ rows.T).diagonal()), rtol=0.2)
         assert (abs(mean - rows @ np.polyfit(z, y, 2)) < 0.3 * std).all()
@@ -57,7 +60,10 @@ def test_bootstrap_of_a_polynomial_has_the_closed_form_errors(resampling):
 
 def test_all_ways_of_resampling_agree_on_independent_data(independent):
     models = BootstrapRegressor(), BootstrapRegressor(resampling="rows"), MCDropoutRegressor()
-    errors = [fit(m.set_params(random_state=0), independent).predict(Z, return_std=True)[1] for m in models]
+    errors = [
+        fit(m.set_params(random_state=0), independent).predict(Z, return_std=True)[1]
+        for m in models
+    ]
     unknown = BootstrapRegressor(random_state=0).fit(independent.X, independent.y)
     for error in (*errors[1:], unknown.predict(Z, return_std=True)[1]):
         assert_allclose(error, errors[0], rtol=0.3)
@@ -88,12 +94,18 @@ def test_bands_widen_beyond_the_data_and_then_stop(independent, kind):
 
 
 def test_results_do_not_depend_on_n_jobs(survey):
-    draws = [fit(BootstrapRegressor(None, 300, n_jobs=n, random_state=0), survey).reconstruct(Z, "m") for n in (1, 2)]
+    draws = [
+        fit(BootstrapRegressor(None, 300, n_jobs=n, random_state=0), survey).reconstruct(Z, "m")
+        for n in (1, 2)
+    ]
     assert_array_equal(draws[0].samples, draws[1].samples)
 
 
 def test_prediction_memory_does_not_grow_as_members_times_rows(survey):
-    model, z = fit(BootstrapRegressor(random_state=0), survey), np.linspace(0.01, 2, 100_000)[:, None]
+    model, z = (
+        fit(BootstrapRegressor(random_state=0), survey),
+        np.linspace(0.01, 2, 100_000)[:, None],
+    )
     tracemalloc.start()
     model.predict(z, return_std=True)
     peak = tracemalloc.get_traced_memory()[1]
@@ -126,7 +138,9 @@ def test_stalled_members_are_restarted_or_left_out(survey, monkeypatch):
 
     calls = []
     monkeypatch.setattr(problem, "train_gauss_newton", always)
-    with pytest.warns(ConvergenceWarning, match="1 of 20 members did not converge, and were left out"):
+    with pytest.warns(
+        ConvergenceWarning, match="1 of 20 members did not converge, and were left out"
+    ):
         assert len(fit(BootstrapRegressor(None, 20, random_state=0), survey).chi2_) == 19
 
 
@@ -146,9 +160,15 @@ class Interrupt(Callback):
 
 
 @pytest.mark.parametrize("solver", ["gauss-newton", "adam"])
-@pytest.mark.parametrize("wrap", [lambda n: n, BootstrapRegressor, lambda n: AbsoluteMagnitudeInference(MCDropoutRegressor(n))])
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda n: n, BootstrapRegressor, lambda n: AbsoluteMagnitudeInference(MCDropoutRegressor(n))],
+)
 def test_ctrl_c_leaves_no_half_fitted_estimator(survey, wrap, solver):
-    model, threads = wrap(MagnitudeANN(solver=solver, callbacks=[Interrupt()])), torch.get_num_threads()
+    model, threads = (
+        wrap(MagnitudeANN(solver=solver, callbacks=[Interrupt()])),
+        torch.get_num_threads(),
+    )
     with pytest.raises(KeyboardInterrupt):
         fit(model, survey)
     with pytest.raises(NotFittedError):
@@ -169,12 +189,18 @@ def test_skorch_early_stopping_is_no_interruption(survey):
     assert fit(MagnitudeANN(solver="adam", callbacks=[rule], random_state=0), survey).n_iter_ < 10
 
 
-@pytest.mark.parametrize("model", [IofZRegressor(), BootstrapRegressor(), MCDropoutRegressor(), AbsoluteMagnitudeInference()], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [IofZRegressor(), BootstrapRegressor(), MCDropoutRegressor(), AbsoluteMagnitudeInference()],
+    ids=repr,
+)
 def test_pickle_and_joblib_keep_predictions(survey, model, tmp_path):
     fit(model, survey)
     joblib.dump(model, tmp_path / "model")
     for copy in (pickle.loads(pickle.dumps(model)), joblib.load(tmp_path / "model")):
-        assert_array_equal(copy.reconstruct(Z, "dm/dz").samples, model.reconstruct(Z, "dm/dz").samples)
+        assert_array_equal(
+            copy.reconstruct(Z, "dm/dz").samples, model.reconstruct(Z, "dm/dz").samples
+        )
 
 
 def test_scan_equals_separate_fits_and_penalises_too_much_matter(survey):
@@ -189,7 +215,9 @@ def test_scan_equals_separate_fits_and_penalises_too_much_matter(survey):
 
 @pytest.mark.parametrize("batch_size", [None, 50])
 def test_adam_reaches_the_gauss_newton_fit(survey, batch_size):
-    adam = fit(MagnitudeANN(solver="adam", batch_size=batch_size, max_iter=300, random_state=0), survey)
+    adam = fit(
+        MagnitudeANN(solver="adam", batch_size=batch_size, max_iter=300, random_state=0), survey
+    )
     assert adam.chi2_ == pytest.approx(fit(MagnitudeANN(random_state=0), survey).chi2_, abs=5)
 
 
@@ -216,8 +244,12 @@ def test_presets_train_as_the_papers_do(independent):
 
 def test_raw_dropout_spread_follows_the_rate_and_not_the_data(independent):
     def spread(rate, scale):
-        model = MCDropoutRegressor(MagnitudeANN(max_iter=200), dropout=rate, refit=False, random_state=0)
-        return model.fit(independent.X, independent.y, cov=scale * independent.cov.errors**2).predict([[1.0]], True)[1]
+        model = MCDropoutRegressor(
+            MagnitudeANN(max_iter=200), dropout=rate, refit=False, random_state=0
+        )
+        return model.fit(
+            independent.X, independent.y, cov=scale * independent.cov.errors**2
+        ).predict([[1.0]], True)[1]
 
     assert spread(0.1, 100) == pytest.approx(spread(0.1, 1), rel=0.05)
     assert spread(0.4, 1) > 1.3 * spread(0.05, 1)
@@ -227,5 +259,10 @@ def test_raw_dropout_spread_follows_the_rate_and_not_the_data(independent):
 @pytest.mark.parametrize("solver", ["gauss-newton", "adam"])
 @pytest.mark.parametrize("kind", [BootstrapRegressor, MCDropoutRegressor])
 def test_a_gpu_gives_the_same_draws(survey, kind, solver):
-    models = (kind(MagnitudeANN(device=d, solver=solver, max_iter=50), 20, random_state=0) for d in ("cpu", "cuda"))
-    assert_allclose(*(fit(model, survey).reconstruct(Z, "m").samples for model in models), atol=1e-5)
+    models = (
+        kind(MagnitudeANN(device=d, solver=solver, max_iter=50), 20, random_state=0)
+        for d in ("cpu", "cuda")
+    )
+    assert_allclose(
+        *(fit(model, survey).reconstruct(Z, "m").samples for model in models), atol=1e-5
+    )

@@ -35,7 +35,9 @@ def test_the_posterior_equals_an_emcee_run(inference, chronometers):
 
     rng = np.random.RandomState(0)
     sampler = emcee.EnsembleSampler(16, 1, log_posterior)
-    sampler.run_mcmc(emcee.State(rng.normal(-19.4, 0.1, (16, 1)), random_state=rng.get_state()), 2500)
+    sampler.run_mcmc(
+        emcee.State(rng.normal(-19.4, 0.1, (16, 1)), random_state=rng.get_state()), 2500
+    )
     chain = sampler.get_chain(discard=200, flat=True)[:, 0]
     assert inference.absolute_magnitude_ == pytest.approx(chain.mean(), abs=0.008)
     assert inference.absolute_magnitude_std_ == pytest.approx(chain.std(), rel=0.06)
@@ -44,9 +46,13 @@ def test_the_posterior_equals_an_emcee_run(inference, chronometers):
 
 
 def test_noise_free_data_give_the_true_magnitude_and_curves(lcdm, chronometers):
-    data = make_hubble_diagram(lcdm, np.linspace(0.01, 2, 300), 0.003, absolute_magnitude=-19.1, noise=False)
+    data = make_hubble_diagram(
+        lcdm, np.linspace(0.01, 2, 300), 0.003, absolute_magnitude=-19.1, noise=False
+    )
     exact = make_mock(lcdm, replace(chronometers, cov=np.full(32, 0.01)), noise=False)
-    model = AbsoluteMagnitudeInference(chronometers=exact, random_state=0).set_output(transform="pandas")
+    model = AbsoluteMagnitudeInference(chronometers=exact, random_state=0).set_output(
+        transform="pandas"
+    )
     z = np.array([0, 0.3, 1.2])
     table = model.fit(data.X, data.y, cov=data.cov).transform(z[:, None])
     assert model.absolute_magnitude_ == pytest.approx(-19.1, abs=1e-3)
@@ -58,7 +64,9 @@ def test_noise_free_data_give_the_true_magnitude_and_curves(lcdm, chronometers):
 
 def test_errors_of_the_curves_include_that_of_the_magnitude(inference):
     _, _, rate, error = inference.transform([[0.3]])[0]
-    assert error / rate == pytest.approx(inference.absolute_magnitude_std_ * np.log(10) / 5, rel=0.2)
+    assert error / rate == pytest.approx(
+        inference.absolute_magnitude_std_ * np.log(10) / 5, rel=0.2
+    )
 
 
 def test_distance_moduli_reach_the_priors_edge(survey):
@@ -92,7 +100,9 @@ def test_any_regressor_and_any_table_will_do(inference, survey, chronometers):
     def features(table):
         return np.column_stack([np.log(table["z"]), table["z"], table["z"] ** 2])
 
-    polynomial = BootstrapRegressor(make_pipeline(FunctionTransformer(features), LinearRegression()), 30)
+    polynomial = BootstrapRegressor(
+        make_pipeline(FunctionTransformer(features), LinearRegression()), 30
+    )
     model = AbsoluteMagnitudeInference(polynomial, chronometers, random_state=0)
     model.fit(pd.DataFrame({"name": "SN", "z": survey.z}), survey.y, cov=survey.cov)
     assert model.absolute_magnitude_ == pytest.approx(inference.absolute_magnitude_, abs=0.06)

@@ -5,7 +5,13 @@ import pytest
 from astropy.table import MaskedColumn, QTable
 from numpy.testing import assert_allclose
 
-from skcosmo import BootstrapRegressor, HubbleRateANN, IofZRegressor, MagnitudeANN, MCDropoutRegressor
+from skcosmo import (
+    BootstrapRegressor,
+    HubbleRateANN,
+    IofZRegressor,
+    MagnitudeANN,
+    MCDropoutRegressor,
+)
 from skcosmo.datasets import make_hubble_diagram
 
 
@@ -57,7 +63,9 @@ def test_errors_from_a_ten_thousandth_to_500_mag_in_one_table(lcdm, network, see
     data = make_hubble_diagram(lcdm, z, errors, random_state=rng)
     model = network(random_state=0).fit(data.X, data.y, cov=data.cov)
     precise = errors < 1e-3
-    assert_allclose(model.predict(data.X[precise]), lcdm.distmod(z[precise]).value - 19.4, atol=1e-3)
+    assert_allclose(
+        model.predict(data.X[precise]), lcdm.distmod(z[precise]).value - 19.4, atol=1e-3
+    )
     assert model.chi2_ == pytest.approx(data.cov.chi2(data.y - model.predict(data.X)), abs=1e-3)
     assert model.chi2_ < 300 + 4 * np.sqrt(600)
 

@@ -4,7 +4,13 @@ from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
-from skcosmo import BootstrapRegressor, HubbleRateANN, IofZRegressor, MagnitudeANN, MCDropoutRegressor
+from skcosmo import (
+    BootstrapRegressor,
+    HubbleRateANN,
+    IofZRegressor,
+    MagnitudeANN,
+    MCDropoutRegressor,
+)
 from skcosmo.datasets import GaussianPrior, make_hubble_diagram, make_mock
 from skcosmo.validation import fit_lcdm
 
@@ -52,7 +58,9 @@ def test_a_lone_prior_comes_back_with_its_own_error(survey, bao, prior, kind):
 def test_it_does_not_matter_which_probe_is_y(survey, chronometers, bao):
     first = draws(MagnitudeANN(probes=[chronometers, bao]), survey).parameters_
     second = draws(HubbleRateANN(probes=[bao, survey]), chronometers).parameters_
-    third = BootstrapRegressor(MagnitudeANN(probes=[bao, survey, chronometers]), random_state=1).fit(None, None)
+    third = BootstrapRegressor(
+        MagnitudeANN(probes=[bao, survey, chronometers]), random_state=1
+    ).fit(None, None)
     for other in (second, third.parameters_):
         assert (abs(other.mean() - first.mean()) < 0.1 * first.std()).all()
         assert_allclose(other.std(), first.std(), rtol=0.1)
@@ -62,10 +70,14 @@ def test_a_step_in_the_absolute_magnitude_is_recovered(lcdm, chronometers):
     def magnitude(z):
         return np.where(z < 0.5, -19.2, -19.4)
 
-    data = make_hubble_diagram(lcdm, np.linspace(0.01, 2, 400), 0.01, absolute_magnitude=magnitude, noise=False)
+    data = make_hubble_diagram(
+        lcdm, np.linspace(0.01, 2, 400), 0.01, absolute_magnitude=magnitude, noise=False
+    )
     probes = [make_mock(lcdm, chronometers, noise=False)]
     model = draws(MagnitudeANN(probes=probes, magnitude_steps=[0.5, 1]), data)
-    assert_allclose(model.parameters_[["delta_M_B(0.5)", "delta_M_B(1)"]].mean(), [-0.2, 0], atol=2e-3)
+    assert_allclose(
+        model.parameters_[["delta_M_B(0.5)", "delta_M_B(1)"]].mean(), [-0.2, 0], atol=2e-3
+    )
     assert_allclose(model.reconstruct([0.2, 0.7], "M_B").mean, [-19.2, -19.4], atol=0.01)
     assert_allclose(model.reconstruct([0.45, 0.55], "E").mean, lcdm.efunc([0.45, 0.55]), rtol=5e-3)
 
@@ -99,13 +111,20 @@ def test_what_cannot_be_fitted_is_refused(survey, network, message):
 def test_the_lcdm_fit_equals_one_made_with_astropy(survey, chronometers, bao, network):
     def residuals(p):
         known = {"absolute_magnitude": p[2], "sound_horizon": p[3], "noise": False}
-        return np.concatenate([
-            np.linalg.solve(np.linalg.cholesky(d.cov), d.y - make_mock(FlatLambdaCDM(p[1], p[0]), d, **known).y)
-            for d in (survey, chronometers, bao)
-        ])
+        return np.concatenate(
+            [
+                np.linalg.solve(
+                    np.linalg.cholesky(d.cov),
+                    d.y - make_mock(FlatLambdaCDM(p[1], p[0]), d, **known).y,
+                )
+                for d in (survey, chronometers, bao)
+            ]
+        )
 
     reference = least_squares(residuals, [0.3, 70, -19.4, 147], x_scale=[0.01, 1, 0.03, 2])
     found = fit_lcdm(network(probes=[chronometers, bao]), survey.X, survey.y, cov=survey.cov)
     assert_allclose([found.omega_m, *found.parameters.values()], reference.x, rtol=1e-4)
     assert found.chi2 == pytest.approx(2 * reference.cost, abs=1e-4)
-    assert found.omega_m_std**2 == pytest.approx(np.linalg.inv(reference.jac.T @ reference.jac)[0, 0], rel=0.01)
+    assert found.omega_m_std**2 == pytest.approx(
+        np.linalg.inv(reference.jac.T @ reference.jac)[0, 0], rel=0.01
+    )

@@ -22,22 +22,33 @@ def by_hand(model, data, cv):
     for train, test in cv.split(data.X):
         fit = clone(model).fit(data.X[train], data.y[train], cov=matrix[np.ix_(train, train)])
         precision, y = np.linalg.inv(matrix[np.ix_(test, test)]), data.y[test]
-        residuals, about_mean = y - fit.predict(data.X[test]), y - precision.sum(0) @ y / precision.sum()
+        residuals, about_mean = (
+            y - fit.predict(data.X[test]),
+            y - precision.sum(0) @ y / precision.sum(),
+        )
         misfit = residuals @ precision @ residuals
         scores.append((1 - misfit / (about_mean @ precision @ about_mean), misfit))
     return np.transpose(scores)
 
 
 @pytest.mark.parametrize("routing", [True, False])
-@pytest.mark.parametrize("cv", [KFold(3), ShuffleSplit(2, test_size=0.2, train_size=0.5, random_state=0)])
+@pytest.mark.parametrize(
+    "cv", [KFold(3), ShuffleSplit(2, test_size=0.2, train_size=0.5, random_state=0)]
+)
 @pytest.mark.parametrize(
     "model",
-    [NETWORK, BootstrapRegressor(None, 5, random_state=0), MCDropoutRegressor(None, 5, random_state=0)],
+    [
+        NETWORK,
+        BootstrapRegressor(None, 5, random_state=0),
+        MCDropoutRegressor(None, 5, random_state=0),
+    ],
     ids=lambda model: type(model).__name__,
 )
 def test_each_fold_has_its_own_covariance(survey, model, cv, routing):
     with config_context(enable_metadata_routing=routing):
-        result = cross_validate(model, survey.X, survey.y, cv=cv, params={"cov": survey.cov}, return_train_score=True)
+        result = cross_validate(
+            model, survey.X, survey.y, cv=cv, params={"cov": survey.cov}, return_train_score=True
+        )
     assert_allclose(result["test_score"], by_hand(model, survey, cv)[0], rtol=1e-9)
     assert np.isfinite(result["train_score"]).all()
 
@@ -84,13 +95,17 @@ def test_folds_of_sorted_and_repeated_rows(survey):
 )
 def test_a_search_that_could_not_score_with_cov_stops_and_names_the_fix(survey, make, fix):
     with pytest.raises(ValueError, match=fix):
-        GridSearchCV(NETWORK, {"prior_scale": [1]}, cv=2).fit(survey.X, survey.y, cov=make(survey.cov))
+        GridSearchCV(NETWORK, {"prior_scale": [1]}, cv=2).fit(
+            survey.X, survey.y, cov=make(survey.cov)
+        )
 
 
 def test_score_without_cov_is_the_ordinary_r2(survey):
     model = clone(NETWORK).fit(survey.X, survey.y, cov=survey.cov)
     residuals = survey.y - model.predict(survey.X)
-    assert model.score(survey.X, survey.y) == pytest.approx(1 - np.mean(residuals**2) / survey.y.var())
+    assert model.score(survey.X, survey.y) == pytest.approx(
+        1 - np.mean(residuals**2) / survey.y.var()
+    )
     assert chi2(survey.y, model.predict(survey.X), cov=survey.cov) == pytest.approx(model.chi2_)
     with pytest.raises(ValueError, match="needs cov"):
         neg_chi2_scorer(model, survey.X, survey.y)
@@ -101,5 +116,9 @@ def test_an_ensemble_around_a_pipeline_equals_one_around_its_network(survey):
     pipeline = make_pipeline(make_column_transformer(("passthrough", ["cz"])), MagnitudeANN())
     wrapped = BootstrapRegressor(pipeline, 5, random_state=0).fit(table, survey.y, cov=survey.cov)
     plain = BootstrapRegressor(None, 5, random_state=0).fit(survey.X, survey.y, cov=survey.cov)
-    assert_allclose(wrapped.predict(table, return_std=True), plain.predict(survey.X, return_std=True))
-    assert_allclose(wrapped.reconstruct([0.5], "q").samples, plain.reconstruct([[0.5]], "q").samples)
+    assert_allclose(
+        wrapped.predict(table, return_std=True), plain.predict(survey.X, return_std=True)
+    )
+    assert_allclose(
+        wrapped.reconstruct([0.5], "q").samples, plain.reconstruct([[0.5]], "q").samples
+    )

@@ -15,11 +15,17 @@ from skcosmo import (
 
 Z = np.array([[0.03], [0.2], [0.7], [1.4], [2.0], [2.6]])
 seeds = st.integers(0, 2**31 - 1)
-networks = st.sampled_from([MagnitudeANN(), MagnitudeANN(parametrization="direct"), IofZRegressor()])
+networks = st.sampled_from(
+    [MagnitudeANN(), MagnitudeANN(parametrization="direct"), IofZRegressor()]
+)
 
 
 def ensembles(inner=networks):
-    return st.builds(lambda kind, network: kind(network, 8), st.sampled_from([BootstrapRegressor, MCDropoutRegressor]), inner)
+    return st.builds(
+        lambda kind, network: kind(network, 8),
+        st.sampled_from([BootstrapRegressor, MCDropoutRegressor]),
+        inner,
+    )
 
 
 def fitted(model, data, seed, shift=0):
@@ -29,7 +35,9 @@ def fitted(model, data, seed, shift=0):
 @given(model=networks | ensembles(), seed=seeds)
 def test_row_order_does_not_matter(survey, model, seed):
     shuffled = survey[np.random.default_rng(seed).permutation(len(survey))]
-    assert_allclose(fitted(model, shuffled, seed).predict(Z), fitted(model, survey, seed).predict(Z), atol=1e-7)
+    assert_allclose(
+        fitted(model, shuffled, seed).predict(Z), fitted(model, survey, seed).predict(Z), atol=1e-7
+    )
 
 
 @given(model=networks | ensembles(), seed=seeds, shift=st.floats(-20, 20))
@@ -54,7 +62,11 @@ def test_derivatives_match_finite_differences(survey, model, seed):
     assert_allclose(model.predict_derivative(Z), difference, rtol=1e-6, atol=1e-7)
 
 
-@given(model=ensembles(st.sampled_from([MagnitudeANN(), IofZRegressor()])), seed=seeds, n=st.integers(4, 150))
+@given(
+    model=ensembles(st.sampled_from([MagnitudeANN(), IofZRegressor()])),
+    seed=seeds,
+    n=st.integers(4, 150),
+)
 def test_the_hubble_rate_is_positive(survey, model, seed, n):
     model = fitted(model, survey[:n], seed)
     assert (model.reconstruct(Z, "H", absolute_magnitude=-19.4).samples > 0).all()
@@ -79,7 +91,9 @@ def test_the_same_seed_gives_the_same_result(survey, model, seed):
 @given(model=ensembles(st.just(MagnitudeANN())), seed=seeds)
 def test_a_row_of_samples_is_one_function_across_calls_and_quantities(survey, model, seed):
     model = fitted(model, survey, seed)
-    m, slope, rate = (model.reconstruct(Z, q, absolute_magnitude=-19.4).samples for q in ("m", "dm/dz", "H"))
+    m, slope, rate = (
+        model.reconstruct(Z, q, absolute_magnitude=-19.4).samples for q in ("m", "dm/dz", "H")
+    )
     assert_allclose(model.reconstruct(Z[2:3], "m").samples, m[:, 2:3], rtol=1e-13)
     z, distance = Z[:, 0], 10 ** ((m + 19.4 - 25) / 5)
     growth = (1 + z) * np.log(10) / 5 * distance * slope - distance

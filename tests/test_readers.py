@@ -36,11 +36,16 @@ SAME_TABLE = {
     "header in a comment, doubled tabs": "#  err  z  mu\n#\n" + lines("\t{2}\t\t{0}\t{1}"),
     "a tag before the names": "#2023\n#SN z mu dmu stat\n" + lines("{} {} {} 0.1"),
     "a name too many": "#name zcmb mb dmb x1 biascor\n" + lines("SN{i} {} {} {} 0"),
-    "prose in a comment": "# the redshift and mu of some supernovae that we like\n" + lines("{} {} {}"),
+    "prose in a comment": "# the redshift and mu of some supernovae that we like\n"
+    + lines("{} {} {}"),
     "free text": "z mu err reference\n" + lines("{} {} {} Author et al. 2005")[:-12] + "\n",
     "trailing comments": "z mu err\n" + lines("{} {} {} # row {i}"),
-    "repeated header": "z,mu,err\n" + lines("{},{},{}", ROWS[:2]) + "z,mu,err\n" + lines("{},{},{}", ROWS[2:]),
-    "snana": "NVAR: 7\nVARNAMES: CID FIELD zHD x1 mB MU MUERR\n# fit\n" + lines("SN: {i} NULL {} 0.3 22.1 {} {}"),
+    "repeated header": "z,mu,err\n"
+    + lines("{},{},{}", ROWS[:2])
+    + "z,mu,err\n"
+    + lines("{},{},{}", ROWS[2:]),
+    "snana": "NVAR: 7\nVARNAMES: CID FIELD zHD x1 mB MU MUERR\n# fit\n"
+    + lines("SN: {i} NULL {} 0.3 22.1 {} {}"),
 }
 
 
@@ -64,7 +69,9 @@ def test_every_form_of_a_table_reads_alike(write, form):
 
 @pytest.mark.parametrize("name", ["table.ecsv", "table.fits"])
 def test_astropy_formats(tmp_path, name):
-    table = Table({"ref": ["a b"] * 4, "MU": MU, "z": Z, "e_MU": 1000 * ERR}, units={"e_MU": "mmag"})
+    table = Table(
+        {"ref": ["a b"] * 4, "MU": MU, "z": Z, "e_MU": 1000 * ERR}, units={"e_MU": "mmag"}
+    )
     table.write(path := tmp_path / name)
     assert_is_the_table(read_hubble_diagram(path))
     path.write_bytes(path.read_bytes()[: -10 if name.endswith("ecsv") else 4000])
@@ -86,7 +93,12 @@ def test_columns_can_be_named_and_the_choice_is_reported(write):
 def test_a_release_table_is_read_as_its_authors_intend(write):
     header = "CID zCMB zHD zHEL mB x1 c m_b_corr m_b_corr_err_DIAG MU_SH0ES\n"
     rows = [(0.004, 31.2, 0.6), *ROWS]
-    table = write(header + "".join(f"s{z} 0.9 {z} {z + 0.002} 20 1 0.1 {mu - 19} {1.4 * e} {mu}\n" for z, mu, e in rows))
+    table = write(
+        header
+        + "".join(
+            f"s{z} 0.9 {z} {z + 0.002} 20 1 0.1 {mu - 19} {1.4 * e} {mu}\n" for z, mu, e in rows
+        )
+    )
     matrix = np.diag(np.transpose(rows)[2] ** 2) + 0.001 * np.outer(*[np.arange(5)] * 2)
     data = read_hubble_diagram(table, write("5\n" + "\n".join(map(str, matrix.ravel())), "cov"))
     assert_allclose(data.y, MU - 19 - 5 * np.log10((1.002 + Z) / (1 + Z)))
@@ -115,7 +127,7 @@ BAD_TABLES = {
     "could be column 'mu' or column 'distmod'": "z,mu,distmod,err\n" + lines("{0},{1},{1},{2}"),
     "could be column 'z' or column 'zCMB'": "z,zCMB,mu,err\n" + lines("{0},{0},{1},{2}"),
     "raw peak magnitude": "zcmb mb dmb x1 color\n" + lines("{} {} {} 0.4 -0.03"),
-    "no redshift column.*'a', 'b', 'c'": "a,b,c\n" + lines("{},{},{}"),
+    "no redshift column.*'a', 'b', 'e'": "a,b,e\n" + lines("{},{},{}"),
     "no error column": lines("{} {}"),
 }
 
@@ -154,7 +166,9 @@ def test_numpy_matrices(write, tmp_path):
     np.save(tmp_path / "c.npy", MATRIX)
     np.savez(tmp_path / "c.npz", nsn=[4], cov=np.linalg.inv(MATRIX)[np.triu_indices(4)])
     assert_allclose(read_hubble_diagram(write(CSV), tmp_path / "c.npy").cov, MATRIX)
-    assert_allclose(read_hubble_diagram(write(CSV), tmp_path / "c.npz", cov_kind="inverse").cov, MATRIX)
+    assert_allclose(
+        read_hubble_diagram(write(CSV), tmp_path / "c.npz", cov_kind="inverse").cov, MATRIX
+    )
     with pytest.raises(ValueError, match="truncated"):
         read_hubble_diagram(write(CSV), write((tmp_path / "c.npy").read_bytes()[:-9], "cut.npy"))
 
@@ -166,7 +180,9 @@ def test_other_kinds_of_matrix_must_be_declared(request, write, name, kind, with
     data = request.getfixturevalue(name)
     read = read_hubble_diagram if name == "survey" else read_chronometers
     total = np.asarray(data.cov)
-    errors = np.sqrt(0.97 * np.linalg.eigvalsh(total)[0] + 0.9 * (total.diagonal() - total.diagonal().min()))
+    errors = np.sqrt(
+        0.97 * np.linalg.eigvalsh(total)[0] + 0.9 * (total.diagonal() - total.diagonal().min())
+    )
     matrix = np.linalg.inv(total) if kind == "inverse" else np.diag(0.01 * errors**2)
     table = write(as_text(np.transpose([data.z, data.y, errors][: 2 + with_errors])))
     assert_allclose(read(table, write(as_text(total), "total")).cov, total, atol=1e-9, rtol=1e-6)
@@ -175,7 +191,9 @@ def test_other_kinds_of_matrix_must_be_declared(request, write, name, kind, with
     if kind == "inverse":
         assert_allclose(read(table, path, cov_kind=kind).cov, total, atol=1e-5, rtol=1e-5)
     elif with_errors:
-        assert_allclose(read(table, path, cov_kind=kind).cov.errors**2, 1.01 * errors**2, rtol=1e-6)
+        assert_allclose(
+            read(table, path, cov_kind=kind).cov.errors ** 2, 1.01 * errors**2, rtol=1e-6
+        )
 
 
 BAD_MATRICES = {

@@ -23,7 +23,15 @@ def fit(model, data):
         ("union3", {}, 22, 0.3559, 0.0270, 23.96, "distance modulus"),
         ("desi_dr2", {}, 13, 0.2975, 0.0086, 10.27, None),
         ("pantheon_quasars", {}, 3071, 0.299, None, 3070.0, "distance modulus"),
-        ("pantheon_quasars", {"free_zero_point": False}, 3071, 0.335, None, 3127.4, "distance modulus"),
+        (
+            "pantheon_quasars",
+            {"free_zero_point": False},
+            3071,
+            0.335,
+            None,
+            3127.4,
+            "distance modulus",
+        ),
     ],
 )
 def test_each_release_gives_its_lcdm_fit(name, options, n, omega_m, error, chi2, kind):
@@ -46,7 +54,9 @@ def test_the_chronometers_alone():
 
 @pytest.mark.parametrize("kind", [sk.BootstrapRegressor, sk.MCDropoutRegressor])
 def test_absolute_magnitude_of_pantheon_plus(pantheon_plus, kind):
-    fits = [fit(sk.AbsoluteMagnitudeInference(kind(random_state=s)), pantheon_plus) for s in range(5)]
+    fits = [
+        fit(sk.AbsoluteMagnitudeInference(kind(random_state=s)), pantheon_plus) for s in range(5)
+    ]
     values, first = [inference.absolute_magnitude_ for inference in fits], fits[0]
     assert_allclose(values, -19.38, atol=0.06)
     assert np.ptp(values) < 0.01
@@ -67,11 +77,16 @@ def test_quasars_fall_below_lcdm_and_their_summary_agrees(pantheon_quasars, lcdm
     assert_allclose(full[0].mean[2:] - lcdm.distmod(z[2:]).value, [-0.39, -0.95], atol=0.15)
     fit(model, datasets.load_pantheon_quasars_compressed())
     for curve in full:
-        assert (abs(model.reconstruct(z, curve.quantity).mean - curve.mean) < 0.15 * curve.std).all()
+        assert (
+            abs(model.reconstruct(z, curve.quantity).mean - curve.mean) < 0.15 * curve.std
+        ).all()
 
 
 def test_the_shipped_summaries_are_what_compress_gives(pantheon_plus, pantheon_quasars):
-    pairs = (pantheon_plus, datasets.load_pantheon_plus_compressed()), (pantheon_quasars, datasets.load_pantheon_quasars_compressed())
+    pairs = (
+        (pantheon_plus, datasets.load_pantheon_plus_compressed()),
+        (pantheon_quasars, datasets.load_pantheon_quasars_compressed()),
+    )
     for full, shipped in pairs:
         fresh = datasets.compress(full, len(shipped))
         assert_allclose(shipped.y, fresh.y, atol=1e-6)
@@ -89,10 +104,14 @@ def test_the_joint_fit_agrees_with_cpl(pantheon_plus):
 
 
 def test_the_shipped_data_give_the_headline_results():
-    inference = fit(sk.AbsoluteMagnitudeInference(random_state=0), datasets.load_pantheon_plus_compressed())
+    inference = fit(
+        sk.AbsoluteMagnitudeInference(random_state=0), datasets.load_pantheon_plus_compressed()
+    )
     assert inference.absolute_magnitude_ == pytest.approx(-19.38, abs=0.06)
     data = datasets.load_pantheon_quasars_compressed()
-    assert lcdm_test(sk.IofZRegressor(), data.X, data.y, cov=data.cov, n_mocks=99, random_state=0).is_bound
+    assert lcdm_test(
+        sk.IofZRegressor(), data.X, data.y, cov=data.cov, n_mocks=99, random_state=0
+    ).is_bound
 
 
 def test_releases_that_share_supernovae_do_not_join(pantheon_plus):

@@ -37,19 +37,34 @@ def test_coverage_tells_right_error_bars_from_wrong_ones(lcdm):
 
 
 def test_coverage_derives_h_from_another_librarys_magnitudes(lcdm, survey):
-    result = coverage(BootstrapRegressor(POLYNOMIAL, 5), survey, lcdm, "H", [0.3], n_mocks=8, random_state=0)
+    result = coverage(
+        BootstrapRegressor(POLYNOMIAL, 5), survey, lcdm, "H", [0.3], n_mocks=8, random_state=0
+    )
     assert result.table["rms"][0] < 0.06 * result.table["truth"][0]
 
 
 def test_coverage_simulates_the_probes_too(lcdm, survey, bao):
     network = MagnitudeANN(probes=[bao, GaussianPrior("H0", 50, 2)])
-    table = coverage(BootstrapRegressor(network, 30), survey, lcdm, ["H0", "r_d", "w"], [0.3], sound_horizon=120, n_mocks=30, random_state=0).table
+    table = coverage(
+        BootstrapRegressor(network, 30),
+        survey,
+        lcdm,
+        ["H0", "r_d", "w"],
+        [0.3],
+        sound_horizon=120,
+        n_mocks=30,
+        random_state=0,
+    ).table
     assert table["truth"].tolist() == [70, 120, -1]
     assert table["rms"][0] == pytest.approx(2, rel=0.4)
     assert (abs(table["pull_mean"]) < 0.6).all()
 
 
-@pytest.mark.parametrize("model", [MagnitudeANN(), BootstrapRegressor(IofZRegressor()), POLYNOMIAL], ids=["m", "I", "other"])
+@pytest.mark.parametrize(
+    "model",
+    [MagnitudeANN(), BootstrapRegressor(IofZRegressor()), POLYNOMIAL],
+    ids=["m", "I", "other"],
+)
 def test_lcdm_is_kept_when_true_and_rejected_when_far_off(survey, model):
     kept = lcdm_test(model, survey.X, survey.y, cov=survey.cov, n_mocks=39, random_state=0)
     assert kept.pvalue == (1 + np.sum(kept.null_distribution >= kept.statistic)) / 40 > 0.05
@@ -64,7 +79,9 @@ def test_lcdm_is_kept_when_true_and_rejected_when_far_off(survey, model):
 def test_batched_mocks_have_the_distribution_of_whole_refits(survey, chronometers, bao):
     model = MagnitudeANN(probes=[chronometers, bao, GaussianPrior("r_d", 147, 1)])
     batched = lcdm_test(model, survey.X, survey.y, cov=survey.cov, random_state=0).null_distribution
-    null = _lcdm_test.Null(model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0)))
+    null = _lcdm_test.Null(
+        model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0))
+    )
     mock = model, survey.X, null.imitate(survey), {"probes": [*map(null.imitate, model.probes)]}
     refitted = _lcdm_test._refit_one_by_one(mock, None, np.arange(80))
     assert refitted.mean() == pytest.approx(batched.mean(), abs=3.5 * batched.std() / np.sqrt(80))
@@ -79,29 +96,60 @@ def test_distance_response_is_the_derivative_of_the_distance():
 
 
 def test_delta_lcdm_is_the_mean_shift_of_the_distances_over_their_error(lcdm, survey):
-    data = make_mock(Flatw0waCDM(70, 0.3, w0=-0.95, wa=0), replace(survey, cov=survey.cov.errors**2 / 100), noise=False)
-    model = BootstrapRegressor(IofZRegressor(), 50, random_state=0).fit(data.X, data.y, cov=data.cov)
+    data = make_mock(
+        Flatw0waCDM(70, 0.3, w0=-0.95, wa=0),
+        replace(survey, cov=survey.cov.errors**2 / 100),
+        noise=False,
+    )
+    model = BootstrapRegressor(IofZRegressor(), 50, random_state=0).fit(
+        data.X, data.y, cov=data.cov
+    )
     distance = model.reconstruct(data.z, "D")
-    pulls = (distance.mean - (lcdm.comoving_distance(data.z) / lcdm.hubble_distance).value) / distance.std
+    pulls = (
+        distance.mean - (lcdm.comoving_distance(data.z) / lcdm.hubble_distance).value
+    ) / distance.std
     assert delta_lcdm(model, data.X) == pytest.approx(pulls.mean(), rel=0.05)
-    assert delta_lcdm(model, data.X, z_range=(1, 3)) == pytest.approx(pulls[data.z > 1].mean(), rel=0.05)
-    result = lcdm_test(model.set_params(n_estimators=10), survey.X, survey.y, cov=survey.cov, statistic="delta_lcdm", n_mocks=9, random_state=0)
+    assert delta_lcdm(model, data.X, z_range=(1, 3)) == pytest.approx(
+        pulls[data.z > 1].mean(), rel=0.05
+    )
+    result = lcdm_test(
+        model.set_params(n_estimators=10),
+        survey.X,
+        survey.y,
+        cov=survey.cov,
+        statistic="delta_lcdm",
+        n_mocks=9,
+        random_state=0,
+    )
     assert result.two_sided
     assert result.pvalue >= 0.2
 
 
 def test_reference_band_is_centred_on_zero_at_the_true_density(lcdm, survey):
     model = BootstrapRegressor(IofZRegressor(), 10)
-    band = delta_lcdm_reference(model, survey.X, lcdm, errors=[0.05], omega_m=[0.3], z_ranges=[(0, 1), (1, 3)], n_mocks=12, random_state=0)
+    band = delta_lcdm_reference(
+        model,
+        survey.X,
+        lcdm,
+        errors=[0.05],
+        omega_m=[0.3],
+        z_ranges=[(0, 1), (1, 3)],
+        n_mocks=12,
+        random_state=0,
+    )
     assert band["z_low"].tolist() == [0, 1]
     assert (abs(band["mean"]) < band["std"]).all()
 
 
 def test_evolution_test_finds_a_sharp_step_in_the_joint_fit(lcdm, chronometers):
     z = np.linspace(0.02, 1.6, 600)
-    data = make_hubble_diagram(lcdm, z, 0.1, absolute_magnitude=lambda z: -19.4 + 0.2 * (z < 0.7), random_state=0)
+    data = make_hubble_diagram(
+        lcdm, z, 0.1, absolute_magnitude=lambda z: -19.4 + 0.2 * (z < 0.7), random_state=0
+    )
     inference = AbsoluteMagnitudeInference(chronometers=chronometers)
-    found = evolution_test(inference, data.X, data.y, cov=data.cov, steps="search", method="joint", random_state=0)
+    found = evolution_test(
+        inference, data.X, data.y, cov=data.cov, steps="search", method="joint", random_state=0
+    )
     assert found.is_bound
     assert found.step_redshift == pytest.approx(0.7)
 
@@ -110,7 +158,9 @@ def test_evolution_test_pays_for_its_search(survey, chronometers):
     inference = AbsoluteMagnitudeInference(chronometers=chronometers)
 
     def run(steps):
-        return evolution_test(inference, survey.X, survey.y, cov=survey.cov, steps=steps, random_state=0)
+        return evolution_test(
+            inference, survey.X, survey.y, cov=survey.cov, steps=steps, random_state=0
+        )
 
     searched = run("search")
     fixed = run([searched.step_redshift])
@@ -124,7 +174,9 @@ def test_evolution_test_pays_for_its_search(survey, chronometers):
 
 def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
     def run(y=survey.y, **options):
-        return lcdm_test(MagnitudeANN(), survey.X, y, cov=survey.cov, n_mocks=600, random_state=0, **options).null_distribution
+        return lcdm_test(
+            MagnitudeANN(), survey.X, y, cov=survey.cov, n_mocks=600, random_state=0, **options
+        ).null_distribution
 
     expected, original, calls = run(), _lcdm_test._batch_of_gains, []
 
@@ -146,16 +198,30 @@ def test_results_do_not_depend_on_the_backend(lcdm, survey):
     distributed = pytest.importorskip("distributed")
 
     def run():
-        table = coverage(BootstrapRegressor(None, 5), survey, lcdm, n_mocks=12, n_jobs=2, random_state=0).table
-        test = lcdm_test(MagnitudeANN(), survey.X, survey.y, cov=survey.cov, n_mocks=300, n_jobs=2, random_state=0)
-        model = BootstrapRegressor(None, 300, n_jobs=2, random_state=0).fit(survey.X, survey.y, cov=survey.cov)
+        table = coverage(
+            BootstrapRegressor(None, 5), survey, lcdm, n_mocks=12, n_jobs=2, random_state=0
+        ).table
+        test = lcdm_test(
+            MagnitudeANN(),
+            survey.X,
+            survey.y,
+            cov=survey.cov,
+            n_mocks=300,
+            n_jobs=2,
+            random_state=0,
+        )
+        model = BootstrapRegressor(None, 300, n_jobs=2, random_state=0).fit(
+            survey.X, survey.y, cov=survey.cov
+        )
         return np.concatenate([table["rms"], test.null_distribution, model.chi2_])
 
     with joblib.parallel_config(backend="sequential"):
         expected = run()
     assert_allclose(run(), expected, rtol=1e-9)
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
         distributed.Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):

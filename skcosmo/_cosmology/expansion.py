@@ -62,7 +62,9 @@ def other_densities(x: Array, parameters: Parameters, order: int = 0) -> Array:
 class Expansion:
     """ln E and ln D for the network's outputs. With no link, the output is ln D itself."""
 
-    def __init__(self, grid: Grid, link: Link | None, output: Array, parameters: Parameters) -> None:
+    def __init__(
+        self, grid: Grid, link: Link | None, output: Array, parameters: Parameters
+    ) -> None:
         self._grid, self._omega_k = grid, parameters["omega_k"]
         self.output = output - output[:, :1]
         self._rate = None if link is None else link(grid.x, self.output, parameters)

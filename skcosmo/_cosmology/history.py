@@ -59,7 +59,9 @@ class History:
         return len(self.nodes["distance"])
 
     def __getitem__(self, rows: Any) -> Self:
-        nodes, parameters = ({k: v[rows] for k, v in d.items()} for d in (self.nodes, self.parameters))
+        nodes, parameters = (
+            {k: v[rows] for k, v in d.items()} for d in (self.nodes, self.parameters)
+        )
         return replace(self, nodes=nodes, parameters=parameters)
 
     @property

@@ -71,7 +71,9 @@ class Term:
     def weighted(self, weight: float) -> Self:
         """Multiply the χ² by ``weight``."""
         root = np.sqrt(weight)
-        return replace(self, factor=root * self.factor, target=root * self.target, rest=weight * self.rest)
+        return replace(
+            self, factor=root * self.factor, target=root * self.target, rest=weight * self.rest
+        )
 
     def __getitem__(self, members: Any) -> Self:
         own = (select(array, members) for array in (self.factor, self.target, self.rest))
@@ -165,7 +167,9 @@ class Likelihood:
         smoother = state.copy()
         for curve in (slice(k), slice(k, 2 * k)):
             smoother[:, curve] -= self.grid.tail(state[:, curve])
-        shifts = [term.whiten(term.observed(state) - term.observed(smoother)) for term in self.terms]
+        shifts = [
+            term.whiten(term.observed(state) - term.observed(smoother)) for term in self.terms
+        ]
         return float(np.sum(np.hstack(shifts) ** 2))
 
 

@@ -20,7 +20,9 @@ class Symbols:
     def __init__(self, grid: Grid, names: tuple[str, ...], steps: tuple[float, ...]) -> None:
         self.grid, self.names, self.steps, self.z = grid, names, steps, np.expm1(grid.x)
         k = len(grid)
-        self._rate, self._distance, self._rest = np.hsplit(np.eye(2 * k + len(names) + 1), [k, 2 * k])
+        self._rate, self._distance, self._rest = np.hsplit(
+            np.eye(2 * k + len(names) + 1), [k, 2 * k]
+        )
 
     def log_rate(self, z: Array) -> Array:
         return self._rate @ self.grid.basis(z).T

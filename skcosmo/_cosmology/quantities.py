@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import Array, require_option
 from .._draws import Draws
 from .._hubble_law import MAG, MODULUS_AT_1_MPC, hubble_law
+from .._parallel import small_matrices
 from . import formulas
 from .expansion import dark_energy_today, other_densities
 from .history import History, Undetermined
@@ -107,6 +108,7 @@ QUANTITIES = {
 }
 
 
+@small_matrices()
 def reconstruct(history: History, z: Array, quantity: str) -> Draws:
     """Evaluate a quantity for every draw."""
     require_option(quantity, "quantity", QUANTITIES)

@@ -40,7 +40,9 @@ class _AdamNet(Net):
             train_split=self._split if training.validation_fraction else None,
             callbacks=callbacks,
             # Adam steps the weights at their usual size, so that learning rates carry over.
-            module__slack=np.concatenate([[n**0.5] * (n * m) for n, m in members.architecture.shapes]),
+            module__slack=np.concatenate(
+                [[n**0.5] * (n * m) for n, m in members.architecture.shapes]
+            ),
         )
 
     def _split(self, rows: Array) -> tuple[Array, Array]:

@@ -2,7 +2,8 @@
 
 Each member minimises χ²(f(u), p) + |u|², where u is its weights' shift from their anchor and p
 are free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
-Levenberg-Marquardt damping, and α and δp come from one linear system of size K + P. That system needs only the
+Levenberg-Marquardt damping of the hidden layers. α and δp come from one linear system of size
+K + P. That system needs only the
 kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a layer's input and δ the
 derivative of the output by the layer's result. F itself is never formed.
 """
@@ -23,7 +24,8 @@ from .training import Converged, Net, Objective, Trained, Training
 #: and takes a tenth of the steps.
 _HIDDEN_SLACK = 0.1
 _BACKTRACK = 0.3
-_STIFFEN = 5.0
+#: The damping grows fast after a poor step and slowly after any, so that creeping comes to an end.
+_STIFFEN, _SETTLE = 5.0, 1.2
 
 
 @dataclass
@@ -42,7 +44,9 @@ class _Search:
 
 
 class _GaussNewtonNet(Net):
-    def __init__(self, members: Members, objective: Objective, training: Training, slack: Array) -> None:
+    def __init__(
+        self, members: Members, objective: Objective, training: Training, slack: Array
+    ) -> None:
         super().__init__(members, training, batch_size=None, module__slack=slack)
         self.objective, self.tol = objective, training.tol
 
@@ -73,7 +77,7 @@ class _GaussNewtonNet(Net):
 
         # The output layer is linear. Only the hidden ones need damping, when a step disappoints.
         disappointed = search.loss - loss < 0.5 * search.forecast
-        stiffness = search.stiffness * np.where(disappointed, _STIFFEN, 1)
+        stiffness = search.stiffness * np.where(disappointed, _STIFFEN, _SETTLE)
         step, forecast = self._solve(layers, shift, *derivatives, stiffness)
 
         back = ~((loss <= search.loss) & np.isfinite(forecast))

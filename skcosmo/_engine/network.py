@@ -81,7 +81,9 @@ class Architecture:
         (n_inputs, width), *later, last = self.shapes
         spread = qmc.Sobol(n_inputs, seed=rng).random_base2(int(np.ceil(np.log2(width))))[:width]
         matrices = [ndtri(spread).T, *map(rng.standard_normal, later)]
-        hidden = [linalg.polar(matrix)[0].ravel() * np.sqrt(max(matrix.shape)) for matrix in matrices]
+        hidden = [
+            linalg.polar(matrix)[0].ravel() * np.sqrt(max(matrix.shape)) for matrix in matrices
+        ]
         return np.concatenate([*hidden, np.zeros(last[0])])
 
     def draw_masks(self, n: int, rng: np.random.Generator) -> list[Array]:
@@ -184,11 +186,15 @@ class Network(torch.nn.Module):
         """Return some members' outputs at ``shift``, and what their derivatives by it are made of."""
         inputs = self.inputs if len(self.inputs) == 1 else self.inputs[own]
         with torch.enable_grad():
-            forward = self.architecture.forward(self._weights(shift, own), inputs.detach().requires_grad_())
+            forward = self.architecture.forward(
+                self._weights(shift, own), inputs.detach().requires_grad_()
+            )
             output = self.amplitude[own] * forward.output
             # Nodes do not mix, so one backward pass gives every node's δ.
             deltas = torch.autograd.grad(output.sum(), forward.sums)
-        layers = zip(forward.inputs, deltas, self.architecture.matrices(self.slack[None]), strict=True)
+        layers = zip(
+            forward.inputs, deltas, self.architecture.matrices(self.slack[None]), strict=True
+        )
         return output.detach(), [(a.detach(), slack[0, 0, 0] * delta) for a, delta, slack in layers]
 
     def trained(self, members: Members) -> Members:

@@ -5,4 +5,10 @@ from .bootstrap import BootstrapRegressor
 from .dropout import MCDropoutRegressor
 from .scan import OmegaMScan, omega_m_scan
 
-__all__ = ["BootstrapRegressor", "EnsembleRegressor", "MCDropoutRegressor", "OmegaMScan", "omega_m_scan"]
+__all__ = [
+    "BootstrapRegressor",
+    "EnsembleRegressor",
+    "MCDropoutRegressor",
+    "OmegaMScan",
+    "omega_m_scan",
+]

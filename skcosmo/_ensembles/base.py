@@ -130,7 +130,9 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         problem = self._fit_best(X, y, cov, sample_weight, rng)
         self._store(problem, self._draw(problem, rng))
 
-    def _fit_best(self, X: Any, y: Any, cov: Any, weights: Any, rng: np.random.Generator) -> Problem:
+    def _fit_best(
+        self, X: Any, y: Any, cov: Any, weights: Any, rng: np.random.Generator
+    ) -> Problem:
         self.estimator_ = clone(self._template)
         network = final_step(self.estimator_)
         self._prepare(network)
@@ -138,7 +140,10 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         problem = network._fit(transformed(self.estimator_, X, y, fit=True), y, cov, weights, own)
         if X is not None:
             validate_data(self, X, y, skip_check_array=True)
-        self.redshift_column_, self.redshift_range_ = network.redshift_column_, network.redshift_range_
+        self.redshift_column_, self.redshift_range_ = (
+            network.redshift_column_,
+            network.redshift_range_,
+        )
         self._fold = None
         return problem
 
@@ -159,6 +164,8 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
 
     def _redshifts(self, X: Any) -> Array:
         check_is_fitted(self)
-        if isinstance(self.estimator_, Pipeline) and isinstance(final_step(self.estimator_), NetworkRegressor):
+        if isinstance(self.estimator_, Pipeline) and isinstance(
+            final_step(self.estimator_), NetworkRegressor
+        ):
             return final_step(self.estimator_)._redshifts(transformed(self.estimator_, as_table(X)))
         return super()._redshifts(X)

@@ -130,4 +130,6 @@ class BootstrapRegressor(EnsembleRegressor):
         n, X = len(self._redshifts(X)), inputs.as_table(X)
         X = X if hasattr(X, "iloc") else np.asarray(X)
         parts = (_safe_indexing(X, chunk) for chunk in chunks(n, n if cov else 4096))
-        return summarize((self.reconstruct(part, ("m", "dm/dz")[order]) for part in parts), std, cov)
+        return summarize(
+            (self.reconstruct(part, ("m", "dm/dz")[order]) for part in parts), std, cov
+        )

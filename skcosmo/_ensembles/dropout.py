@@ -14,6 +14,9 @@ from .._estimators.problem import Ensemble, Problem, join
 from .base import ATTRIBUTES_DOC, EnsembleRegressor
 from .members import train_members, white_noise
 
+#: As in ``_estimators/problem.py``, but larger: passes share their hidden layers, and differ less.
+_ANCHOR_SCALE = 0.8
+
 
 class MCDropoutRegressor(EnsembleRegressor):
     __doc__ = f"""Give one of our networks error bars, by Monte Carlo dropout.
@@ -71,9 +74,13 @@ class MCDropoutRegressor(EnsembleRegressor):
 
     def _draw(self, problem: Problem, rng: np.random.Generator) -> Ensemble:
         if not self.refit:
-            return join([_raw_passes(problem, c.stop - c.start, rng) for c in problem.chunks(self.n_draws)])
+            return join(
+                [_raw_passes(problem, c.stop - c.start, rng) for c in problem.chunks(self.n_draws)]
+            )
         if problem.training.solver != "gauss-newton":
-            problem = replace(problem, training=MagnitudeANN(device=problem.training.device)._training())
+            problem = replace(
+                problem, training=MagnitudeANN(device=problem.training.device)._training()
+            )
         noise = white_noise(self.n_draws, problem, rng)
         draw = partial(_output_layers, dropout=self.dropout)
         return train_members(problem, draw, noise, rng, n_jobs=self.n_jobs)
@@ -88,9 +95,11 @@ def _output_layers(problem: Problem, n: int, rng: np.random.Generator, dropout: 
     """Return n masked copies of the trained hidden layers, each under a random output layer."""
     masks = replace(problem.best.architecture, dropout=dropout).draw_masks(n, rng)
     frozen = problem.best.output_layer(masks)
+    anchors = rng.standard_normal((n, frozen.architecture.n_weights))
+    anchors[n - n // 2 :] = -anchors[: n // 2]  # in pairs, so that they cancel in the mean
     return replace(
         frozen,
-        weights=problem.prior.anchor_scale * rng.standard_normal((n, frozen.architecture.n_weights)),
+        weights=_ANCHOR_SCALE * anchors,
         amplitude=frozen.amplitude.repeat(n, axis=0),
         parameters=frozen.parameters.repeat(n, axis=0),
     )

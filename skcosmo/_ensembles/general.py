@@ -47,7 +47,9 @@ def fit_members(
     return [model for part in run_tasks(_fit_chunk, tasks, n_jobs, "members") for model in part]
 
 
-def _fit_chunk(estimator: Any, X: Any, rows: Rows, resample_rows: bool, seeds: list[int]) -> list[Any]:
+def _fit_chunk(
+    estimator: Any, X: Any, rows: Rows, resample_rows: bool, seeds: list[int]
+) -> list[Any]:
     models = []
     for seed in seeds:
         rng, pick, y, cov = np.random.default_rng(seed), np.arange(len(rows.y)), rows.y, rows.cov
@@ -68,5 +70,7 @@ def predictions(models: list[Any], X: Any, z: Array, column: int, order: int) ->
         return np.array([model.predict_derivative(X) for model in models])
     step = 1e-4 * np.maximum(z, 1e-4)
     low, high = np.maximum(z - step, 0), z + step
-    below, above = (predictions(models, with_redshifts(X, column, at), at, column, 0) for at in (low, high))
+    below, above = (
+        predictions(models, with_redshifts(X, column, at), at, column, 0) for at in (low, high)
+    )
     return (above - below) / (high - low)

@@ -11,12 +11,13 @@ from .._checks import Array
 from .._cosmology.likelihood import Term
 from .._engine import Members
 from .._estimators.problem import Ensemble, Problem, join
-from .._parallel import run_tasks
+from .._parallel import run_tasks, small_matrices
 
 #: Draws n untrained members for a problem.
 Draw = Callable[[Problem, int, np.random.Generator], Members]
 
 
+@small_matrices()
 def white_noise(n: int, problem: Problem, rng: np.random.Generator) -> Array:
     """Draw noise for n members' targets, with exactly zero mean and, if n allows, unit covariance.
 
@@ -48,13 +49,18 @@ def train_members(
     return members._replace(noise=noise if perturbed else None)
 
 
-def _train_chunk(problem: Problem, draw: Draw, noise: Array, resample_rows: bool, seed: int) -> Ensemble:
+@small_matrices()
+def _train_chunk(
+    problem: Problem, draw: Draw, noise: Array, resample_rows: bool, seed: int
+) -> Ensemble:
     rng, n = np.random.default_rng(seed), len(noise)
     data = problem.likelihood.with_targets(problem.likelihood.targets + noise)
     batch: Any = None
     if resample_rows:
         n_rows = len(problem.rows.values)
-        counts = np.array([np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) for _ in noise])
+        counts = np.array(
+            [np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) for _ in noise]
+        )
         batch = partial(Term.resample, problem.rows, counts)
     elif problem.training.solver != "gauss-newton":
         batch = partial(Term.compress, problem.rows, noise=problem.rows.cov.sample(n, rng).T)

@@ -76,7 +76,9 @@ def omega_m_scan(
     -------
     OmegaMScan
     """
-    if not isinstance(estimator, BootstrapRegressor) or not isinstance(estimator.estimator, IofZRegressor):
+    if not isinstance(estimator, BootstrapRegressor) or not isinstance(
+        estimator.estimator, IofZRegressor
+    ):
         raise TypeError("The scan needs BootstrapRegressor(IofZRegressor()).")
     values, n = as_floats(omega_m).reshape(-1), estimator.n_estimators
     require_count(len(values) * n, "The number of members in all", 1, MAX_MEMBERS)

@@ -149,7 +149,9 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             raise ValueError("At most one of return_std and return_cov can be requested.")
         z, quantity = self._redshifts(X), f"d{self._target}/dz" if order else self._target
         size = len(z) if cov else max(CELLS // len(self._history), 1)
-        curves = (quantities.reconstruct(self._history, z[c], quantity) for c in chunks(len(z), size))
+        curves = (
+            quantities.reconstruct(self._history, z[c], quantity) for c in chunks(len(z), size)
+        )
         return summarize(curves, std, cov)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> float:

@@ -76,7 +76,9 @@ def check_guess(X: Any, y: Array) -> None:
         follows = np.std(y - hubble_law(columns), axis=0) < y.std() / 3
     if follows.any() and not follows[0] and y.min() > 5:
         column = follows.argmax()
-        raise ValueError(f"In X, column {column} looks like the redshift. Set redshift_column={column}.")
+        raise ValueError(
+            f"In X, column {column} looks like the redshift. Set redshift_column={column}."
+        )
     warnings.warn(
         f"X has {len(follows)} columns, and column 0 is taken as the redshift. "
         "Set redshift_column to choose one.",
@@ -156,9 +158,14 @@ def require_a_curve(z: Array, rows: Rows, magnitudes: bool) -> None:
             f"A fit needs at least 3 distinct redshifts, but n_samples={len(z)} has {distinct}."
         )
     z, y = rows.z, rows.y
-    if z.min() > 5 and 0 < y.min() and y.max() < 20:
+    if z.min() > 5 and y.min() > 0 and y.max() < 20:
         as_magnitudes, as_rates = z - MAG * np.log(y), np.log(z / (1 + y))
         if as_magnitudes.std() < z.std() / 2 or as_rates.std() < np.log(z).std() * 0.7:
             raise ValueError("X and y look swapped. X holds the redshifts.")
-    if magnitudes and y.min() > 0 and np.ptp(y) > 60 and np.std(np.log(y / z)) < np.log(y).std() / 2:
+    if (
+        magnitudes
+        and y.min() > 0
+        and np.ptp(y) > 60
+        and np.std(np.log(y / z)) < np.log(y).std() / 2
+    ):
         raise ValueError("y looks like distances. Pass magnitudes: 5 log10(d_L / Mpc) + 25.")

@@ -69,5 +69,5 @@ class IofZRegressor(NetworkRegressor):
         if not self.fit_intercept:
             fixed["log_H0"] = np.log(require_between(self.H0, "H0", 0, np.inf))
             fixed["offset"] = offset_of(0, fixed["log_H0"])
-        prior = Prior(replace(architecture, n_inputs=2), _features, _AMPLITUDE, anchor_scale=0.8)
+        prior = Prior(replace(architecture, n_inputs=2), _features, _AMPLITUDE)
         return Model(dark_energy_link, prior, fixed)

@@ -11,12 +11,12 @@ from .problem import Prior
 
 def _features(x: Array) -> Array:
     # The units bend near the input's zero, so the prior is most flexible at low redshift.
-    return 3.7 * (x[:, None] - 0.13)
+    return 4.6 * (x[:, None] - 0.13)
 
 
 def rate_prior(architecture: Architecture) -> Prior:
     """Return the prior on ln H(z), whose constants were settled on mocks."""
-    return Prior(replace(architecture, bias=1.3), _features, amplitude=0.55, anchor_scale=0.8)
+    return Prior(replace(architecture, bias=1.6), _features, amplitude=0.4)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

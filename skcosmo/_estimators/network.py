@@ -167,7 +167,9 @@ class NetworkRegressor(CurveRegressor):
         """
         return self._predict(X, 1)
 
-    def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Problem:
+    def _fit(
+        self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator
+    ) -> Problem:
         model, training, steps = self._checked_model(), self._training(), self._steps()
         probes = self._probes()
         self.redshift_column_ = 0
@@ -181,7 +183,9 @@ class NetworkRegressor(CurveRegressor):
             raise ValueError("Probes and curvature need parametrization='rate'.")
 
         start = starting_values(probes, model.fixed, steps)
-        parameters = {name: np.array([float(v)]) for name, v in (_UNUSED | model.fixed | start).items()}
+        parameters = {
+            name: np.array([float(v)]) for name, v in (_UNUSED | model.fixed | start).items()
+        }
         seed = rng.integers(2**63)
         for n_nodes in [self.n_nodes] if self.n_nodes else _NODES[int(z_range[1] > 3) :]:
             grid = Grid.up_to(z_range[1], n_nodes)
@@ -243,7 +247,9 @@ class NetworkRegressor(CurveRegressor):
         return list(self.probes or ())
 
     def _steps(self) -> tuple[float, ...]:
-        steps = np.unique(np.array([] if self.magnitude_steps is None else self.magnitude_steps, float))
+        steps = np.unique(
+            np.array([] if self.magnitude_steps is None else self.magnitude_steps, float)
+        )
         require_positive(steps, "magnitude_steps")
         require_count(len(steps), "The number of magnitude_steps", 0, _MAX_NODES)
         return tuple(steps.tolist())
@@ -286,9 +292,13 @@ class NetworkRegressor(CurveRegressor):
         )
 
 
-def require_between(value: Any, name: str, low: float, high: float, closed: str = "neither") -> float:
+def require_between(
+    value: Any, name: str, low: float, high: float, closed: str = "neither"
+) -> float:
     """Return a parameter that is a number in an interval, which is open or closed on the left."""
-    if not isinstance(value, Real) or not (low < value < high or (closed == "left" and value == low)):
+    if not isinstance(value, Real) or not (
+        low < value < high or (closed == "left" and value == low)
+    ):
         bound = "at least" if closed == "left" else "above"
         raise ValueError(f"{name} must be a number {bound} {low} and below {high}, not {value!r}.")
     return float(value)

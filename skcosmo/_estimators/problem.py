@@ -15,6 +15,9 @@ from .._engine import Architecture, Members, Trained, Training, train_adam, trai
 from .._parallel import chunks
 
 _CHUNK_NUMBERS = 2**20
+#: The members' prior draws, relative to the prior that they are fitted under. At 1 the bands are
+#: a posterior, and cover a fixed smooth universe too often. Settled on mocks.
+_ANCHOR_SCALE = 0.65
 _RESTARTS = 3
 #: A member has stalled if the best fit to the real data describes its data better by this χ².
 _STALLED = 20.0
@@ -28,9 +31,6 @@ class Prior:
     #: Takes x = ln(1 + z) to the network's inputs.
     features: Callable[[Array], Array]
     amplitude: float
-    #: The members' prior draws, relative to the prior that they are fitted under. Below 1, the
-    #: fit smooths less than the band assumes, which trades a little variance for less bias.
-    anchor_scale: float
 
 
 class Ensemble(NamedTuple):
@@ -97,7 +97,7 @@ class Problem:
         prior, likelihood = self.prior, self.likelihood
         shape = n, prior.architecture.n_weights
         weights = rng.standard_normal(shape, dtype=np.float32).astype(float)
-        weights[:, prior.architecture.output_layer] *= prior.anchor_scale
+        weights[:, prior.architecture.output_layer] *= _ANCHOR_SCALE
         amplitude = np.full((n, 1), prior.amplitude)
         start = np.zeros((n, len(likelihood.free)))
         for column, name in enumerate(likelihood.free):

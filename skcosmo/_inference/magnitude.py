@@ -17,7 +17,7 @@ from .._ensembles import BootstrapRegressor
 from .._estimators import inputs
 from .._estimators.base import CELLS, RedshiftEstimator
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
-from .._parallel import chunks
+from .._parallel import chunks, small_matrices
 from ..datasets import Chronometers, load_chronometers
 from .bins import Bins, cumulative_masks, layer_masks
 from .posterior import Comparison, Posterior
@@ -103,8 +103,12 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self
         """
         with inputs.all_or_nothing(self):
-            self.chronometers_ = load_chronometers() if self.chronometers is None else self.chronometers
-            self.estimator_ = clone(BootstrapRegressor() if self.estimator is None else self.estimator)
+            self.chronometers_ = (
+                load_chronometers() if self.chronometers is None else self.chronometers
+            )
+            self.estimator_ = clone(
+                BootstrapRegressor() if self.estimator is None else self.estimator
+            )
             self._check_parameters()
             own_seed = getattr(self.estimator_, "random_state", 0)
             rng = as_generator(own_seed if self.random_state is None else self.random_state)
@@ -126,15 +130,20 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         if not isinstance(self.chronometers_, Chronometers):
             raise TypeError("chronometers must be a Chronometers data set.")
         require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
-        if self.prior is not None and not (len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf):
+        if self.prior is not None and not (
+            len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf
+        ):
             raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
         for name, value in self.estimator_.get_params().items():
-            if name.split("__")[-1] in ("probes", "omega_k", "magnitude_steps") and not _is_unset(value):
+            if name.split("__")[-1] in ("probes", "omega_k", "magnitude_steps") and not _is_unset(
+                value
+            ):
                 raise ValueError(
                     f"This method takes supernovae alone in a flat universe, but {name} is set. "
                     "A joint fit has M_B in its own parameters_."
                 )
 
+    @small_matrices()
     def _infer(self, rng: np.random.Generator) -> None:
         z = self.chronometers_.z
         m, slope = self._magnitudes(z)
@@ -152,7 +161,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         low, high = (pivot - 30, pivot + 30) if self.prior is None else self.prior
         self._posterior = posterior = Posterior(self._comparison, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
-            cause = "y looks like distance moduli, which hold no M_B" if abs(pivot) < 5 else "Widen it"
+            cause = (
+                "y looks like distance moduli, which hold no M_B" if abs(pivot) < 5 else "Widen it"
+            )
             raise ValueError(
                 f"The posterior of M_B reaches the edge of the prior [{low:g}, {high:g}]: the data "
                 f"put it near {pivot:.1f}. {cause}. With prior=None it is a free offset."
@@ -212,7 +223,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             require_count(n_draws, "n_draws", 1, len(comparison.rates))
             fewer = replace(comparison, rates=comparison.rates[:n_draws])
             posterior = Posterior(fewer, *posterior.magnitudes[[0, -1]])
-        return pd.Series(posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density")
+        return pd.Series(
+            posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density"
+        )
 
     def reconstruct(self, X: Any, quantity: str) -> Draws:
         """Evaluate a curve draw by draw, each draw with its own M_B from the posterior.
@@ -229,7 +242,11 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         Draws
         """
         z = self._any_redshifts(X)
-        return self._scaled(z)[quantity] if quantity in ("H", "d_L") else self.estimator_.reconstruct(X, quantity)
+        return (
+            self._scaled(z)[quantity]
+            if quantity in ("H", "d_L")
+            else self.estimator_.reconstruct(X, quantity)
+        )
 
     def _scaled(self, z: Array) -> dict[str, Draws]:
         m, slope = self._magnitudes(z)
@@ -337,6 +354,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(edges)]
         return pd.DataFrame(bins.sample(self.n_samples, as_generator(self._seed)), columns=names)
 
+    @small_matrices()
     def _bins(self, masks: Array) -> Bins:
         return Bins(self._comparison, self._posterior.mode, masks)
 

@@ -15,6 +15,7 @@ from ..datasets import Chronometers
 
 #: The posterior reaches an edge if its density there is this share of the peak's: 3σ.
 _EDGE = np.exp(-4.5)
+_POINTS = 301
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class Comparison:
 
     def chi2(self, magnitude: Any) -> Array:
         """Return Eq. 4.1."""
-        return np.sum((self.residuals(magnitude) @ self._modes[1]) ** 2 / self._variances(magnitude), -1)
+        return np.sum(
+            (self.residuals(magnitude) @ self._modes[1]) ** 2 / self._variances(magnitude), -1
+        )
 
     def log_likelihood(self, magnitude: Any) -> Array:
         """Return Eq. 4.2, up to a constant."""
@@ -74,14 +77,16 @@ class Posterior:
     """The density of M_B for a flat prior between two bounds."""
 
     def __init__(self, comparison: Comparison, low: float, high: float) -> None:
-        self.magnitudes = np.linspace(low, high, 241)
+        self.magnitudes = np.linspace(low, high, _POINTS)
         log_density = comparison.log_likelihood(self.magnitudes)
         at_edges = np.exp(log_density[[0, -1]] - log_density.max())
         self.reaches_edge = not (at_edges < _EDGE).all()
-        for _ in range(2):  # zoom in on where the density is
+        for _ in range(8):  # zoom in until the density fills the grid
             inside = np.flatnonzero(log_density >= log_density.max() - 20)
+            if np.ptp(inside) > _POINTS / 2:
+                break
             low, high = self.magnitudes[np.clip(inside[[0, -1]] + [-1, 1], 0, len(log_density) - 1)]
-            self.magnitudes = np.linspace(low, high, 601)
+            self.magnitudes = np.linspace(low, high, _POINTS)
             log_density = comparison.log_likelihood(self.magnitudes)
         density = np.exp(log_density - log_density.max())
         mass = cumulative_trapezoid(density, self.magnitudes, initial=0)

@@ -32,7 +32,11 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
     inference = AbsoluteMagnitudeInference(_ensemble(MagnitudeANN(), options), chronometers)
     inference.fit(sn.X, sn.y, cov=sn.cov)
     edges = options.edges or _paper_edges(chronometers.z)
-    layers, mean, std = inference.layer_bins(edges), inference.absolute_magnitude_, inference.absolute_magnitude_std_
+    layers, mean, std = (
+        inference.layer_bins(edges),
+        inference.absolute_magnitude_,
+        inference.absolute_magnitude_std_,
+    )
     report.lines += [
         f"M_B = {mean:.3f} ± {std:.3f} mag",
         f"Fit to the chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
@@ -48,12 +52,16 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
         test = {"steps": edges[1:-1], "n_mocks": options.mocks, "random_state": options.seed}
         report.add_test("evolution_test", evolution_test(inference, sn.X, sn.y, cov=sn.cov, **test))
 
-    report.add_curves([inference.reconstruct(_redshifts([sn]), name) for name in ("m", "dm/dz", "d_L", "H")])
+    report.add_curves(
+        [inference.reconstruct(_redshifts([sn]), name) for name in ("m", "dm/dz", "d_L", "H")]
+    )
     report.tables["cumulative_bins"] = inference.cumulative_bins(min(6, len(chronometers)))
     report.figures = {
         "posterior": lambda plots: plots.PosteriorDisplay.from_estimator(inference),
         "layers": lambda plots: plots.MagnitudeBinsDisplay.from_estimator(inference, edges),
-        "hubble_rate": lambda plots: plots.CurveDisplay.from_estimator(inference, "H", data=chronometers),
+        "hubble_rate": lambda plots: plots.CurveDisplay.from_estimator(
+            inference, "H", data=chronometers
+        ),
     }
     return report
 
@@ -61,7 +69,9 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
 def dark_energy(datasets: list[Any], options: Namespace) -> Report:
     """Reconstruct I(z) for each Ω_m, and test ΛCDM."""
     (data,), report = datasets, Report(datasets, options)
-    model = BootstrapRegressor(IofZRegressor(options.omega_m[0]), options.draws, random_state=options.seed)
+    model = BootstrapRegressor(
+        IofZRegressor(options.omega_m[0]), options.draws, random_state=options.seed
+    )
     values = sorted(set(options.omega_m))
     scan = omega_m_scan(model, data.X, data.y, cov=data.cov, omega_m=values)
     at = [z for z in (0.5, 1, 2, 3) if z <= data.z.max()] or [data.z.max()]
@@ -69,10 +79,15 @@ def dark_energy(datasets: list[Any], options: Namespace) -> Report:
     report.summary["I"] = []
     for value, fit, loss in zip(values, scan.estimators, scan.loss, strict=True):
         rows = fit.reconstruct(at, "I").to_frame().assign(omega_m=value)
-        cells = [f"I({r.z:.3g}) = {_asymmetric(r.median, r.lower_68, r.upper_68)}" for r in rows.itertuples()]
+        cells = [
+            f"I({r.z:.3g}) = {_asymmetric(r.median, r.lower_68, r.upper_68)}"
+            for r in rows.itertuples()
+        ]
         report.lines.append(f"  Ω_m = {value:g} (mean χ² {loss:.1f}):  " + ",  ".join(cells))
         report.summary["I"] += rows.to_dict("records")
-        report.add_curves([fit.reconstruct(_redshifts([data]), name) for name in ("I", "m", "w")], omega_m=value)
+        report.add_curves(
+            [fit.reconstruct(_redshifts([data]), name) for name in ("I", "m", "w")], omega_m=value
+        )
     report.lines.append("A free I(z) absorbs any lower Ω_m, so χ² limits Ω_m only from above.\n")
     report.summary["loss"] = scan.to_frame().to_dict("records")
     lcdm = _test_lcdm(report, model.estimator, data.X, data.y, data.cov)
@@ -81,30 +96,41 @@ def dark_energy(datasets: list[Any], options: Namespace) -> Report:
     report.figures = {
         "scan": lambda plots: plots.OmegaMScanDisplay(scan, data).plot(),
         "integral": lambda plots: plots.IntegralDisplay.from_estimator(first),
-        "residuals": lambda plots: plots.CurveDisplay.from_estimator(first, "m", data=data, reference=lcdm, difference=True),
+        "residuals": lambda plots: plots.CurveDisplay.from_estimator(
+            first, "m", data=data, reference=lcdm, difference=True
+        ),
     }
     return report
 
 
 def expansion(datasets: list[Any], options: Namespace) -> Report:
     """Fit all probes through one expansion history."""
-    report, probes = Report(datasets, options), [*datasets, *(GaussianPrior(*p) for p in options.prior)]
+    report, probes = (
+        Report(datasets, options),
+        [*datasets, *(GaussianPrior(*p) for p in options.prior)],
+    )
     network = MagnitudeANN(probes=probes, omega_k=options.omega_k)
     model = _ensemble(network, options).fit(None, None)
     for name, draws in model.parameters_.items():
         report.summary |= {name: draws.mean(), f"{name}_std": draws.std()}
         digits = 1 if name in ("H0", "r_d") and draws.std() > 1 else 3
-        report.lines.append(f"{name} = {draws.mean():.{digits}f} ± {draws.std():.{digits}f} {_UNITS[name]}".strip())
+        report.lines.append(
+            f"{name} = {draws.mean():.{digits}f} ± {draws.std():.{digits}f} {_UNITS[name]}".strip()
+        )
     if "H0" not in model.parameters_:
         report.lines.append("H0 is not determined: add chronometers, or a --prior.")
     turn = np.quantile(model.acceleration_redshift(), [0.5, 0.16, 0.84], method="inverted_cdf")
     if np.isfinite(turn).all():
         report.lines.append(f"Acceleration begins at z = {_asymmetric(*turn)}")
-        report.summary["acceleration_redshift"] = dict(zip(("median", "lower_68", "upper_68"), turn, strict=True))
+        report.summary["acceleration_redshift"] = dict(
+            zip(("median", "lower_68", "upper_68"), turn, strict=True)
+        )
     report.lines.append(f"Free curve: χ² = {model.estimator_.chi2_:.2f}")
     lcdm = _test_lcdm(report, network, None, None, None)
 
-    omega_m = report.summary["omega_m"] = lcdm.omega_m if options.omega_m is None else options.omega_m
+    omega_m = report.summary["omega_m"] = (
+        lcdm.omega_m if options.omega_m is None else options.omega_m
+    )
     report.lines.append(f"w(z) assumes Ω_m = {omega_m:.3f}; set it with --omega-m.")
     names, z = ("H" if "H0" in model.parameters_ else "E", "Om", "q", "w"), _redshifts(datasets)
     report.add_curves([model.reconstruct(z, name, omega_m=omega_m) for name in names])
@@ -129,7 +155,10 @@ def _test_lcdm(report: Report, network: Any, X: Any, y: Any, cov: Any) -> Any:
     lcdm, options = fit_lcdm(network, X, y, cov=cov), report.options
     report.lines.append(str(lcdm))
     report.summary["lcdm"] = {key: getattr(lcdm, key) for key in ("omega_m", "omega_m_std", "chi2")}
-    report.add_test("lcdm_test", lcdm_test(network, X, y, cov=cov, n_mocks=options.mocks, random_state=options.seed))
+    report.add_test(
+        "lcdm_test",
+        lcdm_test(network, X, y, cov=cov, n_mocks=options.mocks, random_state=options.seed),
+    )
     if any(isinstance(d, HubbleDiagram) and d.z.max() > _LAST_SUPERNOVA for d in report.datasets):
         report.lines.append(_QUASAR_CAVEAT)
     return lcdm

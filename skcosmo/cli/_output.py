@@ -50,7 +50,9 @@ class Report:
     def add_curves(self, curves: list[Any], **constants: float) -> None:
         """Append curves to the table of curves."""
         frames = [
-            pd.DataFrame({"quantity": curve.quantity, "unit": curve.unit, **constants, **curve.to_frame()})
+            pd.DataFrame(
+                {"quantity": curve.quantity, "unit": curve.unit, **constants, **curve.to_frame()}
+            )
             for curve in curves
         ]
         self.tables["curves"] = pd.concat([self.tables.get("curves"), *frames])
@@ -58,7 +60,9 @@ class Report:
     def deliver(self) -> None:
         """Print the results, and write them if asked to."""
         for data in self.datasets:
-            print(f"Data: {data.name}, {len(data)} rows, z = {data.z.min():.3g} to {data.z.max():.3g}")
+            print(
+                f"Data: {data.name}, {len(data)} rows, z = {data.z.min():.3g} to {data.z.max():.3g}"
+            )
             if data.notes and not data.citation:
                 print(f"  {'; '.join(data.notes)}")
         print("", *self.lines, sep="\n", flush=True)
@@ -88,7 +92,11 @@ class Report:
                 {"name": d.name, "rows": len(d), "citation": d.citation, "notes": d.notes}
                 for d in self.datasets
             ],
-            "parameters": {k: v for k, v in vars(self.options).items() if k not in about_output and v is not None},
+            "parameters": {
+                k: v
+                for k, v in vars(self.options).items()
+                if k not in about_output and v is not None
+            },
             **self.summary,
         }
         (folder / _SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")

@@ -94,12 +94,18 @@ def _command(commands: Any, name: str, summary: str, data: str, **several: Any) 
     command.add_argument("--out", metavar="DIR", help="write figures, tables and summary.json here")
     command.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     command.add_argument("--figure-format", choices=["png", "pdf", "svg"], default="png")
-    command.add_argument("--draws", type=int, default=500, help="size of the ensemble (default: 500)")
+    command.add_argument(
+        "--draws", type=int, default=500, help="size of the ensemble (default: 500)"
+    )
     command.add_argument("--mocks", type=int, default=999, help="mocks in the test (default: 999)")
     command.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
     group = _reading_options(command.add_argument_group("reading a --data file"), "--")
-    group.add_argument("--scatter", type=float, metavar="MAG", help="add this to the errors in quadrature")
-    group.add_argument("--z-min", type=float, metavar="Z", help="drop rows below this (default: 0.01)")
+    group.add_argument(
+        "--scatter", type=float, metavar="MAG", help="add this to the errors in quadrature"
+    )
+    group.add_argument(
+        "--z-min", type=float, metavar="Z", help="drop rows below this (default: 0.01)"
+    )
     return command
 
 
@@ -113,7 +119,12 @@ def _reading_options(group: Any, prefix: str) -> Any:
     group.add_argument(f"{prefix}cov", metavar="FILE", help="its covariance matrix")
     group.add_argument(f"{prefix}cov-kind", choices=["total", "systematics", "inverse"])
     for role in ("redshift", "value", "error"):
-        group.add_argument(f"{prefix}{role}-column", type=_column, metavar="COLUMN", help="a name, or a position from 1")
+        group.add_argument(
+            f"{prefix}{role}-column",
+            type=_column,
+            metavar="COLUMN",
+            help="a name, or a position from 1",
+        )
     return group
 
 

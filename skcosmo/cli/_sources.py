@@ -52,7 +52,10 @@ def load(options: Namespace) -> list[Dataset]:
     if options.command == "magnitude" and not own["chronometers"]:
         found.append(datasets.load_chronometers())
 
-    by_type = [[d for d in found if type(d) is kind] for kind in (HubbleDiagram, Chronometers, datasets.BAO)]
+    by_type = [
+        [d for d in found if type(d) is kind]
+        for kind in (HubbleDiagram, Chronometers, datasets.BAO)
+    ]
     return [_join(parts) for parts in by_type if parts]
 
 
@@ -63,12 +66,20 @@ def _known_name(text: str) -> str | None:
 
 def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
     flag = "--" + prefix.replace("_", "-")
-    given = {key: value for key in _SETTINGS if (value := getattr(options, prefix + key, None)) is not None}
+    given = {
+        key: value
+        for key in _SETTINGS
+        if (value := getattr(options, prefix + key, None)) is not None
+    }
     if given and len(paths) != 1:
         option = flag + next(iter(given)).replace("_", "-")
-        raise ValueError(f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}.")
+        raise ValueError(
+            f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}."
+        )
     try:
-        return [_READERS[prefix](path, **{_SETTINGS[k]: v for k, v in given.items()}) for path in paths]
+        return [
+            _READERS[prefix](path, **{_SETTINGS[k]: v for k, v in given.items()}) for path in paths
+        ]
     except ValueError as error:
         raise ValueError(str(error).replace("(--", f"({flag}")) from None
 
@@ -85,7 +96,13 @@ def _check_supernovae(data: Dataset, command: str) -> None:
 
 
 def _join(parts: list[Any]) -> Dataset:
-    if len(parts) > 1 and isinstance(parts[0], HubbleDiagram) and any("quasars" in d.name for d in parts):
+    if (
+        len(parts) > 1
+        and isinstance(parts[0], HubbleDiagram)
+        and any("quasars" in d.name for d in parts)
+    ):
         # The quasars' zero point is free, so any M_B near the truth will do.
-        parts = [d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts]
+        parts = [
+            d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts
+        ]
     return parts[0] if len(parts) == 1 else datasets.concatenate(parts)

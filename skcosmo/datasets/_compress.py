@@ -43,4 +43,6 @@ def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
     gram = data.cov.gram(lambda rows: np.column_stack([basis(x[rows]), remainder[rows]]))
     cov, z = np.linalg.inv(gram[:-1, :-1]), np.expm1(nodes)
     y = cov @ gram[:-1, -1] + hubble_law(z)
-    return replace(data, z=z, y=y, cov=Covariance(cov), name=f"{data.name} (compressed)", groups=None)
+    return replace(
+        data, z=z, y=y, cov=Covariance(cov), name=f"{data.name} (compressed)", groups=None
+    )

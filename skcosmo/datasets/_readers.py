@@ -154,9 +154,14 @@ def read_bao(
         z, y = source.measurements(columns.RATIO, value, BAO.unit, _PLAUSIBLE_RATIOS)
         errors = source.errors(columns.RATIO, error, BAO.unit, cov, cov_kind)
         for index, cells in enumerate(source.table.columns):
-            found = [re.fullmatch("d([mhv])(over)?(r[sd]|rdrag)?", columns.normalise(str(c))) for c in cells]
+            found = [
+                re.fullmatch("d([mhv])(over)?(r[sd]|rdrag)?", columns.normalise(str(c)))
+                for c in cells
+            ]
             if any(found):
-                source.table.require(np.array([*map(bool, found)]), index, "is not D_M, D_H or D_V over r_d")
+                source.table.require(
+                    np.array([*map(bool, found)]), index, "is not D_M, D_H or D_V over r_d"
+                )
                 break
         else:
             raise ValueError("no column says whether each row is D_M, D_H or D_V over r_d.")

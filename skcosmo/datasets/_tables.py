@@ -46,7 +46,9 @@ class Table:
             values = as_floats(cells, *unit)
         except ValueError:
             if getattr(cells, "unit", None):
-                raise ValueError(f"{self.label(index)} is in {cells.unit}, not {unit[0]}.") from None
+                raise ValueError(
+                    f"{self.label(index)} is in {cells.unit}, not {unit[0]}."
+                ) from None
             values = np.array([_number(str(cell)) for cell in cells], dtype=float)
         self.require(np.isfinite(values), index, "is not a finite number")
         return values
@@ -175,7 +177,9 @@ def _assemble(names: Cells | None, rows: list[tuple[int, Cells]], width: int, le
     if not rows:
         raise ValueError("the file holds no rows of numbers.")
     for n, cells in rows:
-        if len(cells) < least or (least == width < len(cells) and _count_numbers(cells[width:][:1])):
+        if len(cells) < least or (
+            least == width < len(cells) and _count_numbers(cells[width:][:1])
+        ):
             raise ValueError(
                 f"line {n} has {len(cells)} fields where the table has {width}. "
                 "Is the file truncated, or a value missing?"

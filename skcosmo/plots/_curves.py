@@ -27,13 +27,17 @@ def redshift_grid(estimator: Any, z: Any = None) -> Array:
     return np.expm1(np.linspace(low, high, 200) ** 2).clip(*estimator.redshift_range_)
 
 
-def draw_band(ax: Any, curve: Draws, color: str, label: str, level: Any = 0, named: bool = True) -> None:
+def draw_band(
+    ax: Any, curve: Draws, color: str, label: str, level: Any = 0, named: bool = True
+) -> None:
     """Draw the median, and the 68% and 95% bands, minus ``level``."""
     ax.plot(curve.z, (curve.median - level).clip(-1e6, 1e6), color=color, label=label, zorder=3)
     for percent, alpha in ((68, 0.3), (95, 0.15)) if len(curve.samples) > 1 else ():
         lower, upper = (np.array(curve.interval(percent / 100)) - level).clip(-1e6, 1e6)
         name = f"{percent}%" if named else None
-        ax.fill_between(curve.z, lower, upper, color=color, alpha=alpha, linewidth=0, label=name, zorder=2)
+        ax.fill_between(
+            curve.z, lower, upper, color=color, alpha=alpha, linewidth=0, label=name, zorder=2
+        )
 
 
 def draw_data(ax: Any, data: Dataset, level: Any = 0) -> None:
@@ -42,7 +46,9 @@ def draw_data(ax: Any, data: Dataset, level: Any = 0) -> None:
     if len(data) > 100:
         ax.plot(data.z, data.y - level, ".", markersize=2, alpha=0.35, rasterized=True, **style)
     else:
-        ax.errorbar(data.z, data.y - level, data.cov.errors, fmt="o", markersize=3, linewidth=0.8, **style)
+        ax.errorbar(
+            data.z, data.y - level, data.cov.errors, fmt="o", markersize=3, linewidth=0.8, **style
+        )
 
 
 def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
@@ -66,7 +72,11 @@ def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
 def prior_dominated(estimator: Any, curve: Draws) -> Array:
     """Tell where the curve is outside the data, or most of its variance is the prior's."""
     outside = curve.z > estimator.redshift_range_[1]
-    return outside | (estimator.prior_share(curve) > 0.5) if hasattr(estimator, "prior_share") else outside
+    return (
+        outside | (estimator.prior_share(curve) > 0.5)
+        if hasattr(estimator, "prior_share")
+        else outside
+    )
 
 
 @dataclass(eq=False, repr=False)
@@ -143,14 +153,27 @@ class CurveDisplay(Display):
         line: Any = None
         if isinstance(reference, LCDMFit):
             name = rf"ΛCDM, $\Omega_m$ = {reference.omega_m:.3f}"
-            line = name, lambda z: reference.curve(z, quantity, absolute_magnitude=known.get("absolute_magnitude"))
+            line = (
+                name,
+                lambda z: reference.curve(
+                    z, quantity, absolute_magnitude=known.get("absolute_magnitude")
+                ),
+            )
         elif reference is not None:
-            moduli = quantity == "m" and is_distance_modulus(np.median(curve.median - hubble_law(curve.z)))
-            truth = Truth(reference, known.get("absolute_magnitude", 0 if moduli else FIDUCIAL_M_B), FIDUCIAL_R_D)
+            moduli = quantity == "m" and is_distance_modulus(
+                np.median(curve.median - hubble_law(curve.z))
+            )
+            truth = Truth(
+                reference,
+                known.get("absolute_magnitude", 0 if moduli else FIDUCIAL_M_B),
+                FIDUCIAL_R_D,
+            )
             line = plain(reference.name or "reference"), lambda z: truth.curve(quantity, z) + 0 * z
         elif difference:
             raise ValueError("difference=True needs a reference.")
-        return cls(curve, prior_dominated(estimator, curve), data, line, difference, label, color).plot(ax)
+        return cls(
+            curve, prior_dominated(estimator, curve), data, line, difference, label, color
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         curve, ylabel = self.curve, axis_label(self.curve.quantity)
@@ -161,13 +184,17 @@ class CurveDisplay(Display):
             legend.remove()  # it lacks this curve
         draw_band(ax, curve, self.color, plain(self.label), level(curve.z), named=first)
         if line:
-            ax.plot(curve.z, line(curve.z) - level(curve.z), "--", color=ORANGE, label=name, zorder=4)
+            ax.plot(
+                curve.z, line(curve.z) - level(curve.z), "--", color=ORANGE, label=name, zorder=4
+            )
         if self.data is not None:
             draw_data(ax, self.data, level(self.data.z))
         if first:
             mark_prior(ax, curve.z, self.set_by_prior)
         if curve.quantity == "w" or curve.singular.any():  # poles would flatten all else
-            ax.set_ylim(_VIEW.get(curve.quantity, np.nanquantile(curve.median, [0, 0.9]) * [0.5, 2]))
+            ax.set_ylim(
+                _VIEW.get(curve.quantity, np.nanquantile(curve.median, [0, 0.9]) * [0.5, 2])
+            )
         ax.set(xlabel=REDSHIFT, ylabel=f"Difference in {ylabel}" if self.difference else ylabel)
         ax.margins(x=0.01)
 
@@ -188,7 +215,9 @@ class DrawsDisplay(Display):
     n_draws: int = 100
 
     @classmethod
-    def from_estimator(cls, estimator: Any, quantity: str, z: Any, *, n_draws: int = 100, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, quantity: str, z: Any, *, n_draws: int = 100, ax: Any = None
+    ) -> Self:
         """Plot draws of ``quantity`` at the redshifts ``z``, into ``ax`` if given."""
         return cls(estimator.reconstruct(redshift_grid(estimator, z), quantity), n_draws).plot(ax)
 
@@ -196,7 +225,9 @@ class DrawsDisplay(Display):
         curve, shown = self.curve, self.curve.samples[: self.n_draws]
         lines = ax.plot(curve.z, shown.T, color=BLUE, alpha=0.15, linewidth=0.6)
         lines[0].set_label(f"{len(shown)} draws")
-        ax.errorbar(curve.z, curve.mean, curve.std, fmt="o", color=ORANGE, markersize=3, label="mean ± 1σ")
+        ax.errorbar(
+            curve.z, curve.mean, curve.std, fmt="o", color=ORANGE, markersize=3, label="mean ± 1σ"
+        )
         ax.set(xlabel=REDSHIFT, ylabel=axis_label(curve.quantity))
 
 
@@ -223,7 +254,9 @@ class CorrelationDisplay(Display):
         cls, estimator: Any, z: Any, quantities: Sequence[str] = ("m", "dm/dz"), *, ax: Any = None
     ) -> Self:
         """Plot the correlations of ``quantities`` at the redshifts ``z``, into ``ax`` if given."""
-        return cls([estimator.reconstruct(redshift_grid(estimator, z), q) for q in quantities]).plot(ax)
+        return cls(
+            [estimator.reconstruct(redshift_grid(estimator, z), q) for q in quantities]
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         image = ax.imshow(self.correlation, cmap="PuOr_r", vmin=-1, vmax=1, origin="lower")
@@ -236,7 +269,9 @@ class CorrelationDisplay(Display):
             for divider in (ax.axhline, ax.axvline) if start else ():
                 divider(start - 0.5, color="black", linewidth=0.8)
             start += n
-        label = f"{REDSHIFT}, for " + " and then ".join(QUANTITIES[c.quantity].label for c in self.curves)
+        label = f"{REDSHIFT}, for " + " and then ".join(
+            QUANTITIES[c.quantity].label for c in self.curves
+        )
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_ticks(list(ticks), list(ticks.values()))
             axis.set_label_text(label)

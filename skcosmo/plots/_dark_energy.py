@@ -48,7 +48,9 @@ class IntegralDisplay(Display):
         """The ranges ``z_low`` to ``z_high`` in which the median w has each ``regime``."""
         z, kinds = self.w.z, np.digitize(self.w.median, [-1, 0])
         runs = [(kind, list(rows)) for kind, rows in groupby(range(len(z)), kinds.__getitem__)]
-        rows = [(z[own[0]], z[min(own[-1] + 1, len(z) - 1)], [*_REGIMES][kind]) for kind, own in runs]
+        rows = [
+            (z[own[0]], z[min(own[-1] + 1, len(z) - 1)], [*_REGIMES][kind]) for kind, own in runs
+        ]
         return pd.DataFrame(rows, columns=["z_low", "z_high", "regime"])
 
     @classmethod
@@ -125,15 +127,26 @@ class OmegaMScanDisplay(Display):
         bottom.plot(scan.omega_m, scan.loss, color="0.7", linewidth=0.8)
         for i, (value, model) in enumerate(zip(scan.omega_m, scan.estimators, strict=True)):
             draw_band(top, curves[i], color(i), _omega_label(value), named=i == len(curves) - 1)
-            middle.plot(z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value))
+            middle.plot(
+                z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value)
+            )
             bottom.errorbar(*losses.iloc[i], fmt="o", color=color(i))
         expected = 0 * z if self.truth is None else np.log(self.truth.de_density_scale(z)) / 3
-        top.plot(z, expected, "--", color="black", label="ΛCDM" if self.truth is None else "truth", zorder=4)
+        top.plot(
+            z,
+            expected,
+            "--",
+            color="black",
+            label="ΛCDM" if self.truth is None else "truth",
+            zorder=4,
+        )
         mark_prior(top, z, prior_dominated(scan.best_estimator, curves[scan.loss.argmin()]))
         _frame_integral(top, curves)
         top.legend(fontsize="small", ncols=2, framealpha=0.85, edgecolor="none")
         draw_data(middle, self.data)
-        middle.set(xlabel=REDSHIFT, ylabel=f"{self.data.kind.capitalize()} [mag]", xlim=top.get_xlim())
+        middle.set(
+            xlabel=REDSHIFT, ylabel=f"{self.data.kind.capitalize()} [mag]", xlim=top.get_xlim()
+        )
         bottom.set(xlabel=r"$\Omega_m$", ylabel=r"Loss $\chi^2$, mean ± 1σ")
         bottom.ticklabel_format(useOffset=False)
 
@@ -162,11 +175,20 @@ class DeltaLCDMDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, band: pd.DataFrame, *, error: float = 0.14, label: str = "data", ax: Any = None
+        cls,
+        estimator: Any,
+        X: Any,
+        band: pd.DataFrame,
+        *,
+        error: float = 0.14,
+        label: str = "data",
+        ax: Any = None,
     ) -> Self:
         """Plot Δ of a fitted ensemble over the redshifts X against ``band``, into ``ax`` if given."""
         ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
-        return cls(band, [delta_lcdm(estimator, X, z_range=own) for own in ranges], error, label).plot(ax)
+        return cls(
+            band, [delta_lcdm(estimator, X, z_range=own) for own in ranges], error, label
+        ).plot(ax)
 
     def _n_panels(self) -> int:
         return len(self.observed)
@@ -177,10 +199,16 @@ class DeltaLCDMDisplay(Display):
             ax.plot(rows["error"], rows["mean"], color=BLUE, label="ΛCDM mocks")
             for n, alpha, name in ((1, 0.3, "68%"), (2, 0.15, "95%")):
                 bounds = rows["mean"] - n * rows["std"], rows["mean"] + n * rows["std"]
-                ax.fill_between(rows["error"], *bounds, color=BLUE, alpha=alpha, linewidth=0, label=name)
+                ax.fill_between(
+                    rows["error"], *bounds, color=BLUE, alpha=alpha, linewidth=0, label=name
+                )
             ax.plot(self.error, observed, "*", color=ORANGE, markersize=12, label=plain(self.label))
             title = f"{low:g} < $z$ ≤ {high:g}" if np.isfinite(high) else f"$z$ > {low:g}"
-            ax.set(xlabel="Error of the mocks [mag]", ylabel=r"$\Delta_{\Lambda\mathrm{CDM}}$", title=title)
+            ax.set(
+                xlabel="Error of the mocks [mag]",
+                ylabel=r"$\Delta_{\Lambda\mathrm{CDM}}$",
+                title=title,
+            )
 
 
 @dataclass(eq=False, repr=False)
@@ -207,4 +235,8 @@ class DistanceResponseDisplay(Display):
         z = np.linspace(0, self.z_max, 200)
         for i, value in enumerate(self.omega_m):
             ax.plot(z, distance_response(z, value), color=color(i), label=_omega_label(value))
-        ax.set(xlabel=REDSHIFT, ylabel=r"$\delta y/\delta I$, with $y = H_0 D_M/c$", xlim=(0, self.z_max))
+        ax.set(
+            xlabel=REDSHIFT,
+            ylabel=r"$\delta y/\delta I$, with $y = H_0 D_M/c$",
+            xlim=(0, self.z_max),
+        )

@@ -38,7 +38,10 @@ class TrainingCurveDisplay(Display):
         return cls(estimator.loss_curve_, estimator.validation_loss_curve_, by_epoch).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        for curve, name, shade in ((self.training, "training", BLUE), (self.validation, "validation", ORANGE)):
+        for curve, name, shade in (
+            (self.training, "training", BLUE),
+            (self.validation, "validation", ORANGE),
+        ):
             if len(curve):
                 ax.semilogy(np.arange(len(curve)) + 1, curve, color=shade, label=name)
         labels = ("Epoch", r"$\chi^2$ per row") if self.by_epoch else ("Step", r"$\chi^2$ + prior")
@@ -115,7 +118,9 @@ class CoverageDisplay(Display):
     _size = 6, 3.2
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *arguments: Any, ax: Any = None, **options: Any) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *arguments: Any, ax: Any = None, **options: Any
+    ) -> Self:
         """Run :func:`~skcosmo.validation.coverage` and plot it, into two Axes if given."""
         return cls(coverage(estimator, *arguments, **options)).plot(ax)
 
@@ -126,12 +131,20 @@ class CoverageDisplay(Display):
         for level in (0.68, 0.95):
             noise = 2 * np.sqrt(level * (1 - level) / self.result.n_mocks)
             name = "expected ± 2σ" if level < 0.9 else None
-            top.axhspan(level - noise, level + noise, color=GREY, alpha=0.15, linewidth=0, label=name)
+            top.axhspan(
+                level - noise, level + noise, color=GREY, alpha=0.15, linewidth=0, label=name
+            )
         for i, (quantity, rows) in enumerate(self.result.table.groupby("quantity", sort=False)):
-            name, z, style = axis_label(str(quantity)).partition(" [")[0], rows["z"], {"color": color(i), "markersize": 4}
+            name, z, style = (
+                axis_label(str(quantity)).partition(" [")[0],
+                rows["z"],
+                {"color": color(i), "markersize": 4},
+            )
             top.plot(z, rows["coverage_68"], "o-", label=f"{name}, 68% band", **style)
             top.plot(z, rows["coverage_95"], "s--", label=f"{name}, 95% band", **style)
-            bottom.plot(z, rows["rms"] / rows["mean_error"], "o-", label=f"{name}, RMS error", **style)
+            bottom.plot(
+                z, rows["rms"] / rows["mean_error"], "o-", label=f"{name}, RMS error", **style
+            )
             bottom.plot(z, rows["bias"] / rows["mean_error"], "s--", label=f"{name}, bias", **style)
         for level in (0, 1):
             bottom.axhline(level, color=GREY, linewidth=0.6)

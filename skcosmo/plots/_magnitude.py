@@ -46,10 +46,17 @@ class PosteriorDisplay(Display):
     def _draw(self, ax: Any) -> None:
         for i, (label, density) in enumerate(self.densities.items(), 1):
             last = i == len(self.densities)
-            ax.plot(density, color=BLUE if last else color(i), linestyle="-" if last else "--", label=plain(label))
+            ax.plot(
+                density,
+                color=BLUE if last else color(i),
+                linestyle="-" if last else "--",
+                label=plain(label),
+            )
         for (percent, (low, high)), alpha in zip(self.intervals.items(), (0.3, 0.15), strict=False):
             inside = density.loc[low:high]
-            ax.fill_between(inside.index, inside, color=BLUE, alpha=alpha, linewidth=0, label=f"{percent}%")
+            ax.fill_between(
+                inside.index, inside, color=BLUE, alpha=alpha, linewidth=0, label=f"{percent}%"
+            )
         ax.set_xlim(density.index[density > 1e-4 * density.max()][[0, -1]])
         _shade_sh0es(ax.axvspan)
         ax.set(xlabel=_M_B, ylabel="Posterior density [1/mag]", ylim=(0, None))
@@ -82,9 +89,20 @@ class WhiskerDisplay(Display):
     def _draw(self, ax: Any) -> None:
         table = load_published_magnitudes().query("reference != 'SH0ES'")
         style, n = {"fmt": "o", "markersize": 4, "capsize": 2}, len(table)
-        ax.errorbar(table["M_B"], np.arange(n), xerr=table[["minus", "plus"]].T, color=GREY, label="published, 68%", **style)
-        ax.errorbar(self.mean, n, xerr=abs(np.c_[list(self.interval)] - self.mean), color=BLUE, **style)
-        ax.axvspan(*self.interval, color=BLUE, alpha=0.15, linewidth=0, label=f"{plain(self.label)}, 68%")
+        ax.errorbar(
+            table["M_B"],
+            np.arange(n),
+            xerr=table[["minus", "plus"]].T,
+            color=GREY,
+            label="published, 68%",
+            **style,
+        )
+        ax.errorbar(
+            self.mean, n, xerr=abs(np.c_[list(self.interval)] - self.mean), color=BLUE, **style
+        )
+        ax.axvspan(
+            *self.interval, color=BLUE, alpha=0.15, linewidth=0, label=f"{plain(self.label)}, 68%"
+        )
         _shade_sh0es(ax.axvspan)
         names = (table["reference"] + ": " + table["data"]).str.replace("r_d", "$r_d$")
         ax.set_yticks(np.arange(n + 1), [*names, plain(self.label)], fontsize="small")
@@ -114,20 +132,43 @@ class MagnitudeBinsDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, inference: Any, edges: Any = PAPER_EDGES, *, cumulative: bool = False, truth: Any = None, ax: Any = None
+        cls,
+        inference: Any,
+        edges: Any = PAPER_EDGES,
+        *,
+        cumulative: bool = False,
+        truth: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Plot the layers between ``edges``, or the cumulative bins, into ``ax`` if given."""
         bins = inference.cumulative_bins() if cumulative else inference.layer_bins(edges)
-        return cls(bins, {p: inference.interval(p / 100) for p in (68, 95)}, cumulative, truth).plot(ax)
+        return cls(
+            bins, {p: inference.interval(p / 100) for p in (68, 95)}, cumulative, truth
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         bins, kind = self.bins, "cumulative bins" if self.cumulative else "layers"
         errors = bins[["lower", "upper"]].sub(bins["M_B"], axis=0).abs().T
-        ax.errorbar(bins["z"], bins["M_B"], errors, fmt="o", markersize=4, capsize=2, color="black", label=f"{kind}, 68%")
+        ax.errorbar(
+            bins["z"],
+            bins["M_B"],
+            errors,
+            fmt="o",
+            markersize=4,
+            capsize=2,
+            color="black",
+            label=f"{kind}, 68%",
+        )
         for (percent, bounds), alpha in zip(self.intervals.items(), (0.25, 0.12), strict=False):
-            ax.axhspan(*bounds, color=BLUE, alpha=alpha, linewidth=0, label=f"all redshifts, {percent}%")
+            ax.axhspan(
+                *bounds, color=BLUE, alpha=alpha, linewidth=0, label=f"all redshifts, {percent}%"
+            )
         _shade_sh0es(ax.axhspan)
         z = np.linspace(0, 1.1 * bins["z"].max(), 400)
         if self.truth is not None:
             ax.plot(z, self.truth(z) + 0 * z, "--", color=ORANGE, label="truth")
-        ax.set(xlabel=r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT, ylabel=_M_B, xlim=z[[0, -1]])
+        ax.set(
+            xlabel=r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT,
+            ylabel=_M_B,
+            xlim=z[[0, -1]],
+        )

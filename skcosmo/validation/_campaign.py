@@ -55,7 +55,9 @@ def run_campaign(
     key = joblib.hash((__version__, task.__name__, arguments))
     files = [Path(checkpoint, f"{joblib.hash((key, own[-1]))}.npy") for own in tasks]
     missing = {file: own for file, own in zip(files, tasks, strict=True) if not file.exists()}
-    for file, result in zip(missing, run_tasks(task, list(missing.values()), n_jobs, "mocks"), strict=True):
+    for file, result in zip(
+        missing, run_tasks(task, list(missing.values()), n_jobs, "mocks"), strict=True
+    ):
         with staged(checkpoint) as scratch:
             np.save(scratch / file.name, result)
     return np.concatenate([np.load(file) for file in files])
@@ -80,7 +82,9 @@ def map_side_data(function: Callable[[Any], Any], data: dict[str, Any]) -> dict[
     }
 
 
-def fit_mock(estimator: Any, X: Any, exact: Dataset, others: dict[str, Any], seed: int) -> tuple[Any, Dataset]:
+def fit_mock(
+    estimator: Any, X: Any, exact: Dataset, others: dict[str, Any], seed: int
+) -> tuple[Any, Dataset]:
     """Add noise to the main data and to the estimator's own, and fit a clone to them."""
     rng = np.random.default_rng(seed)
     model = clone(estimator).set_params(**map_side_data(lambda data: add_noise(data, rng), others))

@@ -17,7 +17,15 @@ from .._hubble_law import hubble_rate
 from .._inference import AbsoluteMagnitudeInference
 from ..datasets import Chronometers, HubbleDiagram
 from ..datasets._mocks import FIDUCIAL_M_B, FIDUCIAL_R_D
-from ._campaign import FITS_PER_TASK, documented, fit_mock, flattened, map_side_data, run_campaign, side_data
+from ._campaign import (
+    FITS_PER_TASK,
+    documented,
+    fit_mock,
+    flattened,
+    map_side_data,
+    run_campaign,
+    side_data,
+)
 from ._truth import PARAMETERS, Truth
 
 _LEVELS = 0.68, 0.95
@@ -108,7 +116,9 @@ def coverage(
 
     mock = estimator, data.X, truth.observe(data), map_side_data(truth.observe, others)
     arguments = mock, names, z, measured, absolute_magnitude, float(cosmology.Om0)
-    found = run_campaign(_fit_and_measure, arguments, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint)
+    found = run_campaign(
+        _fit_and_measure, arguments, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint
+    )
     miss, *bounds = (found - rows["truth"].to_numpy()).transpose(1, 0, 2)
     for percent, lower, upper in zip((68, 95), bounds[::2], bounds[1::2], strict=True):
         rows[f"coverage_{percent}"] = np.mean((lower <= 0) & (upper >= 0), axis=0)
@@ -116,7 +126,10 @@ def coverage(
         error = (bounds[1] - bounds[0]) / 2
         rows["bias"], rows["rms"] = miss.mean(axis=0), np.sqrt(np.mean(miss**2, axis=0))
         rows["mean_error"] = error.mean(axis=0)
-        rows["pull_mean"], rows["pull_std"] = np.mean(miss / error, axis=0), np.std(miss / error, axis=0)
+        rows["pull_mean"], rows["pull_std"] = (
+            np.mean(miss / error, axis=0),
+            np.std(miss / error, axis=0),
+        )
     return Coverage(rows, n_mocks)
 
 
@@ -124,10 +137,14 @@ def _fit_and_measure(mock: tuple[Any, ...], names: Sequence[str], *where: Any) -
     """Return, for each mock, the estimate and the ends of both intervals at each table row."""
     *known, seeds = where
     models = (fit_mock(*mock, seed)[0] for seed in seeds)  # type: ignore[call-arg]
-    return np.array([np.hstack([_measure(model, name, *known) for name in names]) for model in models])
+    return np.array(
+        [np.hstack([_measure(model, name, *known) for name in names]) for model in models]
+    )
 
 
-def _measure(model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float) -> Array:
+def _measure(
+    model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float
+) -> Array:
     if not hasattr(final_step(model), "reconstruct"):
         require_option(name, "Without BootstrapRegressor, quantity", [measured])
         mean, std = model.predict(z[:, None], return_std=True)
@@ -137,7 +154,9 @@ def _measure(model: Any, name: str, z: Array, measured: str, magnitude: float, o
     return np.vstack([center, *(end for level in _LEVELS for end in draws.interval(level))])
 
 
-def _draws(model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float) -> Draws:
+def _draws(
+    model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float
+) -> Draws:
     inference = isinstance(model, AbsoluteMagnitudeInference)
     if name in PARAMETERS:
         if inference and name == "H0":

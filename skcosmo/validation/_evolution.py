@@ -92,7 +92,11 @@ def _step_redshifts(z: Array, steps: Any) -> Array:
         at = np.unique(as_floats(steps))
         layer_masks(z, [0, *at, np.inf])
     else:
-        at = np.array(_PAPER_STEPS) if steps is None else np.arange(_SPACING, z.max(), _SPACING).round(6)
+        at = (
+            np.array(_PAPER_STEPS)
+            if steps is None
+            else np.arange(_SPACING, z.max(), _SPACING).round(6)
+        )
         below, first = np.unique(np.searchsorted(np.sort(z), at), return_index=True)
         fewest = 1 if steps is None else _FEWEST
         at = at[first[(below >= fewest) & (below <= len(z) - fewest)]]
@@ -101,7 +105,9 @@ def _step_redshifts(z: Array, steps: Any) -> Array:
     return at
 
 
-def _from_bins(inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _from_bins(
+    inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
     """Return the steps' redshifts, and the score and information of the jumps there."""
     inference = clone(inference)
     if inference.random_state is None:
@@ -116,7 +122,9 @@ def _from_bins(inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.ran
     return at, jumps @ about_constant @ offsets, jumps @ about_constant @ jumps.T
 
 
-def _from_joint_fit(inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _from_joint_fit(
+    inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
     """Return the same as :func:`_from_bins`."""
     network, X = innermost_network(inference.estimator or MagnitudeANN(), X, y)
     if network is None:
@@ -124,7 +132,9 @@ def _from_joint_fit(inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: n
     at = _step_redshifts(clone(network)._data(X, y, cov, None).z, steps)
     chronometers = load_chronometers() if inference.chronometers is None else inference.chronometers
     network.set_params(probes=[chronometers], magnitude_steps=at)
-    draws = BootstrapRegressor(network, _JOINT_DRAWS, random_state=draw_seed(rng)).fit(X, y, cov=cov)
+    draws = BootstrapRegressor(network, _JOINT_DRAWS, random_state=draw_seed(rng)).fit(
+        X, y, cov=cov
+    )
     jumps = draws.parameters_[[*map(step_name, at)]]
     information = np.linalg.inv(jumps.cov())
     return at, information @ jumps.mean().to_numpy(), information

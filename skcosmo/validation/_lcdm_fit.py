@@ -125,7 +125,9 @@ class Null:
         start = np.tile([data.parameters[name][0] for name in data.free], (n, 1))
         nothing = np.zeros((n, 1))
         silent = Members(Architecture(1), np.zeros((1, k, 1)), k, nothing, nothing, start)
-        return point_of(train_gauss_newton(silent, data, MagnitudeANN(tol=1e-7)._training()).members)
+        return point_of(
+            train_gauss_newton(silent, data, MagnitudeANN(tol=1e-7)._training()).members
+        )
 
     def imitate(self, probe: Any) -> Any:
         """Return a probe with the best fit's values in place of the measured ones."""
@@ -133,6 +135,8 @@ class Null:
             return replace(probe, mean=self.best.parameters.get(probe.parameter, probe.mean))
         if isinstance(probe, BAO):
             rows = zip(probe.z, probe.quantity, strict=True)
-            return replace(probe, y=np.ravel([self.best.curve(z, f"{name}/r_d") for z, name in rows]))
+            return replace(
+                probe, y=np.ravel([self.best.curve(z, f"{name}/r_d") for z, name in rows])
+            )
         quantity = "H" if isinstance(probe, Chronometers) else "m"
         return replace(probe, y=self.best.curve(probe.z, quantity))

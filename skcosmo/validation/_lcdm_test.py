@@ -81,8 +81,14 @@ def lcdm_test(
 
     if statistic == "chi2" and network and network.solver == "gauss-newton":
         gain = null.best.chi2 - problem.likelihood.chi2(problem.reference).item()
-        arguments = problem.compressed(), null.likelihood, null.likelihood.predicted_targets(null.point)
-        gains = run_campaign(_batch_of_gains, arguments, n_mocks, problem.chunks(n_mocks)[0].stop, *campaign)
+        arguments = (
+            problem.compressed(),
+            null.likelihood,
+            null.likelihood.predicted_targets(null.point),
+        )
+        gains = run_campaign(
+            _batch_of_gains, arguments, n_mocks, problem.chunks(n_mocks)[0].stop, *campaign
+        )
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -101,7 +107,9 @@ def lcdm_test(
 
 def _batch_of_gains(problem: Problem, null: Any, exact: Array, seeds: Array) -> Array:
     """Fit mocks as the members of one network. Compressed data have white noise."""
-    targets = exact + [np.random.default_rng(seed).standard_normal(exact.shape[1]) for seed in seeds]
+    targets = exact + [
+        np.random.default_rng(seed).standard_normal(exact.shape[1]) for seed in seeds
+    ]
     lcdm, free = null.with_targets(targets), problem.likelihood.with_targets(targets)
     trained = problem.train(problem.start[np.zeros(len(seeds), int)], free, None)
     gains = lcdm.misfit(Null.fit(lcdm)) - free.misfit(point_of(trained.members))

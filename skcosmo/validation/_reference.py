@@ -60,7 +60,10 @@ def delta_lcdm_reference(
     rng, rows = as_generator(random_state), []
     for error in errors:
         exact = make_hubble_diagram(cosmology, X, error, absolute_magnitude=0, noise=False)
-        arguments, seed = (estimator, exact, omega_m, z_ranges), None if random_state is None else rng
+        arguments, seed = (
+            (estimator, exact, omega_m, z_ranges),
+            None if random_state is None else rng,
+        )
         deltas = run_campaign(_deltas, arguments, n_mocks, FITS_PER_TASK, seed, n_jobs, checkpoint)
         for (low, high), own in zip(z_ranges, deltas.T, strict=True):
             rows.append((error, low, high, own.mean(), pd.Series(own).std()))
@@ -70,7 +73,10 @@ def delta_lcdm_reference(
 def _deltas(estimator: Any, exact: Any, omega_m: Any, z_ranges: Any, seeds: Array) -> Array:
     deltas = []
     for rng in map(np.random.default_rng, seeds):
-        model, mock = clone(estimator).set_params(random_state=draw_seed(rng)), add_noise(exact, rng)
+        model, mock = (
+            clone(estimator).set_params(random_state=draw_seed(rng)),
+            add_noise(exact, rng),
+        )
         best = omega_m_scan(model, mock.X, mock.y, cov=mock.cov, omega_m=omega_m).best_estimator
         deltas.append([delta_lcdm(best, mock.X, z_range=rows) for rows in z_ranges])
     return np.array(deltas)

@@ -1,0 +1,343 @@
+"""Check the default error bars and tests on mocks.
+
+    python benchmarks/calibration.py [--mocks 400] [--jobs 2] [SECTION ...]
+
+Needs the full catalogues. Each case has its own seed, made from its name.
+"""
+
+import argparse
+import zlib
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from common import LCDM, M_B, NAMED, TRUTHS, Z, enlarged, show
+from gaussian_processes import MarginalizedProcess, UsualProcess
+from joblib import Parallel, delayed
+from sklearn.frozen import FrozenEstimator
+
+import skcosmo as sk
+from skcosmo import datasets
+from skcosmo.validation import coverage, evolution_test, lcdm_test
+
+ENSEMBLES = {"bootstrap": sk.BootstrapRegressor, "dropout": sk.MCDropoutRegressor}
+CHRONOMETERS = datasets.load_chronometers()
+
+
+def surveys(data):
+    """Return a catalogue, every tenth of its rows by redshift, and one a hundred times as large."""
+    tenth = data[np.argsort(data.z)[::-10]]
+    return {"1×": data, "0.1×": tenth, "100×": enlarged(data, 100 * len(data), 3)}
+
+
+def seed(*case):
+    return zlib.crc32(repr(case).encode())
+
+
+def span(values, form="{:.0%}"):
+    low, high = (form.format(value) for value in (np.min(values), np.max(values)))
+    return low if low == high else f"{low.rstrip('%')}–{high}"
+
+
+def cover(estimator, data, truth, names, z, *case):
+    settings = {"n_mocks": options.mocks, "n_jobs": options.jobs, "random_state": seed(*case)}
+    return coverage(estimator, data, truth, names, z, **settings).table
+
+
+def repeat(function, arguments, *case):
+    """Stack ``function(*arguments, rng)`` over the mocks."""
+
+    def some(seeds):
+        return [function(*arguments, np.random.default_rng(one)) for one in seeds]
+
+    parts = np.array_split(seed(*case) + np.arange(options.mocks), 8)
+    return np.concatenate(Parallel(options.jobs)(delayed(some)(part) for part in parts))
+
+
+def band_summary(table):
+    rate = table[table["quantity"] == "H"]
+    return {
+        "68% on m": span(table.loc[table["quantity"] == "m", "coverage_68"]),
+        "68% on H": span(rate["coverage_68"]),
+        "least 95%": span(table["coverage_95"].min()),
+        "RMS of H [%]": ", ".join(f"{e:.1f}" for e in (100 * rate["rms"] / rate["truth"])[-3:]),
+    }
+
+
+def magnitude_mock(kind, sn, cc, rng):
+    sn, cc = add_noise(sn, rng), add_noise(cc, rng)
+    inference = sk.AbsoluteMagnitudeInference(kind(), cc, random_state=rng)
+    layers = inference.fit(sn.X, sn.y, cov=sn.cov).layer_bins()
+    pull = (inference.absolute_magnitude_ - M_B) / inference.absolute_magnitude_std_
+    return [pull, *((layers["lower"] < M_B) & (layers["upper"] > M_B))]
+
+
+def add_noise(data, rng):
+    return replace(data, y=data.y + data.cov.sample(1, rng)[0])
+
+
+def exact(truth, *like, **known):
+    return [datasets.make_mock(truth, data, noise=False, **known) for data in like]
+
+
+def supernova_cases():
+    sizes = surveys(datasets.fetch_pantheon_plus()).items()
+    for (size, data), (name, truth), (method, kind) in product(
+        sizes, TRUTHS.items(), ENSEMBLES.items()
+    ):
+        yield {"survey": size, "truth": name, "ensemble": method}, data, truth, kind
+
+
+def bands():
+    rows = [
+        case | band_summary(cover(kind(), data, truth, ["m", "H"], Z, "bands", case))
+        for case, data, truth, kind in supernova_cases()
+    ]
+    show("Bands on m and H", pd.DataFrame(rows))
+
+
+def magnitude():
+    rows = []
+    for case, data, truth, kind in supernova_cases():
+        found = repeat(magnitude_mock, (kind, *exact(truth, data, CHRONOMETERS)), "magnitude", case)
+        pulls, layers = found[:, 0], found[:, 1:].mean(axis=0)
+        rows.append(
+            case
+            | {
+                "pull mean": f"{pulls.mean():+.2f}",
+                "pull width": f"{pulls.std():.2f}",
+                "68% on layers": span(layers),
+            }
+        )
+    show("M_B", pd.DataFrame(rows))
+
+
+def integral():
+    rows, z = [], np.append(Z, 2)
+    for (size, data), (name, truth) in product(
+        surveys(datasets.fetch_pantheon_quasars()).items(), TRUTHS.items()
+    ):
+        if size == "100×":  # the enlarged survey's errors must not include the free zero point
+            data = enlarged(datasets.fetch_pantheon_quasars(free_zero_point=False), len(data), 3)
+        row = {"survey": size, "truth": name}
+        for method, kind in ENSEMBLES.items() if size == "1×" else [*ENSEMBLES.items()][:1]:
+            found = cover(kind(sk.IofZRegressor(truth.Om0)), data, truth, "I", z, "I", row, method)[
+                "coverage_68"
+            ]
+            rows.append(
+                row
+                | {
+                    "ensemble": method,
+                    "68%, z < 0.7": span(found[:4]),
+                    "68%, z = 1 to 2": span(found[4:]),
+                }
+            )
+    show("Bands on I", pd.DataFrame(rows))
+
+
+def joint():
+    network = sk.MagnitudeANN(probes=[CHRONOMETERS, datasets.fetch_desi_dr2()])
+    names, data, rows = ["H0", "M_B", "r_d", "H", "Om", "q"], datasets.fetch_pantheon_plus(), []
+    for (name, truth), (method, kind) in product(NAMED.items(), ENSEMBLES.items()):
+        table = cover(kind(network), data, truth, names, Z, "joint", name, method)
+        rows.append(
+            {
+                "truth": name,
+                "ensemble": method,
+                **table.groupby("quantity", sort=False)["coverage_68"].agg(span),
+            }
+        )
+    for name, truth in NAMED.items():
+        table = cover(
+            sk.BootstrapRegressor(sk.HubbleRateANN()),
+            CHRONOMETERS,
+            truth,
+            ["H0", "H"],
+            Z,
+            "rate",
+            name,
+        )
+        rows.append(
+            {
+                "truth": name,
+                "ensemble": "chronometers alone",
+                **table.groupby("quantity")["coverage_68"].agg(span),
+            }
+        )
+    show("68% intervals of joint fits", pd.DataFrame(rows).fillna(""))
+
+
+def extrapolation():
+    data, rows = datasets.fetch_pantheon_plus(), []
+    for (name, truth), last in product(NAMED.items(), (0.5, 1.0)):
+        z = (1 + last) * np.array([1.2, 1.5, 2, 4]) - 1
+        table = cover(
+            sk.BootstrapRegressor(), data[data.z < last], truth, ["m", "H"], z, "beyond", name, last
+        )
+        rows.append(
+            {
+                "data end at": last,
+                "truth": name,
+                "68%": span(table["coverage_68"]),
+                "95%": span(table["coverage_95"]),
+            }
+        )
+    show("Bands on m and H at 1.2 to 4 times the last 1 + z", pd.DataFrame(rows))
+
+
+def lcdm_mock(network, data, rng):
+    data = add_noise(data, rng)
+    return lcdm_test(network, data.X, data.y, cov=data.cov, n_mocks=99, random_state=rng).pvalue
+
+
+def evolution_mock(sn, cc, rng):
+    sn, cc = add_noise(sn, rng), add_noise(cc, rng)
+    inference = sk.AbsoluteMagnitudeInference(None, cc, random_state=rng).fit(
+        sn.X, sn.y, cov=sn.cov
+    )
+    inference.set_params(estimator=FrozenEstimator(inference.estimator_))
+    joint = sk.AbsoluteMagnitudeInference(None, cc)
+    return [
+        evolution_test(
+            model, sn.X, sn.y, cov=sn.cov, method=method, steps=steps, n_mocks=999, random_state=rng
+        ).pvalue
+        for (method, model), steps in product(
+            (("bins", inference), ("joint", joint)), (None, "search")
+        )
+    ]
+
+
+def significance():
+    plus, quasars = (
+        datasets.fetch_pantheon_plus(),
+        datasets.fetch_pantheon_quasars(free_zero_point=False),
+    )
+    cases = [
+        ("Pantheon+", size, data, sk.MagnitudeANN(), "ΛCDM") for size, data in surveys(plus).items()
+    ]
+    cases += [
+        ("with quasars", size, data, sk.IofZRegressor(), "ΛCDM")
+        for size, data in surveys(quasars).items()
+    ]
+    for name in [*NAMED][1:]:
+        cases += [
+            ("Pantheon+", "1×", plus, sk.MagnitudeANN(), name),
+            ("with quasars", "1×", quasars, sk.IofZRegressor(), name),
+        ]
+    rows = []
+    for label, size, data, network, name in cases:
+        pvalues = repeat(lcdm_mock, (network, *exact(NAMED[name], data)), "lcdm", label, size, name)
+        rows.append(
+            {
+                "data": label,
+                "survey": size,
+                "truth": name,
+                "rejected": f"{np.mean(pvalues <= 0.05):.1%}",
+            }
+        )
+    show("lcdm_test at the 5% level", pd.DataFrame(rows))
+
+    rows, columns = [], ["bins", "bins, search", "joint", "joint, search"]
+    cases = [(size, data, 0) for size, data in surveys(plus).items()] + [("1×", plus, 0.2)]
+    for size, data, step in cases:
+        truth = exact(
+            LCDM, data, CHRONOMETERS, absolute_magnitude=lambda z, s=step: M_B + s * (z < 0.5)
+        )
+        shares = np.mean(repeat(evolution_mock, truth, "evolution", size, step) <= 0.05, axis=0)
+        rows.append(
+            {
+                "survey": size,
+                "step [mag]": step,
+                **{k: f"{s:.1%}" for k, s in zip(columns, shares, strict=True)},
+            }
+        )
+    show("evolution_test at the 5% level", pd.DataFrame(rows))
+
+
+def peers():
+    """Compare on the compressed catalogue, where a Gaussian process is quick enough to repeat."""
+    data, rows = datasets.load_pantheon_plus_compressed(), []
+    methods = {
+        "bootstrap": sk.BootstrapRegressor(),
+        "raw dropout": sk.MCDropoutRegressor(sk.MagnitudeANN(max_iter=300), refit=False),
+        "usual GP": UsualProcess(),
+        "best GP": MarginalizedProcess(),
+    }
+    for (name, truth), (method, model) in product(TRUTHS.items(), methods.items()):
+        table = cover(model, data, truth, ["m", "H"], Z, "peers", name)
+        rows.append({"truth": name, "method": method} | band_summary(table))
+    show("Beside other methods, on the same mocks", pd.DataFrame(rows))
+
+
+def sensitivity():
+    sn, quasars = datasets.fetch_pantheon_plus(), datasets.fetch_pantheon_quasars()
+
+    def results(chronometers=CHRONOMETERS, random_state=0, width=1, depth=2, **network):
+        def ensemble(kind, units):
+            inner = kind(hidden_layer_sizes=(int(units * width),) * depth, **network)
+            return sk.BootstrapRegressor(inner, 1000, random_state=random_state)
+
+        inference = sk.AbsoluteMagnitudeInference(ensemble(sk.MagnitudeANN, 32), chronometers)
+        inference.fit(sn.X, sn.y, cov=sn.cov)
+        rate = inference.estimator_.reconstruct([0.5, 1.5], "E")
+        curve = (
+            ensemble(sk.IofZRegressor, 20)
+            .fit(quasars.X, quasars.y, cov=quasars.cov)
+            .reconstruct([1, 2], "I")
+        )
+        means = [inference.absolute_magnitude_, *rate.mean, *curve.mean]
+        return np.array([means, [inference.absolute_magnitude_std_, *rate.std, *curve.std]])
+
+    changes = {
+        **{f"seed {value}": {"random_state": value} for value in (1, 2)},
+        **{f"width × {value}": {"width": value} for value in (0.5, 4)},
+        **{f"{value} hidden layers": {"depth": value} for value in (1, 4)},
+        **{f"prior_scale {value}": {"prior_scale": value} for value in (0.5, 2)},
+        "chronometers without systematics": {
+            "chronometers": datasets.load_chronometers(systematics=False)
+        },
+    }
+    (mean, std), names = results(), ["change", "M_B", "E(0.5)", "E(1.5)", "I(1)", "I(2)"]
+    rows = [["default value", *(f"{m:.3f} ± {s:.3f}" for m, s in zip(mean, std, strict=True))]]
+    rows += [
+        [name, *(f"{shift:+.2f}σ" for shift in (results(**change)[0] - mean) / std)]
+        for name, change in changes.items()
+    ]
+    show("Shifts of the real-data results", pd.DataFrame(rows, columns=names))
+
+
+def releases():
+    rows = []
+    for fetch in (datasets.fetch_pantheon_plus, datasets.fetch_des_dovekie, datasets.fetch_union3):
+        data, network = fetch(), sk.MagnitudeANN(probes=[datasets.fetch_desi_dr2()])
+        result = lcdm_test(
+            network, data.X, data.y, cov=data.cov, n_mocks=9999, n_jobs=options.jobs, random_state=0
+        )
+        rows.append(
+            {"DESI DR2 with": data.name, "gain in χ²": result.statistic, "p": result.pvalue}
+        )
+    show("lcdm_test on real joint fits", pd.DataFrame(rows))
+
+
+SECTIONS = (
+    bands,
+    magnitude,
+    integral,
+    joint,
+    extrapolation,
+    significance,
+    peers,
+    sensitivity,
+    releases,
+)
+
+if __name__ == "__main__":
+    by_name = {section.__name__: section for section in SECTIONS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mocks", type=int, default=400)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("section", nargs="*", help=", ".join(by_name))
+    options = parser.parse_args()
+    for name in options.section or by_name:
+        by_name[name]()
