@@ -1,5 +1,6 @@
 """What the benchmarks share: true universes, surveys and table printing."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 from astropy.cosmology import FLRW, FlatLambdaCDM, Flatw0waCDM
 
@@ -58,3 +59,11 @@ def show(title, table):
     """Print a DataFrame as a Markdown table."""
     cells = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell)
     print(f"\n## {title}\n\n{cells.to_markdown(index=False, disable_numparse=True)}", flush=True)
+
+
+def save(display, stem):
+    """Write a Display's figure as PDF and PNG."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for suffix in (".pdf", ".png"):
+        display.figure_.savefig(stem.with_suffix(suffix), dpi=130)
+    plt.close(display.figure_)

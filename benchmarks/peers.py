@@ -3,6 +3,8 @@
 Each returns the magnitudes at ``z``, and the factor that scales its time to a whole run.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -71,7 +73,7 @@ def paper_2(data, z, share):
 def paper_1(data, z, steps=3):
     """Five tanh layers of 20, evaluated 15,000 times for each object of a batch of 100."""
     sizes = [1, *[20] * 5, 1]
-    layers = [torch.nn.Linear(*pair, bias=False) for pair in zip(sizes, sizes[1:], strict=False)]
+    layers = [torch.nn.Linear(*pair, bias=False) for pair in pairwise(sizes)]
     network = torch.nn.Sequential(*[m for layer in layers for m in (layer, torch.nn.Tanh())][:-1])
     optimizer, share = torch.optim.Adamax(network.parameters(), 4e-5), torch.linspace(0, 1, 15_000)
 

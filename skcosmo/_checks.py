@@ -1,6 +1,6 @@
 """The package's limits, and checks on numbers that name the row at fault."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,6 +56,15 @@ def require_count(count: Any, name: str, least: int, limit: int) -> None:
         raise ValueError(
             f"{name} must be a whole number from {least} to the limit of {limit:,}, not {count!r}."
         )
+
+
+def require_between(value: Any, name: str, low: float, high: float, closed: bool = False) -> float:
+    """Return a parameter that is a number in an interval, which is open or closed on the left."""
+    number = float(value) if isinstance(value, Real) else np.nan
+    if not (low < number < high or (closed and number == low)):
+        bound = "at least" if closed else "above"
+        raise ValueError(f"{name} must be a number {bound} {low} and below {high}, not {value!r}.")
+    return number
 
 
 def require_option(value: Any, name: str, options: Any) -> None:

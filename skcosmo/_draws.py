@@ -146,7 +146,10 @@ class Draws:
 
     def _deviations(self) -> Array:
         samples = self._regular()
-        return (samples - samples.mean(axis=0)) / np.sqrt(max(len(samples) - 1, 1))
+        mean = samples.mean(axis=0)
+        # At z = 0 the magnitude is infinite in every draw alike.
+        deviations = np.subtract(samples, mean, out=np.zeros(samples.shape), where=~np.isinf(mean))
+        return deviations / np.sqrt(max(len(samples) - 1, 1))
 
     def _title(self) -> str:
         unit = f" [{self.unit}]" if self.unit else ""

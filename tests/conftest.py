@@ -21,6 +21,7 @@ def downloads():
     folder = os.environ.get("SKCOSMO_DATA")
     if not folder or not all(Path(folder, name).exists() for name in REGISTRY):
         pytest.skip("needs the full catalogues in SKCOSMO_DATA")
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -70,7 +70,7 @@ def test_errors_of_the_curves_include_that_of_the_magnitude(inference):
 
 
 def test_distance_moduli_reach_the_priors_edge(survey):
-    with pytest.raises(ValueError, match="edge of the prior.*distance moduli"):
+    with pytest.raises(ValueError, match=r"edge of the prior.*distance moduli"):
         AbsoluteMagnitudeInference().fit(survey.X, survey.y + 19.4, cov=survey.cov)
     with pytest.raises(ValueError, match="edge of the prior"):
         AbsoluteMagnitudeInference(prior=(-19.45, -18)).fit(survey.X, survey.y, cov=survey.cov)

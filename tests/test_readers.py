@@ -27,6 +27,8 @@ SAME_TABLE = {
     "padded": "z , mu , mu_err\n" + lines("{} , {} , {}"),
     "title and empty rows": "Table 2, 2024 sample,,\n,,\n\n" + CSV.replace("0.2\n", "0.2\n,,\n\n"),
     "footer": CSV + "\nExported in 2024\n",
+    "a row of totals": "name,z,mu,err\n" + lines("SN{i},{},{},{}") + "Average,0.31,39.9,0.18\n",
+    "a line break in a cell": "z,mu,err,note\n" + lines('{},{},{},"seen\ntwice"'),
     "units row": "z,mu,mu_err\n,mag,mag\n" + lines("{},{},{}"),
     "units in names": "Redshift  Distance_Modulus [mag]  Error (mag)\n" + lines("{} {} {}"),
     "other order and case": "MUERR,Name,MU,ZHD,zCMB\n" + lines("{2},SN {i},{1},{0},0.5"),
@@ -117,6 +119,7 @@ BAD_TABLES = {
     "line 3, column 'mu': 'nan'": CSV.replace("40.95", "nan"),
     "line 2, column 'mu': an empty cell": CSV.replace("36.7", ""),
     "line 2, column 'z': 'n/a'": CSV.replace("0.05", "n/a"),
+    "line 2, column 'z': '#DIV/0!'": CSV.replace("0.05", "#DIV/0!"),
     "line 1 has 2 fields": lines("{} {} {}").replace(" 0.15", ""),
     "line 4, column 'z'.* negative redshift": CSV.replace("0.1,", "-0.1,"),
     "redshift limit": CSV.replace("0.1,", "30000,"),
@@ -201,6 +204,7 @@ BAD_MATRICES = {
     "not symmetric": as_text(np.triu(MATRIX)),
     "not positive definite": as_text(MATRIX + 0.1 * (1 - np.eye(4))),
     "row 1, column 1.*NaN": as_text(MATRIX * np.where(np.diag([0, 1, 0, 0]), np.nan, 1)),
+    "row 0, column 0.*NaN": as_text(MATRIX * np.where(np.diag([1, 0, 0, 0]), np.nan, 1)),
     "not numbers": as_text(MATRIX) + "oops",
 }
 

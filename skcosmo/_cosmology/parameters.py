@@ -22,10 +22,8 @@ def starting_values(
     probes: Sequence[Any], fixed: Mapping[str, float], steps: tuple[float, ...]
 ) -> dict[str, float]:
     """Return a first guess at each parameter that the probes determine and that is not fixed."""
-    hubble, rates, bao, priors = (
-        [probe for probe in probes if isinstance(probe, kind)]
-        for kind in (HubbleDiagram, Chronometers, BAO, GaussianPrior)
-    )
+    kinds: Any = HubbleDiagram, Chronometers, BAO, GaussianPrior
+    hubble, rates, bao, priors = ([p for p in probes if isinstance(p, kind)] for kind in kinds)
     start: dict[str, float] = {}
     if len(hubble) > 1:
         raise ValueError("A fit takes one Hubble diagram. Join several with concatenate.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -117,7 +117,7 @@ def reconstruct(history: History, z: Array, quantity: str) -> Draws:
             samples = QUANTITIES[quantity].compute(history, z)
     except Undetermined as error:
         raise Undetermined(f"{quantity} {error}") from None
-    singular = ~np.isfinite(samples).all(axis=0)
+    singular: Any = ~np.isfinite(samples).all(axis=0)
     if quantity == "w" and "I" not in history.nodes:
         singular |= (_dark_density(history, z) <= 0).any(axis=0)
     elif quantity in ("m", "dm/dz", "mu"):

@@ -3,9 +3,8 @@
 Each member minimises χ²(f(u), p) + |u|², where u is its weights' shift from their anchor and p
 are free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
 Levenberg-Marquardt damping of the hidden layers. α and δp come from one linear system of size
-K + P. That system needs only the
-kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a layer's input and δ the
-derivative of the output by the layer's result. F itself is never formed.
+K + P. That needs only the kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a
+layer's input and δ the derivative of the output by the layer's result. F is never formed.
 """
 
 from dataclasses import dataclass, fields
@@ -72,17 +71,18 @@ class _GaussNewtonNet(Net):
         trial = search.best + search.step
         shift, free = trial.tensor_split([module.shift.shape[1]], dim=1)
         output, layers = module.linearize(shift, own)
-        misfit, *derivatives = self.objective[own](to_numpy(torch.cat([output, free], dim=1)))
+        misfit, gradient, hessian = self.objective[own](to_numpy(torch.cat([output, free], dim=1)))
         loss = misfit + _squares(shift)
 
         # The output layer is linear. Only the hidden ones need damping, when a step disappoints.
         disappointed = search.loss - loss < 0.5 * search.forecast
         stiffness = search.stiffness * np.where(disappointed, _STIFFEN, _SETTLE)
-        step, forecast = self._solve(layers, shift, *derivatives, stiffness)
+        step, forecast = self._solve(layers, shift, gradient, hessian, stiffness)
 
         back = ~((loss <= search.loss) & np.isfinite(forecast))
         if back.any():
-            trial[back], step[back] = search.best[back], _BACKTRACK * search.step[back]
+            rows = torch.as_tensor(back, device=trial.device)
+            trial[rows], step[rows] = search.best[rows], _BACKTRACK * search.step[rows]
             loss[back] = search.loss[back]
             forecast[back] = search.forecast[back] * _BACKTRACK * (2 - _BACKTRACK)
         done = forecast < self.tol

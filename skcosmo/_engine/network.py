@@ -183,7 +183,7 @@ class Network(torch.nn.Module):
         return torch.cat([self.amplitude * output, self.free], dim=1)
 
     def linearize(self, shift: Tensor, own: Any) -> tuple[Tensor, Layers]:
-        """Return some members' outputs at ``shift``, and what their derivatives by it are made of."""
+        """Return some members' outputs at ``shift``, and the factors of their derivatives."""
         inputs = self.inputs if len(self.inputs) == 1 else self.inputs[own]
         with torch.enable_grad():
             forward = self.architecture.forward(

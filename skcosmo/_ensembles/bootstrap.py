@@ -53,9 +53,9 @@ class BootstrapRegressor(EnsembleRegressor):
     >>> from skcosmo.datasets import load_pantheon_plus_compressed
     >>> sn = load_pantheon_plus_compressed()
     >>> model = BootstrapRegressor(MagnitudeANN(), random_state=0).fit(sn.X, sn.y, cov=sn.cov)
-    >>> m, m_std = model.predict([[1.0]], return_std=True)
+    >>> m, m_std = model.predict([[0.5]], return_std=True)
     >>> m.round(1), m_std.round(2)
-    (array([24.7]), array([0.03]))
+    (array([22.9]), array([0.01]))
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class BootstrapRegressor(EnsembleRegressor):
 
     def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
         for stale in ("estimators_", "parameters_", "chi2_", "_history", "_noise"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if isinstance(final_step(self._template), NetworkRegressor):
             return super()._fit(X, y, cov, sample_weight, rng)
         self._prepare(None)
@@ -101,7 +101,7 @@ class BootstrapRegressor(EnsembleRegressor):
         X = X if hasattr(X, "iloc") else np.asarray(X)
         rows = inputs.measurements(z, y, cov, sample_weight, self._unit)
         by_rows = self._resamples_rows(rows.cov, rows.absolute)
-        kept = _safe_indexing(X, rows.index)
+        kept = _safe_indexing(X, rows.kept)
         self.estimator_ = general.fit_clone(self.estimator, kept, rows.y, rows.cov, draw_seed(rng))
         self.estimators_ = general.fit_members(
             self.estimator, X, rows, self.n_estimators, by_rows, rng, self.n_jobs

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import MAX_MEMBERS, Seed, require_count
+from .._checks import MAX_MEMBERS, Seed, require_between, require_count
 from .._engine import Members
 from .._estimators import MagnitudeANN, NetworkRegressor
-from .._estimators.network import require_between
 from .._estimators.problem import Ensemble, Problem, join
 from .base import ATTRIBUTES_DOC, EnsembleRegressor
 from .members import train_members, white_noise

@@ -58,7 +58,7 @@ def _fit_chunk(
             y, cov = y[pick], cov[pick]
         else:
             y = y + cov.sample(1, rng)[0]
-        models.append(fit_clone(estimator, _safe_indexing(X, rows.index[pick]), y, cov, seed))
+        models.append(fit_clone(estimator, _safe_indexing(X, rows.kept[pick]), y, cov, seed))
     return models
 
 

@@ -168,7 +168,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         float
         """
         rows = self._residuals(X, y, sample_weight, cov)
-        y = inputs.values(y, self._unit)[rows.index]
+        y = inputs.values(y, self._unit)[rows.kept]
         gram = rows.cov.gram(np.column_stack([rows.y, y - y.mean(), np.ones(len(y))]))
         about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]
         return float(1 - gram[0, 0] / about_constant) if about_constant > 0 else 0.0
@@ -179,7 +179,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         if cov is None and weights is None and self._fold:
             cov = self._fold.covariance(z, y)
         rows = inputs.measurements(z, y, cov, weights, self._unit)
-        return rows._replace(y=rows.y - self._predict(X, 0)[rows.index])
+        return rows._replace(y=rows.y - self._predict(X, 0)[rows.kept])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -26,8 +26,8 @@ class HubbleRateANN(NetworkRegressor):
     >>> from skcosmo.datasets import load_chronometers
     >>> cc = load_chronometers()
     >>> model = HubbleRateANN(random_state=0).fit(cc.X, cc.y, cov=cc.cov)
-    >>> model.predict([[1.0]]).round(-1)
-    array([120.])
+    >>> model.predict([[0.5]]).round(-1)
+    array([90.])
     """
 
     _target = "H"

@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     cov: Covariance
     absolute: bool
     #: Their positions in what the user passed.
-    index: Array
+    kept: Array
 
 
 @contextmanager

@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, require_between
 from .._cosmology.expansion import dark_energy_link
 from .._cosmology.formulas import offset_of
 from .._engine import Architecture
-from .network import COMMON_DOC, Model, NetworkRegressor, require_between
+from .network import COMMON_DOC, Model, NetworkRegressor
 from .problem import Prior
 
 #: Wide enough that the data, not the prior, set the fit where the quasars leave ΛCDM.
@@ -63,7 +63,7 @@ class IofZRegressor(NetworkRegressor):
     _target = "m"
 
     def _model(self, architecture: Architecture) -> Model:
-        fixed = {"omega_m": require_between(self.omega_m, "omega_m", 0, 1, "left")}
+        fixed = {"omega_m": require_between(self.omega_m, "omega_m", 0, 1, closed=True)}
         if self.omega_k != "fit":
             require_between(self.omega_k, "omega_k (or 'fit')", -1, 1 - self.omega_m)
         if not self.fit_intercept:

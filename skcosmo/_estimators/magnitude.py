@@ -41,8 +41,8 @@ class MagnitudeANN(NetworkRegressor):
     >>> from skcosmo.datasets import load_pantheon_plus_compressed
     >>> sn = load_pantheon_plus_compressed()
     >>> model = MagnitudeANN(random_state=0).fit(sn.X, sn.y, cov=sn.cov)
-    >>> model.predict([[0.1], [1.0]]).round(1)
-    array([18.9, 24.7])
+    >>> model.predict([[0.5], [1.0]]).round(1)
+    array([22.9, 24.7])
     """
 
     parametrization: str = "rate"

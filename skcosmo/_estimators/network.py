@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import validate_data
 
-from .._checks import Array, Seed, require_count, require_option, require_positive
+from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
 from .._cosmology.expansion import Link
 from .._cosmology.grid import Grid
 from .._cosmology.likelihood import Likelihood, Term
@@ -263,7 +263,7 @@ class NetworkRegressor(CurveRegressor):
             require_count(self.n_nodes, "n_nodes", 4, _MAX_NODES)
         require_option(self.activation, "activation", ACTIVATIONS)
         require_between(self.prior_scale, "prior_scale", 0, np.inf)
-        require_between(self.dropout, "dropout", 0, 1, "left")
+        require_between(self.dropout, "dropout", 0, 1, closed=True)
         layers = Architecture(1, hidden, self.activation, 0, self.dropout, self.batch_norm)
         link, prior, fixed = self._model(layers)
         if self.omega_k != "fit":
@@ -285,20 +285,8 @@ class NetworkRegressor(CurveRegressor):
             require_between(self.tol, "tol", 0, np.inf),
             require_between(self.learning_rate, "learning_rate", 0, np.inf),
             self.batch_size,
-            require_between(self.validation_fraction, "validation_fraction", 0, 1, "left"),
+            require_between(self.validation_fraction, "validation_fraction", 0, 1, closed=True),
             self.n_iter_no_change,
             self.callbacks,
             checked_device(self.device),
         )
-
-
-def require_between(
-    value: Any, name: str, low: float, high: float, closed: str = "neither"
-) -> float:
-    """Return a parameter that is a number in an interval, which is open or closed on the left."""
-    if not isinstance(value, Real) or not (
-        low < value < high or (closed == "left" and value == low)
-    ):
-        bound = "at least" if closed == "left" else "above"
-        raise ValueError(f"{name} must be a number {bound} {low} and below {high}, not {value!r}.")
-    return float(value)

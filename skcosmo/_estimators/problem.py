@@ -43,7 +43,8 @@ class Ensemble(NamedTuple):
     noise: Array | None = None
 
     def take(self, rows: Any) -> "Ensemble":
-        return Ensemble(*(None if field is None else field[rows] for field in self))
+        noise = None if self.noise is None else self.noise[rows]
+        return Ensemble(self.history[rows], self.chi2[rows], self.sound[rows], noise)
 
 
 def join(parts: Sequence[Ensemble]) -> Ensemble:

@@ -42,7 +42,7 @@ class Bins:
             if self.posteriors[-1].reaches_edge:
                 raise ValueError(
                     f"The bin of {own.chronometers} is too poor to bound M_B: its posterior "
-                    f"reaches the edge of its prior, {_REACH:g} mag from the overall value. Widen it."
+                    f"reaches {_REACH:g} mag from the overall value. Choose wider bins."
                 )
             row[mask] = own.influence(overall)
         # The bins share the chronometers' systematics and one reconstruction.

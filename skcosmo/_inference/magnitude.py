@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr, ndtri
 from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
@@ -16,7 +17,7 @@ from .._draws import Draws
 from .._ensembles import BootstrapRegressor
 from .._estimators import inputs
 from .._estimators.base import CELLS, RedshiftEstimator
-from .._hubble_law import MAG, hubble_rate, luminosity_distance
+from .._hubble_law import MAG, hubble_law, hubble_rate, is_distance_modulus, luminosity_distance
 from .._parallel import chunks, small_matrices
 from ..datasets import Chronometers, load_chronometers
 from .bins import Bins, cumulative_masks, layer_masks
@@ -113,7 +114,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             own_seed = getattr(self.estimator_, "random_state", 0)
             rng = as_generator(own_seed if self.random_state is None else self.random_state)
             self._seed = draw_seed(rng)
-            if own_seed is None and not hasattr(self.estimator_, "n_features_in_"):
+            if own_seed is None and not isinstance(self.estimator_, FrozenEstimator):
                 self.estimator_.set_params(random_state=draw_seed(rng))
             X = inputs.as_table(X)
             errors = {"cov": cov, "sample_weight": sample_weight}
@@ -134,7 +135,10 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf
         ):
             raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
-        for name, value in self.estimator_.get_params().items():
+        frozen = isinstance(self.estimator_, FrozenEstimator)
+        for name, value in (
+            (self.estimator_.estimator if frozen else self.estimator_).get_params().items()
+        ):
             if name.split("__")[-1] in ("probes", "omega_k", "magnitude_steps") and not _is_unset(
                 value
             ):
@@ -154,19 +158,24 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 stacklevel=3,
             )
         # Start where the two sets of H agree roughly, so that nothing overflows.
-        level = m.mean()
+        level, moduli = (
+            m.mean(),
+            is_distance_modulus(np.median(m - hubble_law(np.maximum(z, _NEAR_ZERO)))),
+        )
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
         self._comparison = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
         low, high = (pivot - 30, pivot + 30) if self.prior is None else self.prior
         self._posterior = posterior = Posterior(self._comparison, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
-            cause = (
-                "y looks like distance moduli, which hold no M_B" if abs(pivot) < 5 else "Widen it"
-            )
+            cause = "y looks like distance moduli, which hold no M_B" if moduli else "Widen it"
             raise ValueError(
                 f"The posterior of M_B reaches the edge of the prior [{low:g}, {high:g}]: the data "
                 f"put it near {pivot:.1f}. {cause}. With prior=None it is a free offset."
+            )
+        if moduli:
+            warnings.warn(
+                "y looks like distance moduli: this is their offset, not M_B.", stacklevel=4
             )
         self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
         self.samples_ = posterior.quantile(rng.random(self.n_samples))

@@ -39,7 +39,7 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
     )
     report.lines += [
         f"M_B = {mean:.3f} ± {std:.3f} mag",
-        f"Fit to the chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
+        f"Chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
         "",
         *(
             f"  {low:g} < z < {high:g}:".ljust(18) + f"{row.M_B:.2f} ± {row.M_B_std:.2f}"
@@ -75,12 +75,15 @@ def dark_energy(datasets: list[Any], options: Namespace) -> Report:
     values = sorted(set(options.omega_m))
     scan = omega_m_scan(model, data.X, data.y, cov=data.cov, omega_m=values)
     at = [z for z in (0.5, 1, 2, 3) if z <= data.z.max()] or [data.z.max()]
-    report.lines.append("I(z), with 68% intervals. ΛCDM has I = 0.")
+    report.lines.append(
+        "I(z), with 68% intervals. ΛCDM has I = 0; * marks where the prior sets it."
+    )
     report.summary["I"] = []
     for value, fit, loss in zip(values, scan.estimators, scan.loss, strict=True):
-        rows = fit.reconstruct(at, "I").to_frame().assign(omega_m=value)
+        curve = fit.reconstruct(at, "I")
+        rows = curve.to_frame().assign(omega_m=value, set_by_prior=fit.prior_share(curve) > 0.5)
         cells = [
-            f"I({r.z:.3g}) = {_asymmetric(r.median, r.lower_68, r.upper_68)}"
+            f"I({r.z:.3g}) = {_asymmetric(r.median, r.lower_68, r.upper_68)}{'*' * r.set_by_prior}"
             for r in rows.itertuples()
         ]
         report.lines.append(f"  Ω_m = {value:g} (mean χ² {loss:.1f}):  " + ",  ".join(cells))

@@ -81,6 +81,8 @@ def build_parser() -> ArgumentParser:
     expansion.add_argument(
         "--omega-k", type=_curvature, default=0.0, help="curvature: a number or 'fit' (default: 0)"
     )
+    magnitude.set_defaults(mocks=99_999)  # its mocks need no fit
+    dark_energy.set_defaults(draws=100)  # for each matter density
     for command in (magnitude, expansion):
         command.add_argument("--method", choices=["bootstrap", "dropout"], default="bootstrap")
         _file_options(command, "chronometers", "H(z) in km/s/Mpc")
@@ -95,9 +97,11 @@ def _command(commands: Any, name: str, summary: str, data: str, **several: Any) 
     command.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     command.add_argument("--figure-format", choices=["png", "pdf", "svg"], default="png")
     command.add_argument(
-        "--draws", type=int, default=500, help="size of the ensemble (default: 500)"
+        "--draws", type=int, default=500, help="ensemble size (default: %(default)s)"
     )
-    command.add_argument("--mocks", type=int, default=999, help="mocks in the test (default: 999)")
+    command.add_argument(
+        "--mocks", type=int, default=999, help="mocks in the test (default: %(default)s)"
+    )
     command.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
     group = _reading_options(command.add_argument_group("reading a --data file"), "--")
     group.add_argument(

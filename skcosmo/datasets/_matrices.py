@@ -1,6 +1,7 @@
 """Reading a covariance matrix, and telling what kind of matrix a file holds."""
 
 import re
+from itertools import takewhile
 from math import isqrt
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,13 @@ from scipy import linalg
 
 from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
 from .._covariance import Covariance
-from ._tables import read_text
+from ._tables import COMMENT_MARK, mostly_numbers, read_text
 
 KINDS = ("total", "systematics", "inverse")
 _DECLARE = (
     "Declare it with cov_kind={0!r} (--cov-kind {0} on the command line), "
     "or with 'total' if it is the total covariance after all."
 )
-#: Lines with a letter that no number has: titles and names above the first row.
-_PREAMBLE = re.compile(r"\A(?:[^\n]*[^\d\s.,;\"eE+-][^\n]*\n|[\s,;]*\n)*")
 
 
 def read_matrix(path: Path, n_rows: int) -> Array:
@@ -37,7 +36,7 @@ def read_matrix(path: Path, n_rows: int) -> Array:
         raise ValueError(
             f"the matrix has the wrong size. The table's {n_rows} rows need {n_rows**2:,} values, "
             f"but the file has {len(values):,} (about {isqrt(len(values))} rows). Is it truncated, "
-            "or was the table cut without it?"
+            "is a cell empty, or was the table cut without it?"
         )
     matrix = np.array(values, dtype=float).reshape(n_rows, n_rows)
     require_finite(matrix, "The matrix")
@@ -61,8 +60,9 @@ def _read_binary(path: Path) -> Array:
 
 
 def _read_numbers(text: str) -> Array:
-    text = re.sub("#.*", "", text) if "#" in text else text
-    text = _PREAMBLE.sub("", text, count=1)
+    *top, rest = re.sub(f"{COMMENT_MARK}.*", "", text).split("\n", 100)
+    titles = takewhile(lambda line: not mostly_numbers(re.findall(r'[^\s,;"]+', line)), top)
+    text = "\n".join([*top[len([*titles]) :], rest])
     if "." not in text and not re.search(r",[\deE+-]+,", text):  # decimal commas
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     text = text.translate(str.maketrans(',;"', "   "))

@@ -12,12 +12,16 @@ import numpy as np
 
 from .._checks import MAX_ROWS, Array, as_floats, require_count
 
-_COMMENT = ("#", "%", "!", "//")
 #: Tried in this order; a space stands for any white space.
 _SEPARATORS = ";\t,| "
 #: A unit after a name, where white space also separates the names.
 _UNIT = re.compile(r"\s+(\[.*?\]|\(.*?\))")
 _SAMPLE = 400
+#: A "#" that starts a comment, and not a spreadsheet's #N/A or #DIV/0!.
+COMMENT_MARK = r"#(?!N/A|[A-Z/0]+[!?])"
+_COMMENT = re.compile(rf'\s*"?({COMMENT_MARK}|%|!|//)')
+_SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average):?", re.IGNORECASE)
+_QUOTED_CELL = re.compile(r'(?<=[,;\t])"[^"]*"(?=[,;\t\n])')
 
 Cells = list[str]
 
@@ -37,7 +41,7 @@ class Table:
 
     def is_numeric(self, index: int) -> bool:
         """Tell a column of numbers from one of names or notes."""
-        return _mostly_numbers([str(cell) for cell in self.columns[index][:_SAMPLE]])
+        return mostly_numbers([str(cell) for cell in self.columns[index][:_SAMPLE]])
 
     def numbers(self, index: int, *unit: str) -> Array:
         """Return a column as finite floats."""
@@ -78,7 +82,8 @@ def read_table(path: Path, is_redshift: Callable[[str], bool]) -> Table:
     """Read a FITS, ECSV, SNANA or delimited table. A header is a line that names a redshift."""
     if {".fits", ".fit"} & set(map(str.lower, path.suffixes)):
         return _read_with_astropy(path, "fits")
-    lines = read_text(path).splitlines()
+    # A quoted cell may hold a line break.
+    lines = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), read_text(path)).split("\n")
     require_count(len(lines), "The number of lines", 1, MAX_ROWS)
     if next(filter(str.strip, lines)).startswith("# %ECSV"):
         return _read_with_astropy([line for line in lines if line.strip()], "ascii.ecsv")
@@ -127,11 +132,11 @@ def _read_delimited(lines: list[tuple[int, str]], is_redshift: Callable[[str], b
     rows = [(n, cells) for n, cells in rows if n > (header_line or first - 1) and cells != names]
     while rows[0][0] < first and not _count_numbers(rows[0][1]):
         del rows[0]  # units, or a rule under the header
-    while _is_footer(rows[-1][1], rows[0][1]):
+    while len(rows) > 1 and _is_footer(rows[-1][1], rows[0][1]):
         del rows[-1]
 
     numeric = [
-        _mostly_numbers([cells[i] for _, cells in rows[:_SAMPLE] if i < len(cells)])
+        mostly_numbers([cells[i] for _, cells in rows[:_SAMPLE] if i < len(cells)])
         for i in range(width)
     ]
     if names and len(names) == width + 1 and numeric[0] and is_redshift(names[1]):
@@ -192,17 +197,19 @@ def _assemble(names: Cells | None, rows: list[tuple[int, Cells]], width: int, le
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().lstrip('"').startswith(_COMMENT) and "#N/A" not in line
+    return bool(_COMMENT.match(line))
 
 
 def _is_footer(cells: Cells, typical: Cells) -> bool:
     """Tell a closing remark from a row that was cut short."""
+    if _SUMMARY_ROW.fullmatch(cells[0]):
+        return True
     count, starts_with_text = _count_numbers(cells), _number(cells[0]) is None
     return count == 0 or (count == 1 and starts_with_text and _number(typical[0]) is not None)
 
 
 def _split(lines: list[str], separator: str) -> list[Cells]:
-    lines = [line.partition(" #")[0] for line in lines]
+    lines = [re.split(f" {COMMENT_MARK}", line)[0] if "#" in line else line for line in lines]
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
     # Line by line where there are quotes, so that a stray one cannot swallow the next rows.
@@ -237,5 +244,6 @@ def _count_numbers(cells: Cells) -> int:
     return sum(_number(cell) is not None for cell in cells)
 
 
-def _mostly_numbers(cells: Cells) -> bool:
+def mostly_numbers(cells: Cells) -> bool:
+    """Tell data from text."""
     return 2 * _count_numbers(cells) > len(cells)

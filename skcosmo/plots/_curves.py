@@ -261,7 +261,8 @@ class CorrelationDisplay(Display):
     def _draw(self, ax: Any) -> None:
         image = ax.imshow(self.correlation, cmap="PuOr_r", vmin=-1, vmax=1, origin="lower")
         ax.figure.colorbar(image, ax=ax, label="Correlation")
-        start, ticks = 0, {}
+        ticks: dict[int, str] = {}
+        start = 0
         for curve in self.curves:
             n = len(curve.z)
             shown = np.unique(np.linspace(0.1 * n, 0.9 * n, 4).astype(int))

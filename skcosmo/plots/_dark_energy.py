@@ -184,7 +184,7 @@ class DeltaLCDMDisplay(Display):
         label: str = "data",
         ax: Any = None,
     ) -> Self:
-        """Plot Δ of a fitted ensemble over the redshifts X against ``band``, into ``ax`` if given."""
+        """Plot an ensemble's Δ over the redshifts X against ``band``, into ``ax`` if given."""
         ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
         return cls(
             band, [delta_lcdm(estimator, X, z_range=own) for own in ranges], error, label

@@ -85,8 +85,12 @@ class CornerDisplay:
             color=BLUE,
             levels=(0.68, 0.95),
             quantiles=(0.16, 0.84),
-            bins=int(np.clip(np.sqrt(n_draws), 12, 36)),
-            smooth=0.8,
+            range=[
+                (c.mean() - 4.5 * c.std(), c.mean() + 4.5 * c.std())
+                for _, c in self.samples.items()
+            ],
+            bins=int(np.clip(1.5 * np.sqrt(n_draws), 20, 45)),
+            smooth=0.7,
             fill_contours=True,
             plot_datapoints=False,
             max_n_ticks=4,

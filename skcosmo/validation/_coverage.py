@@ -1,4 +1,4 @@
-"""How often do the error bars hold the truth?"""
+"""How often the error bars hold the truth."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -105,7 +105,8 @@ def coverage(
         raise TypeError("data must be a data set, such as HubbleDiagram(z, y, cov).")
     measured = "H" if isinstance(data, Chronometers) else "m"
     names = [quantity or measured] if quantity is None or isinstance(quantity, str) else quantity
-    z = np.expm1(np.linspace(*np.log1p([data.z.min(), data.z.max()]), 10)[1:-1]) if z is None else z
+    if z is None:
+        z = np.geomspace(1 + data.z.min(), 1 + data.z.max(), 10)[1:-1] - 1
     require_redshifts(z := as_floats(z).ravel())
     others = side_data(estimator)
     if absolute_magnitude is None:

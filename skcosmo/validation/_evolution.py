@@ -1,4 +1,4 @@
-"""Is M_B constant?"""
+"""The test of whether M_B is constant."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Is flat ΛCDM enough?"""
+"""The test of whether flat ΛCDM is enough."""
 
 import warnings
 from typing import Any

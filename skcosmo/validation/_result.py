@@ -50,7 +50,8 @@ class SignificanceResult:
 
     def __repr__(self) -> str:
         if self.is_bound:
-            p = f"p ≤ {self.pvalue:.2g}, as none of {len(self.null_distribution)} mocks reached the data"
+            n_mocks = len(self.null_distribution)
+            p = f"p ≤ {self.pvalue:.2g}, as none of {n_mocks} mocks reached the data"
         else:
             p = f"p = {self.pvalue:.2g}, or {abs(ndtri(self.pvalue / 2)):.1f}σ"
         verdict = "rejected" if self.pvalue <= 0.05 else "not rejected"

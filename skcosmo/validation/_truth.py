@@ -25,7 +25,10 @@ class Truth:
 
     def observe(self, like: Any) -> Any:
         """Return a data set's noise-free values."""
-        known = {"absolute_magnitude": self.absolute_magnitude, "sound_horizon": self.sound_horizon}
+        known: Any = {
+            "absolute_magnitude": self.absolute_magnitude,
+            "sound_horizon": self.sound_horizon,
+        }
         return make_mock(self.cosmology, like, noise=False, **known)
 
     def table(self, name: str, z: Array) -> pd.DataFrame:
