@@ -100,6 +100,9 @@ def bands():
 def magnitude():
     rows = []
     for case, data, truth, kind in supernova_cases():
+        if case["survey"] != "1×" and case["ensemble"] == "dropout":
+            continue
+        data = datasets.compress(data, 32) if case["survey"] == "100×" else data
         found = repeat(magnitude_mock, (kind, *exact(truth, data, CHRONOMETERS)), "magnitude", case)
         pulls, layers = found[:, 0], found[:, 1:].mean(axis=0)
         rows.append(
@@ -120,6 +123,7 @@ def integral():
     ):
         if size == "100×":  # the enlarged survey's errors must not include the free zero point
             data = enlarged(datasets.fetch_pantheon_quasars(free_zero_point=False), len(data), 3)
+            data = datasets.compress(data, 48)
         row = {"survey": size, "truth": name}
         for method, kind in ENSEMBLES.items() if size == "1×" else [*ENSEMBLES.items()][:1]:
             found = cover(kind(sk.IofZRegressor(truth.Om0)), data, truth, "I", z, "I", row, method)[
@@ -184,6 +188,27 @@ def extrapolation():
             }
         )
     show("Bands on m and H at 1.2 to 4 times the last 1 + z", pd.DataFrame(rows))
+
+
+def shallow():
+    """Check M_B where most chronometers lie beyond the supernovae."""
+    plus, rows = datasets.fetch_pantheon_plus(), []
+    des = datasets.fetch_des_dovekie()
+    for name, data in {
+        "DES-Dovekie, to z = 1.1": des,
+        "Pantheon+, cut at z = 0.3": plus[plus.z < 0.3],
+    }.items():
+        inference = sk.AbsoluteMagnitudeInference()
+        data = datasets.make_mock(LCDM, data, absolute_magnitude=M_B, noise=False)
+        table = cover(inference, data, LCDM, "M_B", Z, "shallow", name)
+        rows.append(
+            {
+                "supernovae": name,
+                "pull mean": table["pull_mean"][0],
+                "pull width": table["pull_std"][0],
+            }
+        )
+    show("M_B from shallower surveys", pd.DataFrame(rows))
 
 
 def lcdm_mock(network, data, rng):
@@ -264,7 +289,7 @@ def peers():
         "usual GP": UsualProcess(),
         "best GP": MarginalizedProcess(),
     }
-    for (name, truth), (method, model) in product(TRUTHS.items(), methods.items()):
+    for (name, truth), (method, model) in product(NAMED.items(), methods.items()):
         table = cover(model, data, truth, ["m", "H"], Z, "peers", name)
         rows.append({"truth": name, "method": method} | band_summary(table))
     show("Beside other methods, on the same mocks", pd.DataFrame(rows))
@@ -326,6 +351,7 @@ SECTIONS = (
     integral,
     joint,
     extrapolation,
+    shallow,
     significance,
     peers,
     sensitivity,

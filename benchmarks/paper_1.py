@@ -133,7 +133,8 @@ def delta_bands(catalogues, real, mocks):
     )
     null = result.null_distribution
     print(
-        f"\nWith the real errors, above z = 2: Δ = {result.statistic:.2f}, mocks {null.mean():.2f} ± {null.std():.2f}. {result}"
+        f"\nWith the real errors, above z = 2: Δ = {result.statistic:.2f}, "
+        f"mocks {null.mean():.2f} ± {null.std():.2f}. {result}"
     )
 
 
@@ -142,9 +143,7 @@ def own_training(data):
     fit = sk.preset("dark-energy-integral", n_estimators=8, random_state=0).fit(
         data.X, data.y, cov=data.cov
     )
-    print(
-        f"\nThe paper's training: χ² = {fit.estimator_.chi2_:.1f} after {fit.estimator_.n_iter_} epochs."
-    )
+    print(f"\nIts training: χ² = {fit.estimator_.chi2_:.1f} after {fit.estimator_.n_iter_} epochs.")
     print(f"Δ above z = 2 is {delta_lcdm(fit, data.X, z_range=(2, np.inf)):.1f}.")
     print(fit.reconstruct([0.5, 1, 2, 3], "I"))
 

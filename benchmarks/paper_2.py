@@ -140,9 +140,7 @@ def appendix(z):
         rows.append(
             {"mock": f"{name}, mean of 200", **dict(zip(summary(inference), means, strict=True))}
         )
-        print(
-            f"{name}: scatter of M_B {found[:, 0].std():.3f}, mean stated error {found[:, 1].mean():.3f}"
-        )
+        print(f"{name}: scatter {found[:, 0].std():.3f}, stated error {found[:, 1].mean():.3f}")
     show("The appendix's mocks", pd.DataFrame(rows))
 
 

@@ -145,3 +145,11 @@ def test_a_users_own_file_in_the_folder_is_not_replaced(tmp_path):
     (tmp_path / "curves.csv").write_text("mine")
     assert main(["magnitude", "--out", str(tmp_path), *QUICK]) == 1
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_shallow_survey_gets_no_layers_beyond_it(tmp_path, survey, capsys):
+    table, cov = save(survey[survey.z < 0.15], tmp_path, "sn")
+    assert main(["magnitude", "--data", table, "--cov", cov, "--out", str(tmp_path), *QUICK]) == 0
+    assert len(summary(tmp_path)["layers"]) == 1
+    assert "29 chronometers lie beyond" in capsys.readouterr().out
+    assert main(["expansion", "--data", table, "--cov", cov, *QUICK]) == 0

@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skcosmo import AbsoluteMagnitudeInference, BootstrapRegressor, MagnitudeANN
 from skcosmo.datasets import make_hubble_diagram, make_mock
+from skcosmo.validation import evolution_test
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +115,14 @@ def test_unsound_estimators_are_named(survey, chronometers):
         AbsoluteMagnitudeInference(joint).fit(survey.X, survey.y)
     with pytest.warns(UserWarning, match="one draw"):
         AbsoluteMagnitudeInference(MagnitudeANN()).fit(survey.X, survey.y)
+
+
+def test_chronometers_beyond_the_supernovae_say_nothing_of_evolution(survey, chronometers):
+    near, pvalues = survey[survey.z < 1], []
+    for boost in (1, 1.5):
+        shifted = replace(chronometers, y=chronometers.y * np.where(chronometers.z > 1, boost, 1))
+        model = AbsoluteMagnitudeInference(None, shifted, random_state=0)
+        pvalues.append(evolution_test(model, near.X, near.y, cov=near.cov, random_state=0).pvalue)
+    assert pvalues[0] == pytest.approx(pvalues[1], abs=0.02)
+    with pytest.warns(UserWarning, match="test the extrapolation"):
+        model.fit(near.X, near.y, cov=near.cov).layer_bins()

@@ -132,3 +132,15 @@ def test_magnitudes_are_refused_where_distance_moduli_are_needed(survey):
 def test_bad_parameters_are_named(survey, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(survey.X, survey.y)
+
+
+def test_errors_passed_for_variances_do_not_pass_unnoticed(survey):
+    with pytest.warns(UserWarning, match="error bars will be too large"):
+        chi2(survey.X, survey.y, survey.cov.errors)
+    with pytest.raises(TypeError, match="positional"):
+        MagnitudeANN().fit(survey.X, survey.y, survey.cov.errors**2)
+
+
+def test_rows_reordered_without_their_covariance_are_refused(survey):
+    with pytest.raises(ValueError, match="order of cov"):
+        chi2(survey.X[::-1], survey.y[::-1], survey.cov)

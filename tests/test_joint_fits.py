@@ -128,3 +128,27 @@ def test_the_lcdm_fit_equals_one_made_with_astropy(survey, chronometers, bao, ne
     assert found.omega_m_std**2 == pytest.approx(
         np.linalg.inv(reference.jac.T @ reference.jac)[0, 0], rel=0.01
     )
+
+
+def test_a_scale_must_suit_the_kind_of_magnitude(survey):
+    moduli = MagnitudeANN(random_state=0).fit(survey.X, survey.y + 19.4)
+    assert moduli.reconstruct([0], "H", H0=73).mean == pytest.approx(73)
+    assert moduli.reconstruct([0], "H", absolute_magnitude=0).mean == pytest.approx(70, abs=3)
+    with pytest.raises(ValueError, match="near 0 for distance moduli"):
+        moduli.reconstruct([0], "H", absolute_magnitude=-19.3)
+    with pytest.raises(ValueError, match="mean of M_B"):
+        GaussianPrior("M_B", 19.25, 0.03)
+
+
+def test_a_probe_cannot_count_twice(chronometers):
+    with pytest.raises(ValueError, match="count twice"):
+        HubbleRateANN(probes=[chronometers]).fit(chronometers.X, chronometers.y)
+
+
+def test_fixed_curvature_holds_for_lcdm_too(survey, bao):
+    network = MagnitudeANN(probes=[bao], omega_k=0.3, random_state=0).fit(
+        survey.X, survey.y, cov=survey.cov
+    )
+    found = fit_lcdm(network, survey.X, survey.y, cov=survey.cov)
+    assert found.name == "ΛCDM with Ω_k = 0.3"
+    assert found.chi2 > network.chi2_

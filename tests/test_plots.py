@@ -93,3 +93,15 @@ def test_every_display_draws_with_labelled_axes(inference, integral, survey, chr
         last = np.ravel(display.ax_)[-1]
         assert last.has_data()
         assert last.get_xlabel() or last.texts
+
+
+def test_curves_on_one_axes_differ_and_data_must_measure_the_quantity(inference, survey, lcdm):
+    ax = plots.CurveDisplay.from_estimator(inference, "E").ax_
+    plots.CurveDisplay.from_estimator(inference, "E", ax=ax, label="again")
+    assert ax.lines[0].get_color() != ax.lines[1].get_color()
+    with pytest.raises(ValueError, match="no measurements of q"):
+        plots.CurveDisplay.from_estimator(inference, "q", data=survey)
+    display = plots.CurveDisplay.from_estimator(
+        inference, "m", reference=lcdm.clone(name="low", H0=50), difference=True
+    )
+    assert abs(display.ax_.lines[0].get_ydata()).min() < 0.01

@@ -103,5 +103,7 @@ def test_a_row_of_samples_is_one_function_across_calls_and_quantities(survey, mo
 @given(factor=st.floats(1e-6, 1e6))
 def test_sample_weights_are_relative(survey, factor):
     weights, model = survey.cov.errors**-2, MagnitudeANN(random_state=0)
-    plain, scaled = (model.fit(survey.X, survey.y, f * weights).predict(Z) for f in (1, factor))
+    plain, scaled = (
+        model.fit(survey.X, survey.y, sample_weight=f * weights).predict(Z) for f in (1, factor)
+    )
     assert_allclose(scaled, plain, atol=1e-7)

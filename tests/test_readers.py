@@ -238,3 +238,12 @@ def test_bao_labels_are_read_and_not_assumed(write):
         read_bao(write(text), write(as_text(np.diag(1 / variances)), "cov"))
     with pytest.raises(ValueError, match=r"line 4.*is not D_M"):
         read_bao(write(text.replace("D_M", "D_A")), write(as_text(np.diag(variances)), "cov"))
+
+
+def test_a_matrix_that_does_not_belong_to_the_table_is_refused(write, survey):
+    matrix, errors = np.asarray(survey.cov), survey.cov.errors
+    table = write(as_text(np.transpose([survey.z, survey.y, errors])))
+    with pytest.raises(ValueError, match="sorted without it"):
+        read_hubble_diagram(table, write(as_text(matrix[::-1, ::-1]), "cov"))
+    with pytest.raises(ValueError, match="holds correlations"):
+        read_hubble_diagram(table, write(as_text(matrix / np.outer(errors, errors)), "cov"))

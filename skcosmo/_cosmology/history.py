@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._checks import Array, as_floats, require
-from .._hubble_law import MAG
+from .._checks import Array, as_floats, require, require_positive
+from .._hubble_law import H_UNIT, MAG, is_distance_modulus
 from . import formulas
 from .expansion import Expansion, dark_energy_link
 from .grid import Grid
@@ -16,10 +16,10 @@ from .likelihood import Likelihood
 MISSING = {
     "log_H0": (
         "needs a distance scale, which these data do not give. Add chronometers or a "
-        "GaussianPrior to probes=, or pass absolute_magnitude= to reconstruct."
+        "GaussianPrior to probes=, or pass absolute_magnitude= or H0= to reconstruct."
     ),
     "offset": "needs supernovae. Add a HubbleDiagram to probes=, or pass absolute_magnitude=.",
-    "log_rd": "needs BAO data. Add them to probes=.",
+    "log_rd": "needs BAO data among the probes.",
     "omega_m": "needs the matter density. Pass omega_m=, as a number or as one value per draw.",
 }
 
@@ -69,7 +69,7 @@ class History:
         """The highest redshift of the data."""
         return float(np.expm1(self.grid.edges[1]))
 
-    def given(self, omega_m: Any = None, absolute_magnitude: Any = None) -> Self:
+    def given(self, omega_m: Any = None, absolute_magnitude: Any = None, H0: Any = None) -> Self:
         """Add what the user knows from elsewhere, as numbers or one value per draw."""
         known, nodes = dict(self.parameters), dict(self.nodes)
         if omega_m is not None:
@@ -77,11 +77,21 @@ class History:
             if not ((known["omega_m"] >= 0) & (known["omega_m"] < 1)).all():
                 raise ValueError("omega_m must be at least 0 and below 1.")
             nodes.pop("I", None)  # it belongs to the fit's own Ω_m
+        if H0 is not None:
+            if "log_H0" in known:
+                raise ValueError("This fit has its own H0. Leave H0 out.")
+            require_positive(rate := self._column(as_floats(H0, H_UNIT), "H0"), "H0")
+            known["log_H0"] = np.log(rate)
         if absolute_magnitude is not None:
             magnitude = self._column(absolute_magnitude, "absolute_magnitude")
             if "offset" not in known:
                 known["offset"] = formulas.offset_of(magnitude, self.parameter("log_H0"))
             elif "log_H0" not in known:
+                if is_distance_modulus(known["offset"].mean()) != (abs(magnitude.mean()) < 10):
+                    raise ValueError(
+                        "absolute_magnitude must be near −19 for apparent magnitudes, and near 0 "
+                        "for distance moduli. For those, H0= is plainer."
+                    )
                 known["log_H0"] = (formulas.offset_of(magnitude, 0) - known["offset"]) / MAG
             else:
                 raise ValueError("This fit determines M_B itself. Leave absolute_magnitude out.")

@@ -76,7 +76,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
     def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
         """Set the fitted attributes."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> Self:
         """Fit the curve.
 
         Parameters
@@ -103,7 +103,13 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         return self
 
     def reconstruct(
-        self, X: Any, quantity: str, *, omega_m: Any = None, absolute_magnitude: Any = None
+        self,
+        X: Any,
+        quantity: str,
+        *,
+        omega_m: Any = None,
+        absolute_magnitude: Any = None,
+        H0: Any = None,
     ) -> Draws:
         """Evaluate any curve that the fit determines, draw by draw.
 
@@ -118,15 +124,16 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             and ``"D_V/r_d"``.
         omega_m : float or array-like of shape (n_draws,), optional
             Ω_m, which ``"I"`` and ``"w"`` need unless the fit has its own.
-        absolute_magnitude : float or array-like of shape (n_draws,), optional
-            M_B in mag (zero for distance moduli). It gives a scale to supernovae fitted alone.
+        absolute_magnitude, H0 : float or array-like of shape (n_draws,), optional
+            M_B in mag (zero for distance moduli), or H₀ in km/s/Mpc. Either gives a scale to a
+            fit that has none.
 
         Returns
         -------
         Draws
             A bare network has one draw.
         """
-        return self._reconstruct(X, quantity, omega_m, absolute_magnitude)
+        return self._reconstruct(X, quantity, omega_m, absolute_magnitude, H0)
 
     def _reconstruct(self, X: Any, quantity: str, *known: Any) -> Draws:
         z = self._any_redshifts(X)
@@ -154,7 +161,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         )
         return summarize(curves, std, cov)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> float:
+    def score(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> float:
         """Compute R² = 1 − χ²(y − prediction) / χ²(y − the best constant).
 
         Parameters

@@ -135,6 +135,9 @@ def measurements(z: Array, y: Any, cov: Any, sample_weight: Any, unit: str | Non
         raise ValueError("Pass cov or sample_weight, not both.")
     if absolute := cov is not None:
         cov = as_covariance(cov, len(z))
+        own = cov._labels[0] if cov._labels else z
+        if not np.array_equal(own, z) and np.array_equal(np.sort(own), np.sort(z)):
+            raise ValueError("The rows are not in the order of cov. data[order] reorders both.")
     else:
         weights = np.ones(len(z)) if sample_weight is None else as_floats(sample_weight)
         if weights.shape != z.shape:

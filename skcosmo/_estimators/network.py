@@ -4,11 +4,11 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import validate_data
@@ -22,9 +22,10 @@ from .._cosmology.probes import Symbols, observe
 from .._engine import ACTIVATIONS, Architecture, Trained, Training, checked_device
 from .._hubble_law import hubble_law
 from ..datasets import Chronometers, Dataset, GaussianPrior, HubbleDiagram
+from ..datasets._containers import overlap
 from . import inputs
 from .base import CurveRegressor
-from .noise_level import scaled_to_scatter
+from .noise_level import check_chi2, scaled_to_scatter
 from .problem import Prior, Problem, point_of
 
 #: The grids tried in turn, until the grid's error is worth less than this χ².
@@ -178,6 +179,8 @@ class NetworkRegressor(CurveRegressor):
         datasets = [probe for probe in probes if isinstance(probe, Dataset)]
         if not datasets:
             raise ValueError("There are no data to fit, only priors.")
+        if any(type(a) is type(b) and overlap(a, b) for a, b in combinations(datasets, 2)):
+            raise ValueError("Two of the data sets share measurements, which would count twice.")
         z_range = min(d.z.min() for d in datasets), max(d.z.max() for d in datasets)
         if model.link is None and (len(probes) > 1 or self.omega_k != 0):
             raise ValueError("Probes and curvature need parametrization='rate'.")
@@ -220,12 +223,7 @@ class NetworkRegressor(CurveRegressor):
         if not self.converged_:
             message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        elif self.chi2_ > 3 * n_rows and chdtrc(n_rows, self.chi2_) < 1e-6:
-            warnings.warn(
-                f"χ² is {self.chi2_:.4g} for {n_rows} rows, so error bars will be too small. Are "
-                "X redshifts, y in the right unit, and cov variances with all scatter in them?",
-                stacklevel=4,
-            )
+        check_chi2(self.chi2_, n_rows)
 
     def _data(self, X: Any, y: Any, cov: Any, sample_weight: Any) -> Dataset:
         self.redshift_column_, guessed = inputs.choose_column(X, self.redshift_column)

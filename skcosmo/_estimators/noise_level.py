@@ -1,6 +1,9 @@
-"""Estimating the size of the errors when only their ratios are known."""
+"""The size of the errors: estimated from the scatter, or checked against it."""
+
+import warnings
 
 import numpy as np
+from scipy.special import chdtrc
 
 from .._checks import Array
 from .._cosmology.grid import Grid
@@ -23,3 +26,16 @@ def scaled_to_scatter(z: Array, smooth: Array, relative: Covariance) -> Covarian
     spread = np.cov(smooth, aweights=weights, ddof=0)
     floor = (1e-6 * spread + 1e-12) * weights.sum() / n_measurements
     return Covariance(max(variance, floor) / weights)
+
+
+def check_chi2(chi2: float, n_rows: int) -> None:
+    """Warn if the scatter contradicts the errors. Noise-free mocks, with no scatter, pass."""
+    too_small = chi2 > 1.25 * n_rows and chdtrc(n_rows, chi2) < 1e-9
+    too_large = n_rows >= 100 and 0.03 < chi2 / n_rows < 0.3
+    if too_small or too_large:
+        warnings.warn(
+            f"χ² is {chi2:.4g} for {n_rows} rows, so error bars will be too "
+            f"{'small' if too_small else 'large'}. Are X redshifts, y in the right unit, and cov "
+            "the total variances, in the rows' order?",
+            stacklevel=5,
+        )

@@ -24,6 +24,7 @@ from .bins import Bins, cumulative_masks, layer_masks
 from .posterior import Comparison, Posterior
 
 PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
+_JOINT_ONLY = "probes", "omega_k", "magnitude_steps"
 _NEAR_ZERO = 1e-9
 _COLUMNS = "luminosity_distance", "luminosity_distance_std", "H", "H_std"
 
@@ -87,7 +88,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self.n_samples = n_samples
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, cov: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> Self:
         """Reconstruct m(z), and compare it with the chronometers.
 
         Parameters
@@ -135,13 +136,10 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf
         ):
             raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
-        frozen = isinstance(self.estimator_, FrozenEstimator)
-        for name, value in (
-            (self.estimator_.estimator if frozen else self.estimator_).get_params().items()
-        ):
-            if name.split("__")[-1] in ("probes", "omega_k", "magnitude_steps") and not _is_unset(
-                value
-            ):
+        inner = self.estimator_
+        settings = (inner.estimator if isinstance(inner, FrozenEstimator) else inner).get_params()
+        for name, value in settings.items():
+            if name.endswith(_JOINT_ONLY) and not _is_unset(value):
                 raise ValueError(
                     f"This method takes supernovae alone in a flat universe, but {name} is set. "
                     "A joint fit has M_B in its own parameters_."
@@ -158,10 +156,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 stacklevel=3,
             )
         # Start where the two sets of H agree roughly, so that nothing overflows.
-        level, moduli = (
-            m.mean(),
-            is_distance_modulus(np.median(m - hubble_law(np.maximum(z, _NEAR_ZERO)))),
-        )
+        level = m.mean()
+        moduli = is_distance_modulus(np.median(m - hubble_law(np.maximum(z, _NEAR_ZERO))))
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
         self._comparison = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
@@ -322,6 +318,12 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         check_is_fitted(self)
         z = self.chronometers_.z
         masks = layer_masks(z, edges)
+        if beyond := [z[mask].min() for mask in masks if z[mask].min() > self.redshift_range_[1]]:
+            warnings.warn(
+                f"The supernovae end at z = {self.redshift_range_[1]:.3g}, so layers from "
+                f"z = {beyond[0]:.3g} on test the extrapolation and not M_B.",
+                stacklevel=2,
+            )
         middles = np.array([(z[mask].min() + z[mask].max()) / 2 for mask in masks])
         return self._bins(masks).report(middles, return_cov)
 

@@ -13,7 +13,8 @@ from .. import (
     MCDropoutRegressor,
     omega_m_scan,
 )
-from ..datasets import Chronometers, Dataset, GaussianPrior, HubbleDiagram
+from .._hubble_law import C_LIGHT
+from ..datasets import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram
 from ..validation import evolution_test, fit_lcdm, lcdm_test
 from ._output import Report
 
@@ -31,12 +32,10 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
     (sn, chronometers), report = datasets, Report(datasets, options)
     inference = AbsoluteMagnitudeInference(_ensemble(MagnitudeANN(), options), chronometers)
     inference.fit(sn.X, sn.y, cov=sn.cov)
-    edges = options.edges or _paper_edges(chronometers.z)
-    layers, mean, std = (
-        inference.layer_bins(edges),
-        inference.absolute_magnitude_,
-        inference.absolute_magnitude_std_,
-    )
+    last, z = sn.z.max(), chronometers.z
+    edges = options.edges or _paper_edges(z[z <= last], last)
+    layers = inference.layer_bins(edges)
+    mean, std = inference.absolute_magnitude_, inference.absolute_magnitude_std_
     report.lines += [
         f"M_B = {mean:.3f} ± {std:.3f} mag",
         f"Chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
@@ -46,6 +45,11 @@ def magnitude(datasets: list[Any], options: Namespace) -> Report:
             for low, high, row in zip(edges, edges[1:], layers.itertuples(), strict=False)
         ),
     ]
+    if (z > last).any():
+        report.lines.append(
+            f"{np.sum(z > last)} chronometers lie beyond the last supernova. They enter the "
+            "overall M_B through an extrapolation with wide errors, and stay out of the test."
+        )
     report.summary = {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
     report.summary["layers"] = layers.to_dict("records")
     if len(edges) > 2:
@@ -108,10 +112,8 @@ def dark_energy(datasets: list[Any], options: Namespace) -> Report:
 
 def expansion(datasets: list[Any], options: Namespace) -> Report:
     """Fit all probes through one expansion history."""
-    report, probes = (
-        Report(datasets, options),
-        [*datasets, *(GaussianPrior(*p) for p in options.prior)],
-    )
+    report = Report(datasets, options)
+    probes = [*datasets, *(GaussianPrior(*prior) for prior in options.prior)]
     network = MagnitudeANN(probes=probes, omega_k=options.omega_k)
     model = _ensemble(network, options).fit(None, None)
     for name, draws in model.parameters_.items():
@@ -122,18 +124,24 @@ def expansion(datasets: list[Any], options: Namespace) -> Report:
         )
     if "H0" not in model.parameters_:
         report.lines.append("H0 is not determined: add chronometers, or a --prior.")
+        if any(isinstance(data, BAO) for data in datasets):
+            product = C_LIGHT / model.reconstruct([0], "D_H/r_d").samples
+            mean, std = product.mean(), product.std(ddof=1)
+            report.summary |= {"H0_r_d": mean, "H0_r_d_std": std}
+            report.lines.append(f"H0 r_d = {mean:.0f} ± {std:.0f} km/s")
     turn = np.quantile(model.acceleration_redshift(), [0.5, 0.16, 0.84], method="inverted_cdf")
     if np.isfinite(turn).all():
         report.lines.append(f"Acceleration begins at z = {_asymmetric(*turn)}")
         report.summary["acceleration_redshift"] = dict(
             zip(("median", "lower_68", "upper_68"), turn, strict=True)
         )
+    else:
+        report.lines.append("These data do not show where the acceleration begins.")
     report.lines.append(f"Free curve: χ² = {model.estimator_.chi2_:.2f}")
     lcdm = _test_lcdm(report, network, None, None, None)
 
-    omega_m = report.summary["omega_m"] = (
-        lcdm.omega_m if options.omega_m is None else options.omega_m
-    )
+    fitted = lcdm.omega_m if 0 < lcdm.omega_m < 1 else 0.3  # a shallow survey can fit any value
+    omega_m = report.summary["omega_m"] = fitted if options.omega_m is None else options.omega_m
     report.lines.append(f"w(z) assumes Ω_m = {omega_m:.3f}; set it with --omega-m.")
     names, z = ("H" if "H0" in model.parameters_ else "E", "Om", "q", "w"), _redshifts(datasets)
     report.add_curves([model.reconstruct(z, name, omega_m=omega_m) for name in names])
@@ -176,13 +184,15 @@ def _redshifts(datasets: list[Dataset]) -> Any:
     return np.linspace(min(d.z.min() for d in datasets), max(d.z.max() for d in datasets), 200)
 
 
-def _paper_edges(z: Any) -> list[float]:
+def _paper_edges(z: Any, last: float) -> list[float]:
     """Return paper 2's layers, merged where one would hold fewer than two chronometers."""
+    if not len(z):
+        raise ValueError(f"The supernovae end at z = {last:.3g}, before the first chronometer.")
     edges = [0.0]
     for edge in (0.5, 1.0, 1.5):
         if min(np.sum((z >= edges[-1]) & (z < edge)), np.sum(z >= edge)) >= 2:
             edges.append(edge)
-    return [*edges, max(np.ceil(2 * z.max()) / 2, edges[-1] + 0.5)]
+    return [*edges, min(np.floor(2 * z.max() + 1) / 2, np.ceil(100 * last) / 100)]
 
 
 def _asymmetric(median: float, lower: float, upper: float) -> str:

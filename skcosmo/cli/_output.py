@@ -97,6 +97,7 @@ class Report:
                 for k, v in vars(self.options).items()
                 if k not in about_output and v is not None
             },
+            "files": sorted(file.name for file in folder.iterdir()),
             **self.summary,
         }
         (folder / _SUMMARY).write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import datasets
 from ..datasets import Chronometers, Dataset, HubbleDiagram
+from ..datasets._releases import QUASARS
 from ._parser import NAMED_DATA
 
 _DEFAULTS = {
@@ -45,6 +46,10 @@ def load(options: Namespace) -> list[Dataset]:
     apparent = {"apparent": "quasars" not in names}
     found = [getattr(datasets, NAMED_DATA[n])(**apparent if n == "pantheon" else {}) for n in names]
     found += _read("", files, options)
+    if options.z_min is not None:
+        if any("compressed" in name for name in names):
+            raise ValueError("--z-min needs single objects. Choose a full catalogue with --data.")
+        found = [d[d.z >= options.z_min] if isinstance(d, HubbleDiagram) else d for d in found]
     for name, path in own.items():
         found += _read(f"{name}_", [path] if path else [], options)
     if options.command != "expansion":
@@ -71,8 +76,8 @@ def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
         for key in _SETTINGS
         if (value := getattr(options, prefix + key, None)) is not None
     }
-    if given and len(paths) != 1:
-        option = flag + next(iter(given)).replace("_", "-")
+    if (for_one_file := [key for key in given if key != "z_min"]) and len(paths) != 1:
+        option = flag + for_one_file[0].replace("_", "-")
         raise ValueError(
             f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}."
         )
@@ -96,13 +101,15 @@ def _check_supernovae(data: Dataset, command: str) -> None:
 
 
 def _join(parts: list[Any]) -> Dataset:
-    if (
-        len(parts) > 1
-        and isinstance(parts[0], HubbleDiagram)
-        and any("quasars" in d.name for d in parts)
-    ):
+    if len(parts) == 1:
+        return parts[0]
+    if any(data.sources & QUASARS for data in parts):
         # The quasars' zero point is free, so any M_B near the truth will do.
         parts = [
             d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts
         ]
-    return parts[0] if len(parts) == 1 else datasets.concatenate(parts)
+    try:
+        return datasets.concatenate(parts)
+    except ValueError as error:
+        cause = str(error).partition(". ")[0]  # the advice that follows is for Python
+        raise ValueError(f"{cause}. Pass one of them, or join them in Python.") from None

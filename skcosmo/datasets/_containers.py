@@ -11,13 +11,16 @@ from .._checks import (
     Array,
     as_floats,
     require,
+    require_between,
     require_finite,
     require_option,
-    require_positive,
     require_redshifts,
 )
 from .._covariance import Covariance, are_disjoint_slices, as_covariance, join, labelled
 from .._hubble_law import H_UNIT, hubble_law, is_distance_modulus
+
+#: Each prior's unit, and bounds that only a wrong unit or sign would pass.
+_PRIORS = {"M_B": ("mag", -30, -5), "H0": (H_UNIT, 5, 1000), "r_d": ("Mpc", 5, 2000)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,10 +171,12 @@ class GaussianPrior:
     std: float
 
     def __post_init__(self) -> None:
-        require_option(self.parameter, "parameter", ("M_B", "H0", "r_d"))
-        require_positive(np.array([self.std], float), "std")
-        check = require_finite if self.parameter == "M_B" else require_positive
-        check(np.array([self.mean], float), "mean")
+        require_option(self.parameter, "parameter", _PRIORS)
+        unit, low, high = _PRIORS[self.parameter]
+        for field, bounds in (("mean", (low, high)), ("std", (0, np.inf))):
+            value = as_floats(getattr(self, field), unit).item()
+            name = f"The {field} of {self.parameter}, in {unit},"
+            object.__setattr__(self, field, require_between(value, name, *bounds))
 
 
 D = TypeVar("D", bound=Dataset)
@@ -202,7 +207,7 @@ def concatenate(datasets: Sequence[D], *, allow_overlap: bool = False) -> D:
                 f"{a.name} holds {a.kind} values and {b.name} {b.kind} values. "
                 "Convert the magnitudes first, with to_distance_modulus(M_B)."
             )
-        if not allow_overlap and _overlap(a, b):
+        if not allow_overlap and overlap(a, b):
             raise ValueError(
                 f"{a.name} and {b.name} share objects, which would count twice. If you have "
                 "removed them, or accept that, pass allow_overlap=True."
@@ -223,7 +228,8 @@ def concatenate(datasets: Sequence[D], *, allow_overlap: bool = False) -> D:
     )
 
 
-def _overlap(a: Dataset, b: Dataset) -> bool:
+def overlap(a: Dataset, b: Dataset) -> bool:
+    """Tell whether two data sets share objects."""
     if are_disjoint_slices(a.cov, b.cov):
         return False
     if a.groups is not None and b.groups is not None and not set(a.groups).isdisjoint(b.groups):

@@ -91,6 +91,8 @@ def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) 
     Pantheon+'s diagonal is half its error column squared, so only large factors count.
     """
     diagonal = matrix.diagonal()
+    if len(z) > 2 and (diagonal == 1).all():
+        raise ValueError("the matrix holds correlations. Multiply it by the errors on both sides.")
     if errors is not None:
         as_total = np.median(diagonal / errors**2)
         as_inverse = np.median(diagonal * errors**2)
@@ -107,6 +109,13 @@ def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) 
             "the matrix is far smaller than the data's errors, as if it held only the "
             "systematics. " + _DECLARE.format("systematics")
         )
+    if errors is not None and len(z) >= 50 and as_total < 3:
+        logs = np.log([diagonal.clip(1e-300), errors**2])
+        if (logs.std(axis=1) > 0.2).all() and np.corrcoef(logs)[0, 1] < 0.4:
+            raise ValueError(
+                "the matrix's diagonal does not follow the error column. Was the table sorted "
+                "without it? If they do belong together, pass cov_kind='total' (--cov-kind total)."
+            )
 
 
 def require_honest_errors(errors: Array, z: Array, smooth: Array) -> None:

@@ -1,5 +1,6 @@
 """Users' own tables of magnitudes, H(z) and BAO."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -67,6 +68,14 @@ def read_hubble_diagram(
         fitted = columns.matches(table, columns.LIGHT_CURVE[0])
         raw = any(str(cell).strip("0., ") for index in fitted for cell in table.columns[index][:99])
         names = columns.MAGNITUDE_BESIDE_LIGHT_CURVES if raw else columns.MAGNITUDE
+        if (
+            value is None
+            and columns.matches(table, columns.RATE[0])
+            and columns.find(table, "value", names) is None
+        ):
+            raise ValueError(
+                "this is a table of H(z). Use read_chronometers, or pass it as --chronometers."
+            )
         if raw and columns.find(table, "value", names, value) is None:
             raise ValueError(
                 "this is a table of light-curve fits, whose mB is the raw peak magnitude. "
@@ -227,7 +236,10 @@ class _Source:
         table.require(z >= 0, z_column, "is a negative redshift")
         table.require(z <= MAX_REDSHIFT, z_column, f"is past the redshift limit of {MAX_REDSHIFT}")
         mistake = "a distance in Mpc" if unit == "mag" else "another unit"
-        fault = f"is not between {low} and {high} {unit}. Is it {mistake}, or are columns swapped"
+        fault = (
+            f"is not between {low} and {high} {unit}".strip()
+            + f": it may be {mistake}, or columns swapped"
+        )
         table.require((y >= low) & (y <= high), y_column, fault)
         return z, y
 
@@ -235,6 +247,8 @@ class _Source:
         self, names: columns.Names, given: Column, unit: str, cov: PathLike | None, kind: str | None
     ) -> Array | None:
         """Return the error column. Beside a total matrix it is optional, and only a yardstick."""
+        if cov is not None and not isinstance(cov, str | os.PathLike):
+            raise TypeError("cov must be a file. For arrays, use HubbleDiagram(z, y, cov).")
         require_option(kind, "cov_kind", (None, *KINDS) if cov else [None])
         if kind in ("total", "inverse"):
             return None

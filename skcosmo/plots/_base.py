@@ -92,6 +92,6 @@ class Display(ABC):
         for panel in axes:
             panel.tick_params(direction="in", which="both", top=True, right=True)
             if panel.get_legend_handles_labels()[0] and not panel.get_legend():
-                panel.legend(fontsize="small", framealpha=0.85, edgecolor="none")
+                panel.legend(fontsize="small", framealpha=0.5, edgecolor="none")
         self.ax_, self.figure_ = ax, axes[0].figure
         return self

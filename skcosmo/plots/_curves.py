@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from .._checks import Array, as_floats
 from .._cosmology.quantities import QUANTITIES
 from .._draws import Draws
-from .._hubble_law import hubble_law, is_distance_modulus
-from ..datasets import Dataset
+from ..datasets import BAO, Chronometers, Dataset
 from ..datasets._mocks import FIDUCIAL_M_B, FIDUCIAL_R_D
 from ..validation import LCDMFit
 from ..validation._truth import Truth
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, plain
+from ._base import BLUE, COLORS, GREY, ORANGE, REDSHIFT, Display, axis_label, plain
 
+#: Orange is kept for the reference.
+_CURVE_COLORS = [shade for shade in COLORS if shade != ORANGE]
 _VIEW = {"w": (-3, 1), "I": (-2, 2), "q": (-2, 3)}
 
 
@@ -31,7 +34,14 @@ def draw_band(
     ax: Any, curve: Draws, color: str, label: str, level: Any = 0, named: bool = True
 ) -> None:
     """Draw the median, and the 68% and 95% bands, minus ``level``."""
-    ax.plot(curve.z, (curve.median - level).clip(-1e6, 1e6), color=color, label=label, zorder=3)
+    ax.plot(
+        curve.z,
+        (curve.median - level).clip(-1e6, 1e6),
+        color=color,
+        label=label,
+        zorder=3,
+        gid="median",
+    )
     for percent, alpha in ((68, 0.3), (95, 0.15)) if len(curve.samples) > 1 else ():
         lower, upper = (np.array(curve.interval(percent / 100)) - level).clip(-1e6, 1e6)
         name = f"{percent}%" if named else None
@@ -72,11 +82,40 @@ def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
 def prior_dominated(estimator: Any, curve: Draws) -> Array:
     """Tell where the curve is outside the data, or most of its variance is the prior's."""
     outside = curve.z > estimator.redshift_range_[1]
-    return (
-        outside | (estimator.prior_share(curve) > 0.5)
-        if hasattr(estimator, "prior_share")
-        else outside
+    if not hasattr(estimator, "prior_share"):
+        return outside
+    # The share is itself a noisy estimate, so short runs above one half mean nothing.
+    return outside | (median_filter(estimator.prior_share(curve), len(curve.z) // 4 + 1) > 0.5)
+
+
+def _reference_line(reference: Any, curve: Draws, known: dict[str, Any]) -> tuple[str, Any]:
+    """Return a reference's label, and its curve as a function of z."""
+    if isinstance(reference, LCDMFit):
+        scale = {name: np.mean(value) for name, value in known.items() if name != "omega_m"}
+        label = rf"ΛCDM, $\Omega_m$ = {reference.omega_m:.3f}"
+        return label, partial(reference.curve, quantity=curve.quantity, **scale)
+    label, magnitude = plain(reference.name or "reference"), known.get("absolute_magnitude")
+    if curve.quantity == "m" and magnitude is None:
+        tightest = np.where(curve.z > 0, curve.std, np.inf).argmin()
+        magnitude = curve.mean[tightest] - reference.distmod(curve.z[tightest]).value
+        label += f", zero point matched at $z$ = {curve.z[tightest]:.2g}"
+    truth = Truth(
+        reference, FIDUCIAL_M_B if magnitude is None else np.mean(magnitude), FIDUCIAL_R_D
     )
+    return label, lambda z: truth.curve(curve.quantity, z) + 0 * z
+
+
+def _measurements_of(quantity: str, data: Any) -> Any:
+    """Return the rows of a data set that measure a quantity."""
+    if isinstance(data, BAO):
+        rows = np.char.add(data.quantity, "/r_d") == quantity
+    else:
+        rows = np.full(
+            len(data), quantity in (["H"] if isinstance(data, Chronometers) else ["m", "mu"])
+        )
+    if not rows.any():
+        raise ValueError(f"{data.name} holds no measurements of {quantity}.")
+    return data if rows.all() else data[rows]
 
 
 @dataclass(eq=False, repr=False)
@@ -105,7 +144,7 @@ class CurveDisplay(Display):
     reference: tuple[str, Any] | None = None
     difference: bool = False
     label: str = "reconstruction"
-    color: str = BLUE
+    color: str | None = None
 
     @classmethod
     def from_estimator(
@@ -118,7 +157,7 @@ class CurveDisplay(Display):
         reference: Any = None,
         difference: bool = False,
         label: str = "reconstruction",
-        color: str = BLUE,
+        color: str | None = None,
         ax: Any = None,
         **known: Any,
     ) -> Self:
@@ -135,54 +174,38 @@ class CurveDisplay(Display):
         data : Dataset, optional
             Measurements of the same quantity.
         reference : LCDMFit or astropy cosmology, optional
-            Drawn dashed. A cosmology's M_B is −19.4 mag, or zero beside distance moduli.
+            Drawn dashed. A cosmology's m is matched to the curve, unless
+            ``absolute_magnitude`` is given; its r_d is 147 Mpc.
         difference : bool, default=False
             Subtract the reference.
         label, color : str
-            Of the curve.
+            Of the curve. Further curves on one Axes get the palette's next colour.
         ax : Axes, optional
             By default a new figure.
         **known
-            ``omega_m`` or ``absolute_magnitude``, for ``reconstruct``.
+            ``omega_m``, ``absolute_magnitude`` or ``H0``, for ``reconstruct``.
 
         Returns
         -------
         CurveDisplay
         """
         curve = estimator.reconstruct(redshift_grid(estimator, z), quantity, **known)
-        line: Any = None
-        if isinstance(reference, LCDMFit):
-            name = rf"ΛCDM, $\Omega_m$ = {reference.omega_m:.3f}"
-            line = (
-                name,
-                lambda z: reference.curve(
-                    z, quantity, absolute_magnitude=known.get("absolute_magnitude")
-                ),
-            )
-        elif reference is not None:
-            moduli = quantity == "m" and is_distance_modulus(
-                np.median(curve.median - hubble_law(curve.z))
-            )
-            truth = Truth(
-                reference,
-                known.get("absolute_magnitude", 0 if moduli else FIDUCIAL_M_B),
-                FIDUCIAL_R_D,
-            )
-            line = plain(reference.name or "reference"), lambda z: truth.curve(quantity, z) + 0 * z
-        elif difference:
+        if difference and reference is None:
             raise ValueError("difference=True needs a reference.")
-        return cls(
-            curve, prior_dominated(estimator, curve), data, line, difference, label, color
-        ).plot(ax)
+        line = None if reference is None else _reference_line(reference, curve, known)
+        data = None if data is None else _measurements_of(quantity, data)
+        hatched = prior_dominated(estimator, curve)
+        return cls(curve, hatched, data, line, difference, label, color).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         curve, ylabel = self.curve, axis_label(self.curve.quantity)
         name, line = self.reference or ("", None)
         level = line if line and self.difference else np.zeros_like
-        first = "68%" not in ax.get_legend_handles_labels()[1]
+        n_earlier = sum(line.get_gid() == "median" for line in ax.lines)
+        first, shade = not n_earlier, self.color or _CURVE_COLORS[n_earlier % len(_CURVE_COLORS)]
         if legend := ax.get_legend():
             legend.remove()  # it lacks this curve
-        draw_band(ax, curve, self.color, plain(self.label), level(curve.z), named=first)
+        draw_band(ax, curve, shade, plain(self.label), level(curve.z), named=first)
         if line:
             ax.plot(
                 curve.z, line(curve.z) - level(curve.z), "--", color=ORANGE, label=name, zorder=4

@@ -50,7 +50,8 @@ def evolution_test(
         The redshifts between the layers: by default those of 0.5, 1 and 1.5 that have data on
         both sides. ``"search"`` finds the best single step, in strides of 0.1.
     method : {"bins", "joint"}, default="bins"
-        ``"bins"`` compares layers of chronometers with one smooth m(z), as paper 2 does.
+        ``"bins"`` compares layers of chronometers with one smooth m(z), as paper 2 does; it
+        leaves out those beyond the last supernova.
         ``"joint"`` puts the steps in a joint fit, where they also break m(z). That is far more
         powerful against a sharp step, but needs single supernovae, not a compressed catalogue.
     n_mocks : int, default=9999
@@ -113,9 +114,11 @@ def _from_bins(
     if inference.random_state is None:
         inference.set_params(random_state=draw_seed(rng))
     inference.fit(X, y, cov=cov)
-    z = inference.chronometers_.z
+    # Beyond the last supernova, a chronometer would test the extrapolation and not M_B.
+    comparison = inference._comparison[inference.chronometers_.z <= inference.redshift_range_[1]]
+    z = comparison.chronometers.z
     at = _step_redshifts(z, steps)
-    offsets, precision = inference._comparison.linearized(inference._posterior.mode)
+    offsets, precision = comparison.linearized(inference._posterior.mode)
     level = precision.sum(axis=0)
     about_constant = precision - np.outer(level, level) / level.sum()
     jumps = (z >= at[:, None]).astype(float)

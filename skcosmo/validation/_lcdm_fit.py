@@ -42,7 +42,7 @@ class LCDMFit:
     parameters: dict[str, float]
     _history: History
 
-    def curve(self, z: Any, quantity: str, *, absolute_magnitude: Any = None) -> Array:
+    def curve(self, z: Any, quantity: str, **known: Any) -> Array:
         """Evaluate the best fit.
 
         Parameters
@@ -51,18 +51,26 @@ class LCDMFit:
             Redshifts.
         quantity : str
             As for ``reconstruct``, and in the same unit.
-        absolute_magnitude : float, optional
-            M_B in mag, which gives a scale to supernovae fitted alone.
+        **known
+            ``absolute_magnitude`` or ``H0``, as for ``reconstruct``.
 
         Returns
         -------
         ndarray of shape (n,)
         """
-        history = self._history.given(absolute_magnitude=absolute_magnitude)
+        history = self._history.given(**known)
         return quantities.reconstruct(history, as_floats(z).ravel(), quantity).samples[0]
 
+    @property
+    def name(self) -> str:
+        """The model: flat, unless the estimator has a fixed ``omega_k``."""
+        omega_k = self._history.parameter("omega_k").item()
+        return f"ΛCDM with Ω_k = {omega_k:g}" if omega_k else "Flat ΛCDM"
+
     def __repr__(self) -> str:
-        return f"Flat ΛCDM: Ω_m = {self.omega_m:.4f} ± {self.omega_m_std:.4f}, χ² = {self.chi2:.2f}"
+        return (
+            f"{self.name}: Ω_m = {self.omega_m:.4f} ± {self.omega_m_std:.4f}, χ² = {self.chi2:.2f}"
+        )
 
 
 def fit_lcdm(estimator: Any, X: Any, y: Any, *, cov: Any = None) -> LCDMFit:
@@ -103,7 +111,8 @@ class Null:
         full = problem.likelihood
         free = (*(name for name in full.free if name != "omega_k"), "omega_m")
         start = {name: value[0] for name, value in full.values(problem.best.parameters).items()}
-        start |= {"omega_k": np.zeros(1), "omega_m": np.array([0.3])}
+        # Fitted curvature starts from zero, and stays there. Fixed curvature holds in both fits.
+        start |= {"omega_k": full.parameters["omega_k"], "omega_m": np.array([0.3])}
         self.likelihood = replace(full, link=dark_energy_link, parameters=start, free=free)
         self.point = self.fit(self.likelihood)
 

@@ -27,8 +27,6 @@ from ._campaign import (
 from ._lcdm_fit import Null, fit_lcdm, innermost_network
 from ._result import SignificanceResult
 
-_HYPOTHESIS = "Flat ΛCDM"
-
 
 @documented
 def lcdm_test(
@@ -46,7 +44,8 @@ def lcdm_test(
 ) -> SignificanceResult:
     """Test flat ΛCDM against the free curve.
 
-    Mocks of the best-fit ΛCDM, probes included, go through the same two fits as the data.
+    Mocks of the best-fit ΛCDM, probes included, go through the same two fits as the data. An
+    estimator's fixed ``omega_k`` holds for ΛCDM too.
 
     Parameters
     ----------
@@ -92,7 +91,7 @@ def lcdm_test(
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return SignificanceResult(_HYPOTHESIS, gain, gains[~failed])
+        return SignificanceResult(null.best.name, gain, gains[~failed])
 
     if statistic == "chi2" and network:
         estimator, X = network, seen
@@ -102,7 +101,7 @@ def lcdm_test(
     observed = _statistic(fit_clone(estimator, X, data.y, data.cov, start), X, data, rows)
     mock = estimator, X, null.imitate(data), map_side_data(null.imitate, side_data(estimator))
     mocks = run_campaign(_refit_one_by_one, (mock, rows), n_mocks, FITS_PER_TASK, *campaign)
-    return SignificanceResult(_HYPOTHESIS, observed, mocks, two_sided=rows is not None)
+    return SignificanceResult(null.best.name, observed, mocks, two_sided=rows is not None)
 
 
 def _batch_of_gains(problem: Problem, null: Any, exact: Array, seeds: Array) -> Array:

@@ -55,5 +55,7 @@ class SignificanceResult:
         else:
             p = f"p = {self.pvalue:.2g}, or {abs(ndtri(self.pvalue / 2)):.1f}σ"
         verdict = "rejected" if self.pvalue <= 0.05 else "not rejected"
+        if self.is_bound and self.pvalue > 0.05:
+            verdict = "not tested by so few mocks"
         step = "" if self.step_redshift is None else f"; best step at z = {self.step_redshift:.3g}"
         return f"{self.hypothesis} is {verdict} at the 5% level ({p}{step})."
