@@ -120,6 +120,7 @@ BAD_TABLES = {
     "line 2, column 'mu': an empty cell": CSV.replace("36.7", ""),
     "line 2, column 'z': 'n/a'": CSV.replace("0.05", "n/a"),
     "line 2, column 'z': '#DIV/0!'": CSV.replace("0.05", "#DIV/0!"),
+    "line 1, column 2: an empty cell": "0.02,,\n" + lines("{},{},{}"),
     "line 1 has 2 fields": lines("{} {} {}").replace(" 0.15", ""),
     "line 4, column 'z'.* negative redshift": CSV.replace("0.1,", "-0.1,"),
     "redshift limit": CSV.replace("0.1,", "30000,"),

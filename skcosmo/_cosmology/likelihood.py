@@ -27,17 +27,19 @@ class Term:
     rest: Array
 
     @classmethod
-    def compress(cls, seen: Observable, rows: Array | None = None, noise: Any = 0.0) -> Self:
+    def compress(
+        cls, seen: Observable, rows: Array | None = None, noise: Array | None = None
+    ) -> Self:
         """Reduce the measurements, or some rows of them, with their full covariance.
 
         ``noise`` of shape (n, B) is added to the values, and gives each member its own target.
         """
-        values = seen.values[:, None] + noise
         cov = seen.cov if rows is None else seen.cov[rows]
 
         def augmented(own: Any) -> Array:
             own = own if rows is None else rows[own]
-            return np.hstack([seen.basis(own), values[own]])
+            values = seen.values[own, None] + (0 if noise is None else noise[own])
+            return np.hstack([seen.basis(own), values])
 
         return cls._from_gram(seen, cov.gram(augmented)[None])
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, require_positive
 from .._covariance import Covariance
 from .._hubble_law import hubble_law
 from ..datasets import BAO, Chronometers, GaussianPrior, HubbleDiagram
@@ -57,6 +57,7 @@ def observe(data: Any, state: Symbols) -> Observable:  # noqa: ARG001
 
 @observe.register
 def _magnitudes(data: HubbleDiagram, state: Symbols) -> Observable:
+    require_positive(data.z, "The redshifts of magnitudes")
     remainder = data.y - hubble_law(data.z)
     level = remainder.mean()  # taken out of both sides, so that χ² loses no digits
     smooth = formulas.magnitude_remainder(state, state.z) - state.constant(level)

@@ -72,7 +72,8 @@ class Batches:
         self.rows, self.size, self.rng = rows, batch_size or len(rows), rng
 
     def __iter__(self) -> Iterator[Array]:
-        rows = self.rows if self.rng is None else self.rng.permutation(self.rows)
+        whole = self.rng is None or self.size >= len(self.rows)
+        rows = self.rows if whole else self.rng.permutation(self.rows)
         return (rows[chunk] for chunk in chunks(len(rows), self.size))
 
 

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
 
 from .._checks import Array
@@ -15,7 +16,7 @@ def scaled_to_scatter(z: Array, smooth: Array, relative: Covariance) -> Covarian
 
     A row that repeats another exactly is that measurement with more weight, not a new one.
     """
-    n_measurements = len(np.unique(z + 1j * smooth))
+    n_measurements = len(pd.unique(z + 1j * smooth))
     n_terms = int(np.clip(2 + len(np.unique(z)) // 8, 2, 12))
     grid, values = Grid.up_to(z.max(), n_terms), smooth - smooth.mean()
     gram = relative.gram(lambda rows: np.column_stack([grid.basis(z[rows]), values[rows]]))

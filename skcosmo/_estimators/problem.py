@@ -80,6 +80,8 @@ class Problem:
         """Cut n members into even chunks that stay near the processor's cache."""
         layers = self.prior.architecture
         per_member = layers.n_weights + len(self.likelihood.grid) * sum(layers.hidden)
+        if self.rows is not None:  # each member then has its own copy of the rows
+            per_member += len(self.rows.values) // 16
         most = int(np.clip(_CHUNK_NUMBERS // per_member, 1, 256))
         return chunks(n, ceil(n / ceil(n / most)))
 

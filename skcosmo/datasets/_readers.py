@@ -16,8 +16,9 @@ from .._hubble_law import MAG, hubble_law
 from . import _columns as columns
 from ._columns import Column
 from ._containers import BAO, Chronometers, HubbleDiagram
+from ._formats import read_table
 from ._matrices import KINDS, read_matrix, require_honest_errors, require_total, total_covariance
-from ._tables import Table, read_table
+from ._tables import Table
 
 _PLAUSIBLE_MAGNITUDES = 5, 60
 _PLAUSIBLE_RATES = 10, 100_000

@@ -79,9 +79,10 @@ def lcdm_test(
     null = Null(problem)
 
     if statistic == "chi2" and network and network.solver == "gauss-newton":
+        problem = problem.compressed()
         gain = null.best.chi2 - problem.likelihood.chi2(problem.reference).item()
         arguments = (
-            problem.compressed(),
+            problem,
             null.likelihood,
             null.likelihood.predicted_targets(null.point),
         )
