@@ -102,6 +102,6 @@ def test_curves_on_one_axes_differ_and_data_must_measure_the_quantity(inference,
     with pytest.raises(ValueError, match="no measurements of q"):
         plots.CurveDisplay.from_estimator(inference, "q", data=survey)
     display = plots.CurveDisplay.from_estimator(
-        inference, "m", reference=lcdm.clone(name="low", H0=50), difference=True
+        inference, "m", reference=type(lcdm)(50, 0.3), difference=True
     )
     assert abs(display.ax_.lines[0].get_ydata()).min() < 0.01
