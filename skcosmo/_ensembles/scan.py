@@ -1,5 +1,6 @@
 """Paper 1's scan over the matter density."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -85,7 +86,14 @@ def omega_m_scan(
     X, rng = as_table(X), as_generator(estimator.random_state)
     cov = cov if cov is None else as_covariance(cov, len(y))
     models = [clone(estimator).set_params(estimator__omega_m=float(value)) for value in values]
-    problems = [model._fit_best(X, y, cov, None, rng) for model in models]
+    # Too high an Ω_m fits badly, which is the scan's result and no fault: only the best may warn.
+    problems, complaints = [], []
+    for model in models:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            problems.append(model._fit_best(X, y, cov, None, rng))
+        complaints.append(caught)
+    for complaint in complaints[np.argmin([model.estimator_.chi2_ for model in models])]:
+        warnings.warn(complaint.message, stacklevel=2)
 
     finest = max(problems, key=lambda problem: len(problem.likelihood.grid))
     parameters = {**finest.likelihood.parameters, "omega_m": values.repeat(n)}

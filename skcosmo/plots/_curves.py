@@ -31,9 +31,15 @@ def redshift_grid(estimator: Any, z: Any = None) -> Array:
 
 
 def draw_band(
-    ax: Any, curve: Draws, color: str, label: str, level: Any = 0, named: bool = True
+    ax: Any,
+    curve: Draws,
+    color: str,
+    label: str,
+    level: Any = 0,
+    named: bool = True,
+    n_bands: int = 2,
 ) -> None:
-    """Draw the median, and the 68% and 95% bands, minus ``level``."""
+    """Draw the median, and the 68% and then the 95% band, minus ``level``."""
     ax.plot(
         curve.z,
         (curve.median - level).clip(-1e6, 1e6),
@@ -42,7 +48,7 @@ def draw_band(
         zorder=3,
         gid="median",
     )
-    for percent, alpha in ((68, 0.3), (95, 0.15)) if len(curve.samples) > 1 else ():
+    for percent, alpha in ((68, 0.3), (95, 0.15))[:n_bands] if len(curve.samples) > 1 else ():
         lower, upper = (np.array(curve.interval(percent / 100)) - level).clip(-1e6, 1e6)
         name = f"{percent}%" if named else None
         ax.fill_between(

@@ -124,9 +124,17 @@ class OmegaMScanDisplay(Display):
     def _draw(self, top: Any, middle: Any, bottom: Any) -> None:
         scan, z = self.scan, redshift_grid(self.scan.estimators[0])
         curves, losses = [model.reconstruct(z, "I") for model in scan.estimators], scan.to_frame()
+        n_bands = 2 if len(curves) <= 3 else 1  # more would hide each other
         bottom.plot(scan.omega_m, scan.loss, color="0.7", linewidth=0.8)
         for i, (value, model) in enumerate(zip(scan.omega_m, scan.estimators, strict=True)):
-            draw_band(top, curves[i], color(i), _omega_label(value), named=i == len(curves) - 1)
+            draw_band(
+                top,
+                curves[i],
+                color(i),
+                _omega_label(value),
+                named=i == len(curves) - 1,
+                n_bands=n_bands,
+            )
             middle.plot(
                 z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value)
             )

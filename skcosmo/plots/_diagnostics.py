@@ -43,7 +43,8 @@ class TrainingCurveDisplay(Display):
             (self.validation, "validation", ORANGE),
         ):
             if len(curve):
-                ax.semilogy(np.arange(len(curve)) + 1, curve, color=shade, label=name)
+                ax.plot(np.arange(len(curve)) + 1, curve, color=shade, label=name)
+        ax.set_yscale("log" if max(self.training) > 10 * min(self.training) else "linear")
         labels = ("Epoch", r"$\chi^2$ per row") if self.by_epoch else ("Step", r"$\chi^2$ + prior")
         ax.set(xlabel=labels[0], ylabel=labels[1])
 
