@@ -8,6 +8,7 @@ Needs the full catalogues. Each case has its own seed, made from its name.
 import argparse
 import zlib
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -333,14 +334,22 @@ def sensitivity():
 
 
 def releases():
-    rows = []
+    rows, network = [], sk.MagnitudeANN(probes=[datasets.fetch_desi_dr2()])
     for fetch in (datasets.fetch_pantheon_plus, datasets.fetch_des_dovekie, datasets.fetch_union3):
-        data, network = fetch(), sk.MagnitudeANN(probes=[datasets.fetch_desi_dr2()])
-        result = lcdm_test(
-            network, data.X, data.y, cov=data.cov, n_mocks=9999, n_jobs=options.jobs, random_state=0
+        data = fetch()
+        test = partial(
+            lcdm_test, network, data.X, data.y, cov=data.cov, n_mocks=4999, n_jobs=options.jobs
+        )
+        gains, pvalues = np.transpose(
+            [(r.statistic, r.pvalue) for r in (test(random_state=s) for s in range(5))]
         )
         rows.append(
-            {"DESI DR2 with": data.name, "gain in χ²": result.statistic, "p": result.pvalue}
+            {
+                "DESI DR2 with": data.name,
+                "gain in χ²": span(gains, "{:.1f}"),
+                "median p": f"{np.median(pvalues):.3f}",
+                "p over 5 seeds": span(pvalues, "{:.3f}"),
+            }
         )
     show("lcdm_test on real joint fits", pd.DataFrame(rows))
 

@@ -25,6 +25,7 @@ import torch
 from common import LCDM, M_B, enlarged, show
 from scipy import linalg
 from sklearn.model_selection import GridSearchCV
+from torch.utils.flop_counter import FlopCounterMode
 
 import skcosmo as sk
 from skcosmo import datasets
@@ -150,7 +151,7 @@ def matrix_products():
 
 
 def kernel():
-    """Return one training of 200 members alone. It takes four steps."""
+    """Return one training of 200 members alone."""
     data = supernovae()
     problem = sk.MagnitudeANN()._fit(
         data.X, data.y, data.cov, None, rng := np.random.default_rng(0)
@@ -253,3 +254,12 @@ if __name__ == "__main__":
         (f"{a} / {b}", seconds[a] / seconds[b], goal) for a, b, goal in RATIOS if {a, b} <= {*rows}
     ]
     show("Ratios of time", pd.DataFrame(ratios, columns=["jobs", "ratio", "target"]))
+    if {"kernel", "matmul 2000"} <= {*rows}:
+        run = kernel()
+        with FlopCounterMode(display=False) as counter:
+            run()
+        ours, peak = (
+            counter.get_total_flops() / seconds["kernel"],
+            2 * 2000**3 / seconds["matmul 2000"],
+        )
+        print(f"\nOn one thread, training does {ours / 1e9:.1f} GFLOP/s of {peak / 1e9:.0f}.")
