@@ -7,7 +7,6 @@ Needs the full catalogues. Each case has its own seed, made from its name.
 
 import argparse
 import zlib
-from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -20,6 +19,7 @@ from sklearn.frozen import FrozenEstimator
 
 import skcosmo as sk
 from skcosmo import datasets
+from skcosmo.datasets._mocks import add_noise
 from skcosmo.validation import coverage, evolution_test, lcdm_test
 
 ENSEMBLES = {"bootstrap": sk.BootstrapRegressor, "dropout": sk.MCDropoutRegressor}
@@ -72,10 +72,6 @@ def magnitude_mock(kind, sn, cc, rng):
     layers = inference.fit(sn.X, sn.y, cov=sn.cov).layer_bins()
     pull = (inference.absolute_magnitude_ - M_B) / inference.absolute_magnitude_std_
     return [pull, *((layers["lower"] < M_B) & (layers["upper"] > M_B))]
-
-
-def add_noise(data, rng):
-    return replace(data, y=data.y + data.cov.sample(1, rng)[0])
 
 
 def exact(truth, *like, **known):

@@ -144,7 +144,6 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
             network.redshift_column_,
             network.redshift_range_,
         )
-        self._fold = None
         return problem
 
     def _store(self, problem: Problem, draws: Ensemble) -> None:

@@ -16,7 +16,7 @@ from .._draws import Draws
 from .._hubble_law import H_UNIT
 from .._parallel import chunks
 from . import inputs
-from .folds import Fold, remember_fold
+from .folds import Fold, in_unrouted_search, remember_fold
 
 #: Draws × redshifts that a prediction holds at once.
 CELLS = 2**19
@@ -61,7 +61,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
     random_state: Seed
     parameters_: pd.DataFrame
     _history: History
-    _fold: Fold | None
+    _fold: Fold | None = None
 
     @property
     @abstractmethod
@@ -99,7 +99,8 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         with inputs.all_or_nothing(self):
             X = inputs.as_table(X)
             self._fit(X, y, cov, sample_weight, as_generator(self.random_state))
-            self._fold = None if cov is None else remember_fold(self._redshifts(X), y, cov)
+            needs_fold = cov is not None and in_unrouted_search()
+            self._fold = remember_fold(self._redshifts(X), y, cov) if needs_fold else None
         return self
 
     def reconstruct(

@@ -41,10 +41,8 @@ class Fold(NamedTuple):
         return self.whole[rows] if np.array_equal(self.keys[rows], wanted) else None
 
 
-def remember_fold(z: Array, y: Any, cov: Any) -> Fold | None:
-    """Return what ``score`` will need, if this fit is one fold of an unrouted search."""
-    if cov is None or get_config()["enable_metadata_routing"] or not _in_cross_validation():
-        return None
+def remember_fold(z: Array, y: Any, cov: Any) -> Fold:
+    """Return what ``score`` will need after the fit of one fold of an unrouted search."""
     if isinstance(cov, Covariance) and cov._parent:
         whole, rows = cov._parent
         if whole._labels:
@@ -54,6 +52,9 @@ def remember_fold(z: Array, y: Any, cov: Any) -> Fold | None:
     raise ValueError(f"Cross-validation would fit with cov but score without it. {ROUTING_FIX}")
 
 
-def _in_cross_validation() -> bool:
+def in_unrouted_search() -> bool:
+    """Tell whether scikit-learn is fitting a fold that it will score without ``cov``."""
+    if get_config()["enable_metadata_routing"]:
+        return False
     # Nothing else tells: a fold's slice of a plain array looks like any other array.
     return any(frame.f_code.co_name == "_fit_and_score" for frame, _ in traceback.walk_stack(None))

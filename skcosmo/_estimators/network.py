@@ -219,7 +219,6 @@ class NetworkRegressor(CurveRegressor):
         self.parameters_ = report(fit.history, problem.likelihood.free)
         self.loss_curve_, self.validation_loss_curve_ = trained.loss_curve, trained.validation_curve
         self.n_iter_, self.n_nodes_ = len(trained.loss_curve), members.n_nodes
-        self._fold = None
         if not self.converged_:
             message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
