@@ -67,7 +67,7 @@ def band_summary(table):
 
 
 def magnitude_mock(kind, sn, cc, rng):
-    sn, cc = add_noise(sn, rng), add_noise(cc, rng)
+    sn, cc = add_noise([sn, cc], rng)
     inference = sk.AbsoluteMagnitudeInference(kind(), cc, random_state=rng)
     layers = inference.fit(sn.X, sn.y, cov=sn.cov).layer_bins()
     pull = (inference.absolute_magnitude_ - M_B) / inference.absolute_magnitude_std_
@@ -209,12 +209,12 @@ def shallow():
 
 
 def lcdm_mock(network, data, rng):
-    data = add_noise(data, rng)
+    (data,) = add_noise([data], rng)
     return lcdm_test(network, data.X, data.y, cov=data.cov, n_mocks=99, random_state=rng).pvalue
 
 
 def evolution_mock(sn, cc, rng):
-    sn, cc = add_noise(sn, rng), add_noise(cc, rng)
+    sn, cc = add_noise([sn, cc], rng)
     inference = sk.AbsoluteMagnitudeInference(None, cc, random_state=rng).fit(
         sn.X, sn.y, cov=sn.cov
     )

@@ -29,6 +29,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import skcosmo as sk
 from skcosmo import datasets
+from skcosmo._engine import Members
 from skcosmo.validation import lcdm_test
 
 Z = np.linspace(0.05, 1.5, 100)
@@ -153,10 +154,10 @@ def matrix_products():
 def kernel():
     """Return one training of 200 members alone."""
     data = supernovae()
-    problem = sk.MagnitudeANN()._fit(
-        data.X, data.y, data.cov, None, rng := np.random.default_rng(0)
-    )
-    return partial(problem.train, problem.random_networks(200, rng), problem.likelihood, rng)
+    best = sk.MagnitudeANN().fit(data.X, data.y, cov=data.cov).best_fit_
+    problem, start = best.problem, best.start.parameters.repeat(200, axis=0)
+    networks = problem.prior.draw(problem.likelihood.space.grid, 200, np.random.default_rng(0))
+    return partial(problem.solver.train, Members(start, networks), problem.likelihood)
 
 
 def jobs(share):

@@ -1,5 +1,7 @@
 """The package's limits, and checks on numbers that name the row at fault."""
 
+import hashlib
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -13,17 +15,6 @@ MAX_REDSHIFT = 200
 MAX_ROWS = 20_000_000
 MAX_DENSE_ROWS = 30_000
 MAX_MEMBERS = 100_000
-
-
-def as_floats(values: Any, *units: str) -> Array:
-    """Convert to float64: masked entries to NaN, and a quantity to the first unit that fits."""
-    if units and getattr(values, "unit", None) not in (None, ""):
-        unit = next(filter(values.unit.is_equivalent, units), units[0])
-        numbers = as_floats(getattr(values, "unmasked", values).value)
-        return np.where(getattr(values, "mask", False), np.nan, values.unit.to(unit, numbers))
-    if np.ma.is_masked(values):
-        return np.where(np.ma.getmaskarray(values), np.nan, np.ma.getdata(values).astype(float))
-    return np.asarray(values, dtype=float)
 
 
 def require(valid: Array, values: Array, name: str, rule: str) -> None:
@@ -50,7 +41,7 @@ def require_redshifts(z: Array) -> None:
     require((z >= 0) & (z <= MAX_REDSHIFT), z, "Redshifts", f"between 0 and {MAX_REDSHIFT}")
 
 
-def require_count(count: Any, name: str, least: int, limit: int) -> None:
+def require_count(count: object, name: str, least: int, limit: int) -> None:
     """Refuse a size that is no whole number, too small, or past its limit."""
     if not isinstance(count, Integral) or not least <= int(count) <= limit:
         raise ValueError(
@@ -58,7 +49,9 @@ def require_count(count: Any, name: str, least: int, limit: int) -> None:
         )
 
 
-def require_between(value: Any, name: str, low: float, high: float, closed: bool = False) -> float:
+def require_between(
+    value: object, name: str, low: float, high: float, closed: bool = False
+) -> float:
     """Return a parameter that is a number in an interval, which is open or closed on the left."""
     number = float(value) if isinstance(value, Real) else np.nan
     if not (low < number < high or (closed and number == low)):
@@ -67,7 +60,7 @@ def require_between(value: Any, name: str, low: float, high: float, closed: bool
     return number
 
 
-def require_option(value: Any, name: str, options: Any) -> None:
+def require_option(value: object, name: str, options: Iterable[object]) -> None:
     """Refuse a value that is not one of the options, and list them."""
     if value not in list(options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
@@ -83,3 +76,9 @@ def as_generator(seed: Seed) -> np.random.Generator:
 def draw_seed(rng: np.random.Generator) -> int:
     """Draw an integer that scikit-learn, torch and numpy all accept as a seed."""
     return int(rng.integers(2**31))
+
+
+def fingerprint(*arrays: Array) -> int:
+    """Return a number that differs between arrays, unless they agree to three decimals."""
+    rounded = (np.round(array, 3) + 0.0 for array in arrays)  # the sum turns −0 into 0
+    return int.from_bytes(hashlib.sha256(b"".join(a.tobytes() for a in rounded)).digest()[:8])

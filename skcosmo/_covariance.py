@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from copy import copy
 from itertools import combinations_with_replacement
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ._checks import (
     MAX_DENSE_ROWS,
     MAX_ROWS,
     Array,
     Seed,
-    as_floats,
     as_generator,
+    require_between,
     require_count,
     require_finite,
     require_positive,
 )
-from ._hubble_law import H_UNIT
-from ._noise import Blocks, Dense, LowRank, Noise
+from ._noise import Blocks, Dense, LowRank, Noise, TallMatrix
+from ._units import Unit, as_floats, standard_unit, unit_of
 
 #: Largest asymmetry, as a correlation coefficient, that counts as rounding in a file.
 _ASYMMETRY = 1e-4
 _TILE = 200
-_UNITS, _SQUARED_UNITS = ("mag", H_UNIT), ("mag2", "km2 / (Mpc2 s2)")
 
 
 class Covariance:
@@ -53,10 +53,12 @@ class Covariance:
     _noise: Noise
     #: For a slice: the covariance that it was cut from, and its rows there.
     _parent: tuple["Covariance", Array] | None = None
-    #: For a data set's covariance: the redshifts and values that it describes.
-    _labels: tuple[Array, Array] | None = None
+    #: For a data set's covariance: that data set.
+    _describes: Any = None
+    #: The errors' unit, if they came with one. Otherwise it is that of the measurements.
+    _unit: Unit | None = None
 
-    def __init__(self, matrix: Any) -> None:
+    def __init__(self, matrix: ArrayLike) -> None:
         shape = np.shape(matrix)
         if len(shape) not in (1, 2) or shape[0] != shape[-1]:
             raise ValueError(
@@ -66,7 +68,9 @@ class Covariance:
             )
         limit = MAX_ROWS if len(shape) == 1 else MAX_DENSE_ROWS
         require_count(shape[0], "The number of rows of the covariance", 1, limit)
-        matrix = as_floats(matrix, *_SQUARED_UNITS)
+        if (squared_unit := unit_of(matrix)) is not None:
+            self._unit = standard_unit(squared_unit**0.5)
+        matrix = as_floats(matrix, None if self._unit is None else self._unit**2)
         variances = matrix if matrix.ndim == 1 else matrix.diagonal()
         require_positive(variances, "The variances of a positive definite covariance")
         if matrix.ndim == 1 or (not matrix[0, 1:].any() and np.count_nonzero(matrix) == shape[0]):
@@ -76,7 +80,7 @@ class Covariance:
             self._noise.factor  # noqa: B018 (refuses a matrix that is not positive definite)
 
     @classmethod
-    def from_errors(cls, sigma: Any, systematics: Any = None) -> Self:
+    def from_errors(cls, sigma: ArrayLike, systematics: ArrayLike | None = None) -> Self:
         """Build diag(sigma²) + U Uᵀ.
 
         Parameters
@@ -93,22 +97,25 @@ class Covariance:
         """
         if np.ndim(sigma) != 1:
             raise ValueError(f"sigma must hold one error per row, not shape {np.shape(sigma)}.")
-        require_count(len(sigma), "The number of rows of the covariance", 1, MAX_ROWS)
-        sigma = as_floats(sigma, *_UNITS).copy()
+        require_count(np.size(sigma), "The number of rows of the covariance", 1, MAX_ROWS)
+        if systematics is None:
+            systematics = np.empty((np.size(sigma), 0))
+        # Both are in the unit of whichever has one.
+        unit = unit_of(sigma) or unit_of(systematics)
+        sigma, shifts = as_floats(sigma, unit).copy(), as_floats(systematics, unit)
         require_positive(sigma, "Errors")
-        shifts = (
-            np.empty((len(sigma), 0)) if systematics is None else as_floats(systematics, *_UNITS)
-        )
         if shifts.ndim not in (1, 2) or len(shifts) != len(sigma):
             raise ValueError(f"systematics must have {len(sigma)} rows, not shape {shifts.shape}.")
         noise = LowRank(sigma, shifts[:, None] if shifts.ndim == 1 else shifts)
         require_finite(noise.variances, "Systematics")
-        return cls._from_noise(noise)
+        if unit is None:
+            return cls._from_noise(noise)
+        return cls._from_noise(noise.scaled(unit.to(standard_unit(unit))), standard_unit(unit))
 
     @classmethod
-    def _from_noise(cls, noise: Noise) -> Self:
+    def _from_noise(cls, noise: Noise, unit: Unit | None = None) -> Self:
         cov = cls.__new__(cls)
-        cov._noise = noise
+        cov._noise, cov._unit = noise, unit
         return cov
 
     @property
@@ -126,7 +133,7 @@ class Covariance:
         """Whether the errors are independent."""
         return self._noise.independent
 
-    def chi2(self, residuals: Any) -> float:
+    def chi2(self, residuals: ArrayLike) -> float:
         """Compute rᵀ C⁻¹ r.
 
         Parameters
@@ -138,9 +145,9 @@ class Covariance:
         -------
         float
         """
-        return self.gram(as_floats(residuals).reshape(len(self), 1)).item()
+        return self.gram(as_floats(residuals, self._unit).reshape(len(self), 1)).item()
 
-    def gram(self, matrix: Any) -> Array:
+    def gram(self, matrix: ArrayLike | TallMatrix) -> Array:
         """Compute Aᵀ C⁻¹ A, the normal matrix of generalised least squares.
 
         Parameters
@@ -152,7 +159,39 @@ class Covariance:
         -------
         ndarray of shape (k, k)
         """
-        return self._noise.gram(matrix if callable(matrix) else as_floats(matrix).__getitem__)
+        if callable(matrix):
+            return self._noise.gram(matrix)
+        whole = as_floats(matrix, self._unit)
+        return self._noise.gram(lambda rows: whole[rows])
+
+    def whiten(self, matrix: ArrayLike) -> Array:
+        """Compute W A, for a W with Wᵀ W = C⁻¹, so that the result's noise is white.
+
+        Parameters
+        ----------
+        matrix : array-like of shape (n, k)
+            A, in the measurements' unit.
+
+        Returns
+        -------
+        ndarray of shape (n, k)
+        """
+        return self._noise.whiten(as_floats(matrix, self._unit))
+
+    def scaled(self, factor: float) -> Self:
+        """Multiply every error by a factor, and so the matrix by its square.
+
+        Parameters
+        ----------
+        factor : float
+            Above zero.
+
+        Returns
+        -------
+        Covariance
+        """
+        factor = require_between(factor, "factor", 0, np.inf)
+        return self._from_noise(self._noise.scaled(factor), self._unit)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Array:
         """Draw Gaussian noise with this covariance.
@@ -182,15 +221,15 @@ class Covariance:
         rows = np.atleast_1d(np.arange(len(self))[key])
         if len(rows) == 0:
             raise ValueError("The selection holds no rows.")
-        cut = self._from_noise(self._noise.take(rows))
+        cut = self._from_noise(self._noise.take(rows), self._unit)
         cut._parent = self, rows
         return cut
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         require_count(len(self), "The number of rows of a dense covariance", 1, MAX_DENSE_ROWS)
         return self._noise.dense().astype(dtype or float, copy=False)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self  # immutable, and scikit-learn's clone would copy it for every fit
 
     def __repr__(self) -> str:
@@ -231,13 +270,27 @@ def _symmetrized(matrix: Array) -> Array:
     return result
 
 
-def as_covariance(cov: Any, n_rows: int) -> Covariance:
-    """Accept every form that ``cov`` may take, for ``n_rows`` measurements."""
-    if not isinstance(cov, Covariance):
-        cov = Covariance(cov)
-    if len(cov) != n_rows:
-        raise ValueError(f"The covariance has {len(cov)} rows, but the data have {n_rows}.")
-    return cov
+CovarianceLike: TypeAlias = Covariance | ArrayLike
+
+
+def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -> Covariance:
+    """Accept every form that ``cov`` may take, and convert it as ``as_floats(y, unit)`` does y."""
+    cov = cov if isinstance(cov, Covariance) else Covariance(cov)
+    if len(cov) != np.size(y):
+        raise ValueError(f"The covariance has {len(cov)} rows, but the data have {np.size(y)}.")
+    # A data set's covariance was converted with its values. Any other bare one is in y's unit.
+    given = cov._unit or (None if described(cov) else unit_of(y))
+    if given is None:
+        return cov
+    if unit is None:
+        unit = standard_unit(unit_of(y) or given)
+    factor = given.to(unit)
+    return cov if factor == 1 else Covariance._from_noise(cov._noise.scaled(factor))
+
+
+def floored(cov: Covariance, least_errors: Array) -> Covariance:
+    """Raise each row's own error to at least the given one."""
+    return Covariance._from_noise(cov._noise.floored(least_errors))
 
 
 def join(parts: Sequence[Covariance]) -> Covariance:
@@ -246,8 +299,10 @@ def join(parts: Sequence[Covariance]) -> Covariance:
     roots = list({id(root._noise): root._noise for root, _ in origins}.values())
     owner = np.concatenate([np.full(len(rows), roots.index(root._noise)) for root, rows in origins])
     rows = np.concatenate([rows for _, rows in origins])
+    if len(roots) == 1:
+        return origins[0][0][rows]
     blocks = [root.take(rows[owner == index]) for index, root in enumerate(roots)]
-    return Covariance._from_noise(blocks[0] if len(blocks) == 1 else Blocks(blocks, owner))
+    return Covariance._from_noise(Blocks(blocks, owner))
 
 
 def are_disjoint_slices(first: Covariance, second: Covariance) -> bool:
@@ -256,8 +311,30 @@ def are_disjoint_slices(first: Covariance, second: Covariance) -> bool:
     return root._noise is other._noise and not np.isin(rows, other_rows).any()
 
 
-def labelled(cov: Covariance, z: Array, y: Array) -> Covariance:
-    """Return the same covariance, now knowing the measurements that it describes."""
+class Description(NamedTuple):
+    """The data set that a covariance was cut from, its covariance, and the rows of the cut."""
+
+    data: Any
+    cov: Covariance
+    #: None if nothing was cut.
+    rows: Array | None
+
+
+def described(cov: object) -> Description | None:
+    """Find the data set that a covariance belongs to, if any."""
+    rows = None
+    while isinstance(cov, Covariance):
+        if cov._describes is not None:
+            return Description(cov._describes, cov, rows)
+        if cov._parent is None:
+            break
+        cov, within = cov._parent
+        rows = within if rows is None else within[rows]
+    return None
+
+
+def describing(cov: Covariance, data: object) -> Covariance:
+    """Return the same covariance, now knowing the data set that it belongs to."""
     known = copy(cov)
-    known._labels = z, y
+    known._describes = data
     return known

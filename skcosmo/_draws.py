@@ -128,8 +128,13 @@ class Draws:
                 stored = dict(np.load(file))
             version = int(stored["format_version"])
             if version <= FORMAT_VERSION:
-                names = str(stored["quantity"]), str(stored["unit"])
-                return cls(stored["z"], stored["samples"], *names, stored["singular"])
+                z, samples, singular = stored["z"], stored["samples"], stored["singular"]
+                if not (z.ndim == 1 and samples.shape[1:] == z.shape == singular.shape):
+                    raise ValueError("The arrays' shapes do not match.")
+                if not (len(samples) and singular.dtype == bool):
+                    raise ValueError("There are no draws, or singular is no mask.")
+                numbers = z.astype(float, casting="safe"), samples.astype(float, casting="safe")
+                return cls(*numbers, stored["quantity"].item(), stored["unit"].item(), singular)
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
         raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")

@@ -10,7 +10,6 @@ C_LIGHT = 299_792.458
 MAG = 5 / np.log(10)
 #: m − M of a source 1 Mpc away.
 MODULUS_AT_1_MPC = 25.0
-H_UNIT = "km / (Mpc s)"
 
 
 def hubble_law(z: Array) -> Array:
@@ -20,9 +19,10 @@ def hubble_law(z: Array) -> Array:
         return MAG * (x + np.log(x))
 
 
-def is_distance_modulus(offset: float) -> bool:
-    """Tell from y − hubble_law(z): about 43 for distance moduli, and 24 for supernovae's m."""
-    return bool(offset > 33.5)
+def follows_hubble_law(z: Array, y: Array) -> bool:
+    """Tell whether the Hubble law explains most of the spread of y."""
+    with np.errstate(all="ignore"):
+        return bool(np.std(y - hubble_law(z)) < y.std() / 3)
 
 
 def luminosity_distance(modulus: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,7 @@ from scipy import linalg
 from ._checks import Array
 
 #: Gives the requested rows of a tall matrix, so that the whole never has to exist.
-Rows = Callable[[Any], Array]
+TallMatrix: TypeAlias = Callable[[slice | Array], Array]
 
 _CHUNK = 4096
 
@@ -27,11 +27,20 @@ class Noise(Protocol):
     def take(self, rows: Array) -> "Noise":
         """Return the matrix of these rows and columns."""
 
-    def gram(self, matrix: Rows) -> Array:
+    def gram(self, matrix: TallMatrix) -> Array:
         """Return Aᵀ C⁻¹ A."""
+
+    def whiten(self, matrix: Array) -> Array:
+        """Return W A, for some W with Wᵀ W = C⁻¹."""
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return n rows of Gaussian noise."""
+
+    def scaled(self, factor: float) -> "Noise":
+        """Return the matrix for errors that are ``factor`` times as large."""
+
+    def floored(self, least_errors: Array) -> "Noise":
+        """Return the matrix with no row's own error below these."""
 
 
 class Dense:
@@ -68,13 +77,23 @@ class Dense:
     def take(self, rows: Array) -> "Dense":
         return Dense(self.matrix.take(rows, axis=0).take(rows, axis=1))
 
-    def gram(self, matrix: Rows) -> Array:
-        white = linalg.blas.dtrsm(1.0, self.factor, matrix(slice(None)), lower=True)
+    def gram(self, matrix: TallMatrix) -> Array:
+        white = self.whiten(matrix(slice(None)))
         return linalg.blas.dgemm(1.0, white, white, trans_a=True)  # numpy's threads would fight
+
+    def whiten(self, matrix: Array) -> Array:
+        return linalg.blas.dtrsm(1.0, self.factor, matrix, lower=True)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         normal = rng.standard_normal((n, len(self.matrix)))
         return linalg.blas.dtrmm(1.0, self.factor, normal.T, lower=True).T
+
+    def scaled(self, factor: float) -> "Dense":
+        return Dense(factor**2 * self.matrix)
+
+    def floored(self, least_errors: Array) -> "Dense":
+        missing = np.maximum(least_errors**2 - self.variances, 0)
+        return Dense(self.matrix + np.diag(missing)) if missing.any() else self
 
 
 class LowRank:
@@ -91,7 +110,7 @@ class LowRank:
     def take(self, rows: Array) -> "LowRank":
         return LowRank(self.errors[rows], self.systematics[rows])
 
-    def gram(self, matrix: Rows) -> Array:
+    def gram(self, matrix: TallMatrix) -> Array:
         total: Any = 0.0
         for start in range(0, len(self.errors), _CHUNK):
             rows = slice(start, start + _CHUNK)
@@ -102,9 +121,30 @@ class LowRank:
         inner, cross = total[:rank, :rank] + np.eye(rank), total[:rank, rank:]
         return total[rank:, rank:] - cross.T @ np.linalg.solve(inner, cross)
 
+    @cached_property
+    def _modes(self) -> tuple[Array, Array]:
+        """The directions (n, k) in which systematics add noise, and the share to take out."""
+        directions, sizes, _ = np.linalg.svd(self.systematics / self.errors[:, None], False)
+        return directions, 1 - (1 + sizes**2) ** -0.5
+
+    def whiten(self, matrix: Array) -> Array:
+        white = matrix / self.errors[:, None]
+        if not self.independent:
+            directions, shares = self._modes
+            white -= (directions * shares) @ (directions.T @ white)
+        return white
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((n, len(self.errors))) * self.errors
         return noise + rng.standard_normal((n, self.systematics.shape[1])) @ self.systematics.T
+
+    def scaled(self, factor: float) -> "LowRank":
+        return LowRank(factor * self.errors, factor * self.systematics)
+
+    def floored(self, least_errors: Array) -> "LowRank":
+        if (self.errors >= least_errors).all():
+            return self
+        return LowRank(np.maximum(self.errors, least_errors), self.systematics)
 
 
 class Blocks:
@@ -126,15 +166,26 @@ class Blocks:
         return matrix
 
     def take(self, rows: Array) -> "Blocks":
-        within = self._join([np.arange(len(own)) for own in self.rows])[rows]
+        within = self._join([np.arange(len(part)) for part in self.rows])[rows]
         kept, owner = np.unique(self.owner[rows], return_inverse=True)
         return Blocks([self.parts[k].take(within[owner == i]) for i, k in enumerate(kept)], owner)
 
-    def gram(self, matrix: Rows) -> Array:
+    def gram(self, matrix: TallMatrix) -> Array:
         def share(part: Noise, rows: Array) -> Array:
-            return part.gram(lambda own: matrix(rows[own]))
+            return part.gram(lambda within: matrix(rows[within]))
 
         return np.sum(list(map(share, self.parts, self.rows)), axis=0)
 
+    def whiten(self, matrix: Array) -> Array:
+        pieces = zip(self.parts, self.rows, strict=True)
+        return self._join([part.whiten(matrix[rows]).T for part, rows in pieces]).T
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return self._join([part.sample(n, rng) for part in self.parts])
+
+    def scaled(self, factor: float) -> "Blocks":
+        return Blocks([part.scaled(factor) for part in self.parts], self.owner)
+
+    def floored(self, least_errors: Array) -> "Blocks":
+        pieces = zip(self.parts, self.rows, strict=True)
+        return Blocks([part.floored(least_errors[rows]) for part, rows in pieces], self.owner)

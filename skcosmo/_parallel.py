@@ -1,31 +1,55 @@
 """Long work in chunks through joblib, with a progress bar on a terminal."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
 _pools = cache(ThreadpoolController)
 
 
-@contextmanager
-def small_matrices() -> Iterator[None]:
-    """Keep BLAS to one thread.
+class SharedLimit:
+    """A limit on the whole process that several threads may ask for at once.
 
-    numpy and scipy each bring their own threads. Woken for a small product, they gain nothing and
-    then spin, which halves the speed of the next large factorisation.
+    The first to enter applies it and the last to leave lifts it. If each restored what it had
+    found, a thread that entered second would leave the limit in place for good.
     """
-    with _pools().limit(limits=1, user_api="blas"):
-        yield
+
+    def __init__(self, apply: Callable[[], Callable[[], None]]) -> None:
+        self._apply, self._lock, self._n_holders = apply, threading.Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[Callable[[], None]]:
+        """Hold the limit, and yield the function that lifts it."""
+        with self._lock:
+            if not self._n_holders:
+                self._lift = self._apply()
+            self._n_holders += 1
+        try:
+            yield self._lift
+        finally:
+            with self._lock:
+                self._n_holders -= 1
+                if not self._n_holders:
+                    self._lift()
 
 
-def progress(items: Iterable[T] | None, total: int, label: str) -> Any:
+#: Keeps BLAS to one thread. numpy and scipy each bring their own threads. Woken for a small
+#: product, they gain nothing and then spin, which halves the speed of the next large factorisation.
+small_matrices = SharedLimit(
+    lambda: _pools().limit(limits=1, user_api="blas").restore_original_limits
+)
+
+
+def progress(items: Iterable[Result] | None, total: int, label: str) -> tqdm:
     """Wrap ``items`` in a bar that shows only on a terminal, and only after a second."""
     return tqdm(items, total=total, desc=label, disable=None, delay=1, leave=False)
 
@@ -36,11 +60,15 @@ def chunks(total: int, size: int) -> list[slice]:
 
 
 def run_tasks(
-    function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, label: str
-) -> Iterator[T]:
+    function: Callable[..., Result],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    label: str,
+) -> Iterator[Result]:
     """Yield ``function(*task)`` for each task, in order."""
     if len(tasks) == 1:
         yield function(*tasks[0])
     elif tasks:
-        results = Parallel(n_jobs, return_as="generator")(delayed(function)(*t) for t in tasks)
-        yield from progress(results, len(tasks), label)
+        streams = get_active_backend()[0].supports_return_generator
+        workers = Parallel(n_jobs, return_as="generator" if streams else "list")
+        yield from progress(workers(delayed(function)(*task) for task in tasks), len(tasks), label)

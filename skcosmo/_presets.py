@@ -1,7 +1,5 @@
 """The papers' own training settings."""
 
-from typing import Any
-
 from ._checks import require_option
 from ._ensembles import BootstrapRegressor, MCDropoutRegressor
 from ._estimators import IofZRegressor, MagnitudeANN
@@ -47,7 +45,7 @@ _PRESETS = {
 }
 
 
-def preset(name: str, **params: Any) -> BootstrapRegressor | MCDropoutRegressor:
+def preset(name: str, **params: object) -> BootstrapRegressor | MCDropoutRegressor:
     """Build an ensemble that trains as one of the papers does.
 
     These are for comparison: they are slow, and their error bars are not calibrated.

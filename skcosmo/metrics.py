@@ -1,56 +1,71 @@
 """χ² scorers for model selection, and paper 1's distance from ΛCDM."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._checks import Array, as_floats, require_redshifts
-from ._cosmology.expansion import dark_energy_link
+from ._batch import Inputs, Operand, linearize
+from ._checks import Array, require_redshifts
 from ._cosmology.grid import Grid
-from ._covariance import as_covariance
-from ._ensembles.base import final_step, transformed
+from ._cosmology.gridded import IntegralUniverse
+from ._cosmology.universe import Candles
+from ._covariance import CovarianceLike, as_covariance
 from ._estimators import CurveRegressor
+from ._estimators.base import any_redshifts, rows_to_score
 from ._estimators.folds import ROUTING_FIX
+from ._estimators.tables import TableLike
+from ._estimators.wrappers import Estimator, final_step, transformed
+from ._units import as_floats, require_aligned, standard_unit, unit_of
 
 __all__ = ["chi2", "delta_lcdm", "distance_response", "neg_chi2_scorer", "neg_mean_chi2_scorer"]
 
 _N_NODES = 48
 
 
-def chi2(y_true: Any, y_pred: Any, *, cov: Any) -> float:
+def chi2(y_true: ArrayLike, y_pred: ArrayLike, *, cov: CovarianceLike) -> float:
     """Compute rᵀ C⁻¹ r for the residuals r.
 
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n,)
-        Measurements and predictions, in one unit.
+        Measurements and predictions. Quantities are converted. Bare numbers beside a quantity are
+        taken in mag, km/s/Mpc or Mpc, as our predictions are.
     cov : Covariance, or array-like of shape (n, n) or (n,)
-        The covariance of ``y_true``, or its variances, in that unit squared.
+        The covariance of ``y_true``, or its variances. Without a unit, in the square of its.
 
     Returns
     -------
     float
     """
-    residuals = as_floats(y_true).ravel() - as_floats(y_pred).ravel()
-    return as_covariance(cov, len(residuals)).chi2(residuals)
+    require_aligned(y_true=y_true, y_pred=y_pred, cov=cov)
+    given = unit_of(y_true) or unit_of(y_pred)
+    unit = None if given is None else standard_unit(given)
+    residuals = as_floats(y_true, unit).ravel() - as_floats(y_pred, unit).ravel()
+    return as_covariance(cov, y_true, unit).chi2(residuals)
 
 
 class _Chi2Scorer:
     def __init__(self, per_row: bool) -> None:
         self.per_row = per_row
 
-    def __call__(self, estimator: Any, X: Any, y: Any, cov: Any = None) -> float:
-        model = final_step(estimator)
+    def __call__(
+        self, estimator: Estimator, X: TableLike, y: ArrayLike, cov: CovarianceLike | None = None
+    ) -> float:
+        model, seen = final_step(estimator), transformed(estimator, X)
+        if isinstance(model, TransformedTargetRegressor):  # its regressor_ has the fold
+            model, seen = final_step(model.regressor_), transformed(model.regressor_, seen)
         if isinstance(model, CurveRegressor):
-            rows = model._residuals(transformed(estimator, X), y, None, cov)
+            rows = rows_to_score(model, seen, y, None, cov)
             if not rows.absolute:
                 raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
-            total, n = rows.cov.chi2(rows.y), len(rows.y)
+            total, n = rows.cov.chi2(rows.y - estimator.predict(X)[rows.kept]), len(rows.y)
         elif cov is None:
             raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
         else:
-            total, n = chi2(y, estimator.predict(X), cov=cov), len(y)
+            total, n = chi2(y, estimator.predict(X), cov=cov), np.size(y)
         return -total / n if self.per_row else -total
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -68,7 +83,7 @@ neg_chi2_scorer = _Chi2Scorer(per_row=False)
 neg_mean_chi2_scorer = _Chi2Scorer(per_row=True)
 
 
-def distance_response(z: Any, omega_m: float = 0.3) -> Array:
+def distance_response(z: ArrayLike, omega_m: float = 0.3) -> Array:
     """Compute the functional derivative δy/δI at ΛCDM, for a uniform δI (paper 1, Eq. 15).
 
     y = H₀ D_M/c. The result is three times the printed one, because the density is exp(3I).
@@ -89,17 +104,20 @@ def distance_response(z: Any, omega_m: float = 0.3) -> Array:
     return _distance_change(Grid.up_to(max(z.max(), 0.1), _N_NODES), 1.0, z, omega_m)
 
 
-def _distance_change(grid: Grid, change: Any, z: Array, omega_m: float) -> Array:
+def _distance_change(grid: Grid, change: Array | float, z: Array, omega_m: float) -> Array:
     """Return the first-order change in y for a change in I at the nodes (paper 1, Eq. 16)."""
-    parameters = {"omega_m": np.array(omega_m), "omega_k": np.array(0)}
-    lcdm = dark_energy_link(grid.x, np.zeros(len(grid)), parameters)
-    integrand = -np.exp(grid.x - lcdm.log_rate) * lcdm.by_output * change
-    return np.log1p(z) * (grid.basis(z) @ (grid.running_mean @ integrand))
+
+    def distance(inputs: Mapping[str, Operand]) -> Operand:
+        integral = inputs["size"] * (change + np.zeros(len(grid)))
+        return IntegralUniverse(grid, integral, inputs, Candles()).D(z)
+
+    lcdm: Inputs = {"size": np.zeros(1), "omega_m": float(omega_m), "omega_k": 0.0}
+    return np.array(linearize(distance, lcdm, ["size"])[1][0, :, 0])
 
 
 def delta_lcdm(
-    estimator: Any,
-    X: Any,
+    estimator: Estimator,
+    X: TableLike,
     *,
     z_range: tuple[float, float] = (0, np.inf),
     omega_m: float | None = None,
@@ -124,19 +142,19 @@ def delta_lcdm(
     -------
     float
     """
-    z = estimator._any_redshifts(X)
+    z = any_redshifts(estimator, X)
     z = z[(z > z_range[0]) & (z <= z_range[1])]
     if not len(z):
         raise ValueError(f"The bin from z = {z_range[0]:g} to {z_range[1]:g} is empty.")
     grid = Grid.up_to(z.max(), _N_NODES)
-    nodes = np.expm1(grid.x)
+    nodes = grid.z
     integral = estimator.reconstruct(nodes, "I", omega_m=omega_m)
     if len(integral.samples) == 1:
         raise ValueError("Δ_ΛCDM needs error bars. Wrap the network in BootstrapRegressor.")
     if integral.singular.any():
         raise ValueError("Some draws have no dark energy, and so no I(z). Fit an IofZRegressor.")
     if omega_m is None:
-        omega_m = final_step(estimator.estimator_).omega_m
+        omega_m = float(np.mean(estimator.universes_.parameter("omega_m")))
     # The error over x is smooth, so it too comes from the nodes.
     error = estimator.reconstruct(nodes, "D").std[1:] / grid.x[1:]
     error = np.log1p(z) * np.interp(np.log1p(z), grid.x[1:], error)

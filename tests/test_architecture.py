@@ -1,4 +1,5 @@
 import ast
+import re
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -7,10 +8,12 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "skcosmo"
 #: From the bottom up, as in docs/architecture.md.
 LAYERS = [
-    {"_checks", "_hubble_law", "_files", "_parallel"},
-    {"datasets", "_covariance", "_noise", "_draws"},
+    {"_checks", "_hubble_law", "_files", "_parallel", "_units", "_batch"},
     {"_cosmology"},
+    {"datasets", "_covariance", "_noise", "_draws"},
+    {"_likelihood"},
     {"_engine"},
+    {"_fitting"},
     {"_estimators"},
     {"_ensembles"},
     {"_inference"},
@@ -19,7 +22,8 @@ LAYERS = [
     {"plots"},
     {"cli", "_api", "__init__", "__main__"},
 ]
-HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+OWN_OBJECT = "self", "cls", "super()"
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in sorted(layer)}
 
 
 @pytest.mark.parametrize("layer", HEIGHT)
@@ -35,3 +39,19 @@ def test_imports_point_down_and_only_the_engine_imports_torch(layer):
             for top, *rest in (name.split(".") for name in names):
                 assert top not in ("torch", "skorch") or layer == "_engine", file
                 assert top != "skcosmo" or not rest or HEIGHT[rest[0]] <= HEIGHT[layer], file
+
+
+def test_no_module_reaches_into_the_private_names_of_another():
+    trees = {file: ast.parse(file.read_text("utf-8")) for file in PACKAGE.rglob("*.py")}
+    for file, tree in trees.items():
+        nodes = list(ast.walk(tree))
+        defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        defined |= {node.id for node in nodes if isinstance(node, ast.Name)} | {"_replace"}
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom):
+                names = [alias.name for alias in node.names if node.module]
+            elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in OWN_OBJECT:
+                names = [node.attr] if node.attr not in defined else []
+            else:
+                continue
+            assert not [name for name in names if re.match("_[^_]", name)], file

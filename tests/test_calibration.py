@@ -26,7 +26,8 @@ def test_bands_on_m_and_h_cover(kind):
         kind(None, 60), SUPERNOVAE, CPL, ["m", "H"], Z, n_mocks=N, random_state=0
     ).table
     assert within(table["coverage_68"], 0.6, 0.8)
-    assert within(table["coverage_95"], 0.9, 1)
+    assert within(table["coverage_95"], 0.9, 0.98)
+    assert table["coverage_95"].mean() < 0.99
     assert 0.6 < table["coverage_68"].mean() < 0.8
     assert (
         (table["rms"] / table["truth"])[-3:]
@@ -61,8 +62,8 @@ def test_bands_on_the_integral_cover():
         datasets.load_pantheon_quasars_compressed(),
     )
     table = coverage(model, data, CPL, "I", [0.2, 0.6, 1, 1.5, 2], n_mocks=N, random_state=0).table
-    assert within(table["coverage_68"][:2], 0.58, 0.8)
-    assert within(table["coverage_68"], 0.58, 1)
+    assert within(table["coverage_68"], 0.58, 0.8)
+    assert table["pull_std"].between(0.7, 1.25).all()
 
 
 def test_true_lcdm_gives_uniform_pvalues(lcdm):

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -153,3 +154,38 @@ def test_a_shallow_survey_gets_no_layers_beyond_it(tmp_path, survey, capsys):
     assert len(summary(tmp_path)["layers"]) == 1
     assert "29 chronometers lie beyond" in capsys.readouterr().out
     assert main(["expansion", "--data", table, "--cov", cov, *QUICK]) == 0
+
+
+def test_output_that_is_redirected_on_windows_is_written(tmp_path):
+    command = [sys.executable, "-m", "skcosmo", "magnitude", "--out", str(tmp_path), *QUICK]
+    done = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
+    )
+    assert "χ² = " in done.stdout.decode()
+    assert summary(tmp_path)["M_B"] == pytest.approx(-19.38, abs=0.05)
+
+
+def test_overwrite_removes_the_earlier_runs_files_and_no_others(tmp_path):
+    assert main(["magnitude", "--out", str(tmp_path), *QUICK]) == 0
+    (tmp_path / "mine.png").write_text("mine")
+    options = ["--out", str(tmp_path), "--overwrite", "--figure-format", "svg"]
+    assert main(["expansion", *options, *QUICK]) == 0
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {*summary(tmp_path)["files"], "summary.json", "mine.png"}
+
+
+def test_an_unwritable_folder_is_found_before_the_fit(tmp_path, capsys):
+    (tmp_path / "file").write_text("")
+    assert main(["magnitude", "--out", str(tmp_path / "file" / "results")]) == 1
+    printed = capsys.readouterr()
+    assert (printed.out, "cannot be written" in printed.err) == ("", True)
+
+
+def test_errors_that_are_too_small_are_refused_with_an_option_that_helps(
+    tmp_path, chronometers, capsys
+):
+    table, _ = save(chronometers.with_errors_scaled(0.2), tmp_path, "cc")
+    assert main(["magnitude", "--chronometers", table, *QUICK]) == 1
+    advice = capsys.readouterr().err.rstrip(".\n").split()[-2:]
+    assert advice[0] == "--chronometers-error-scale"
+    assert main(["magnitude", "--chronometers", table, *advice, *QUICK]) == 0

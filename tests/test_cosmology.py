@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM, w0waCDM
 from numpy.testing import assert_allclose
+from truth import true_curve
 
 from skcosmo import BootstrapRegressor, HubbleRateANN, IofZRegressor, MagnitudeANN
 from skcosmo._cosmology.grid import Grid
-from skcosmo._cosmology.quantities import QUANTITIES
+from skcosmo._cosmology.universe import QUANTITIES
 from skcosmo.datasets import (
     Chronometers,
     GaussianPrior,
@@ -15,7 +16,6 @@ from skcosmo.datasets import (
     make_mock,
     make_setting,
 )
-from skcosmo.validation._truth import Truth
 
 FLAT = [FlatLambdaCDM(70, 0.3), Flatw0waCDM(68, 0.3, w0=-1.5, wa=0.5)]
 CURVED = [w0waCDM(72, 0.3, 0.55, w0=-0.9, wa=-0.3), w0waCDM(66, 0.32, 0.78, w0=-1.1, wa=0.2)]
@@ -24,8 +24,8 @@ CURVED = [w0waCDM(72, 0.3, 0.55, w0=-0.9, wa=-0.3), w0waCDM(66, 0.32, 0.78, w0=-
 def test_grid_integrates_and_differentiates_across_panels():
     grid, z = Grid.up_to(2.0, 16).extended, np.array([0, 0.3, 2.0, 2.5, 9, 28])
     x = np.log1p(z)
-    assert_allclose(grid.basis(z) @ np.sin(grid.x), np.sin(x), atol=1e-10)
-    assert_allclose(grid.basis(z, 1) @ np.sin(grid.x), np.cos(x), atol=1e-9)
+    assert_allclose(grid.interpolate(np.sin(grid.x), z), np.sin(x), atol=1e-10)
+    assert_allclose(grid.interpolate(np.sin(grid.x), z, 1), np.cos(x), atol=1e-9)
     assert_allclose(grid.running_mean @ np.cos(grid.x), np.sinc(grid.x / np.pi), atol=1e-12)
 
 
@@ -41,30 +41,6 @@ def test_compressed_chi2_equals_the_dense_one(network, survey, chronometers, bao
     for data, predicted in zip((survey, chronometers, bao), predictions, strict=True):
         dense += (data.y - predicted) @ np.linalg.solve(np.asarray(data.cov), data.y - predicted)
     assert model.chi2_ == pytest.approx(dense, abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        MagnitudeANN(omega_k="fit", magnitude_steps=[0.5]),
-        IofZRegressor(omega_k="fit"),
-        MagnitudeANN(parametrization="direct"),
-    ],
-    ids=repr,
-)
-def test_jacobian_matches_finite_differences(model, survey, chronometers, bao):
-    if model.omega_k == "fit":
-        model.set_params(probes=[chronometers, bao, GaussianPrior("M_B", -19.3, 0.1)])
-    problem = model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0))
-    likelihood, point = problem.likelihood, problem.reference + 0.01
-    shifts = 1e-6 * np.eye(point.shape[1])
-    jacobian = (
-        likelihood.predicted_targets(point + shifts) - likelihood.predicted_targets(point - shifts)
-    ).T / 2e-6
-    residuals = (likelihood.predicted_targets(point) - likelihood.targets)[0]
-    _, gradient, hessian = likelihood(point)
-    assert_allclose(gradient[0], residuals @ jacobian, rtol=1e-5, atol=1e-4)
-    assert_allclose(hessian[0], jacobian.T @ jacobian, rtol=1e-5, atol=1e-3)
 
 
 @pytest.mark.parametrize("universe", FLAT, ids=["LCDM", "CPL"])
@@ -89,10 +65,10 @@ def test_noise_free_distances_are_recovered(model, universe, error):
 @pytest.mark.parametrize("universe", FLAT + CURVED, ids=["LCDM", "CPL", "open", "closed"])
 @pytest.mark.parametrize("network", [MagnitudeANN, IofZRegressor])
 def test_every_quantity_of_a_noise_free_universe_is_recovered(network, universe, bao):
-    truth, z = Truth(universe, -19.4, 147.0), np.linspace(0.01, 2.4, 200)
+    z = np.linspace(0.01, 2.4, 200)
     supernovae = make_hubble_diagram(universe, z, 3e-4, noise=False)
-    rates = truth.observe(Chronometers(z, z, np.full(len(z), 0.02**2)))
-    probes = [rates, truth.observe(replace(bao, cov=np.full(len(bao), 1e-5)))]
+    rates = make_mock(universe, Chronometers(z, z, np.full(len(z), 0.02**2)), noise=False)
+    probes = [rates, make_mock(universe, replace(bao, cov=np.full(len(bao), 1e-5)), noise=False)]
     own = {"omega_m": universe.Om0} if network is IofZRegressor else {}
     model = network(probes=probes, omega_k="fit", random_state=0, **own)
     model.fit(supernovae.X, supernovae.y, cov=supernovae.cov)
@@ -102,11 +78,13 @@ def test_every_quantity_of_a_noise_free_universe_is_recovered(network, universe,
     assert_allclose(found[["H0", "M_B", "r_d", "omega_k"]], expected, rtol=3e-4, atol=1e-3)
     for name in QUANTITIES:
         curve = model.reconstruct(at, name, omega_m=None if own else universe.Om0)
-        tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "Om": 2e-3}.get(name, 0)
+        tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "f_DE": 1.2e-2, "Om": 2e-3}.get(name, 0)
         rtol = 2e-3 if name == "dH/dz" else 3e-4
-        assert_allclose(curve.mean, truth.curve(name, at), rtol=rtol, atol=tolerance, err_msg=name)
+        assert_allclose(
+            curve.mean, true_curve(universe, name, at), rtol=rtol, atol=tolerance, err_msg=name
+        )
     turn = model.acceleration_redshift()
-    assert truth.curve("q", turn) == pytest.approx(0, abs=2e-3)
+    assert true_curve(universe, "q", turn) == pytest.approx(0, abs=2e-3)
 
 
 def test_fixed_curvature_gives_the_true_rate_from_supernovae_alone():
@@ -129,9 +107,9 @@ def test_ideal_settings_recover_the_integral(name):
 def test_direct_and_rate_networks_agree_on_derived_quantities(lcdm):
     data = make_hubble_diagram(lcdm, np.linspace(0.01, 2, 300), 1e-3, noise=False)
     model = MagnitudeANN(parametrization="direct", random_state=0).fit(data.X, data.y, cov=data.cov)
-    z, truth = np.array([0.2, 0.7, 1.3]), Truth(lcdm, -19.4, 147.0)
+    z = np.array([0.2, 0.7, 1.3])
     for name in ("E", "q", "Om"):
-        assert_allclose(model.reconstruct(z, name).mean, truth.curve(name, z), atol=0.01)
+        assert_allclose(model.reconstruct(z, name).mean, true_curve(lcdm, name, z), atol=0.01)
 
 
 def test_hubble_rate_network_recovers_chronometers(lcdm):

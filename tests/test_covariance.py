@@ -95,3 +95,10 @@ def test_later_changes_to_the_input_do_not_reach_it():
 def test_bad_matrices_are_refused(matrix, message):
     with pytest.raises(ValueError, match=message):
         Covariance(matrix)
+
+
+@each_form
+def test_whitening_and_scaling_equal_the_dense_matrix(cov, matrix):
+    white = cov.whiten(np.eye(N))
+    assert_allclose(white.T @ white, np.linalg.inv(matrix), atol=1e-12)
+    assert_allclose(cov.scaled(3), 9 * matrix)

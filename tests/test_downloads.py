@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -19,7 +20,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/together":
             self.server.barrier.wait(30)
         body = b"<html>Sign in</html>" if self.path == "/page" else CONTENT
-        self.send_response(404 if self.path == "/missing" else 200)
+        busy = self.path == "/busy" and self.server.requests == 1
+        self.send_response(404 if self.path == "/missing" else 503 if busy else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:1000] if self.path == "/cut" else body)
@@ -33,6 +35,7 @@ def serve(tmp_path, monkeypatch):
     """Point the registry at a server on loopback, and the cache at an empty folder."""
     monkeypatch.setenv("SKCOSMO_DATA", str(tmp_path))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.barrier = 0, threading.Barrier(2)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -60,6 +63,28 @@ def test_downloads_once_and_then_needs_no_writing(serve, tmp_path):
     before = path.parent.stat().st_mtime_ns
     assert _download.fetch(NAME).read_bytes() == CONTENT
     assert (server.requests, files(tmp_path), path.parent.stat().st_mtime_ns) == (1, [path], before)
+
+
+def test_a_passing_server_error_is_retried(serve):
+    server = serve("busy")
+    assert (_download.fetch(NAME).read_bytes(), server.requests) == (CONTENT, 2)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize(("folder", "file"), [(0o755, 0o644), (0o770, 0o660), (0o700, 0o600)])
+def test_a_download_is_as_readable_as_its_folder(serve, tmp_path, folder, file):
+    serve("good")
+    (tmp_path / NAME).parent.mkdir()
+    (tmp_path / NAME).parent.chmod(folder)
+    assert _download.fetch(NAME).stat().st_mode & 0o777 == file
+
+
+def test_a_copy_that_may_not_be_read_is_not_called_damaged(serve, monkeypatch):
+    serve("good")
+    _download.fetch(NAME)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # root may read anything
+    with pytest.raises(PermissionError, match="may not read"):
+        _download.fetch(NAME)
 
 
 def test_a_damaged_copy_is_replaced(serve):

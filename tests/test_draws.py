@@ -58,3 +58,22 @@ def test_format_version_1_as_documented_opens(tmp_path):
     (tmp_path / "cut.npz").write_bytes((tmp_path / "1.npz").read_bytes()[:300])
     with pytest.raises(ValueError, match="damaged"):
         Draws.load(tmp_path / "cut.npz")
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"z": [0.1, 0.5, 1.0]},
+        {"singular": [False]},
+        {"singular": [0.0, 1.0]},
+        {"samples": [1.0, 2.0]},
+        {"samples": np.empty((0, 2))},
+        {"samples": [["a", "b"]]},
+        {"quantity": ["E", "H"]},
+    ],
+    ids=str,
+)
+def test_arrays_that_do_not_belong_together_are_refused(draws, tmp_path, fault):
+    np.savez(tmp_path / "bad.npz", format_version=1, **{**vars(draws), **fault})
+    with pytest.raises(ValueError, match="damaged"):
+        Draws.load(tmp_path / "bad.npz")

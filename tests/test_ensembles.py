@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pytest
 import torch
+from astropy.cosmology import Flatw0waCDM
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LinearRegression
@@ -22,8 +23,8 @@ from skcosmo import (
     omega_m_scan,
     preset,
 )
-from skcosmo._estimators import problem
-from skcosmo.datasets import make_hubble_diagram
+from skcosmo._engine import GaussNewton
+from skcosmo.datasets import make_hubble_diagram, make_mock
 
 Z = np.array([[0.05], [0.4], [1.0]])
 
@@ -114,30 +115,29 @@ def test_prediction_memory_does_not_grow_as_members_times_rows(survey):
 
 
 def test_stalled_members_are_restarted_or_left_out(survey, monkeypatch):
-    train = problem.train_gauss_newton
+    train, calls = GaussNewton.train, []
 
-    def stall_the_first(members, *rest, below):
-        trained = train(members, *rest)
-        if len(members) > below or (below == 0 and calls):
+    def stall_the_first(solver, members, *rest):
+        trained = train(solver, members, *rest)
+        if len(members) > 1:
             trained.members.parameters[0] += 5
         calls.append(len(members))
         return trained
 
-    calls = []
-    monkeypatch.setattr(problem, "train_gauss_newton", lambda *a: stall_the_first(*a, below=1))
+    monkeypatch.setattr(GaussNewton, "train", stall_the_first)
     model = fit(BootstrapRegressor(None, 20, random_state=0), survey)
     assert calls == [1, 20, 1]
     assert len(model.chi2_) == 20
     assert model.predict(Z, return_std=True)[1].max() < 0.1
 
-    def always(members, *rest):
-        trained = train(members, *rest)
+    def always(solver, members, *rest):
+        trained = train(solver, members, *rest)
         trained.converged[0] = not calls
         calls.append(len(members))
         return trained
 
     calls = []
-    monkeypatch.setattr(problem, "train_gauss_newton", always)
+    monkeypatch.setattr(GaussNewton, "train", always)
     with pytest.warns(
         ConvergenceWarning, match="1 of 20 members did not converge, and were left out"
     ):
@@ -223,18 +223,28 @@ def test_adam_reaches_the_gauss_newton_fit(survey, batch_size):
 
 @pytest.mark.parametrize("resampling", ["perturb", "rows"])
 def test_adam_members_see_their_own_data(independent, resampling):
-    network = MagnitudeANN(solver="adam", batch_size=200, max_iter=150)
-    model = fit(BootstrapRegressor(network, 20, resampling=resampling, random_state=0), independent)
-    reference = fit(BootstrapRegressor(random_state=0), independent)
-    assert_allclose(model.predict(Z[1:], True)[1], reference.predict(Z[1:], True)[1], rtol=0.6)
+    # Adam has no prior, so its errors lie between those of a stiff and a loose polynomial.
+    network = MagnitudeANN(solver="adam", batch_size=200, max_iter=400, learning_rate=1e-3)
+    model = BootstrapRegressor(network, 100, resampling=resampling, random_state=0)
+    mean, std = fit(model, independent).predict(Z[1:], True)
+    errors = []
+    for n_terms in (2, 7):
+        design, at = (np.vander(np.log1p(z), n_terms) for z in (independent.z, Z[1:, 0]))
+        errors.append(0.1 * np.sqrt(np.diag(at @ np.linalg.solve(design.T @ design, at.T))))
+    assert (errors[0] < std).all()
+    assert (std < errors[1]).all()
+    assert (abs(mean - fit(MagnitudeANN(), independent).predict(Z[1:])) < std).all()
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_presets_train_as_the_papers_do(independent):
-    first = preset("dark-energy-integral", n_estimators=3, estimator__max_iter=5, random_state=0)
-    fit(first, independent.to_distance_modulus(-19.4))
-    assert len(first.estimator_.validation_loss_curve_) == 5
-    assert abs(first.reconstruct(Z, "I").mean).max() < 0.3
+    # The untrained network is ΛCDM, so the truth must be far from it.
+    truth = Flatw0waCDM(70, 0.3, w0=-0.6, wa=0)
+    moduli = make_mock(truth, independent, absolute_magnitude=0, random_state=0)
+    first = preset("dark-energy-integral", n_estimators=3, estimator__max_iter=80, random_state=0)
+    found = fit(first, moduli).reconstruct([0.4, 1.0], "I").mean
+    assert len(first.estimator_.validation_loss_curve_) == first.estimator_.n_iter_
+    assert_allclose(found, 0.4 * np.log1p([0.4, 1.0]), atol=0.06)
 
     second = fit(preset("absolute-magnitude", estimator__max_iter=15, random_state=0), independent)
     assert_allclose(second.predict(independent.X), independent.y, atol=0.5)

@@ -8,12 +8,15 @@ from skcosmo import (
     IofZRegressor,
     MagnitudeANN,
     MCDropoutRegressor,
+    ParametricRegressor,
 )
 
 # The checks feed wide tables of random numbers, which are no Hubble diagrams.
 pytestmark = [
     pytest.mark.filterwarnings("ignore:X has . columns", "ignore:X has .. columns"),
-    pytest.mark.filterwarnings("ignore:Dropped", "ignore:χ² is", "ignore:.* nodes are too few"),
+    pytest.mark.filterwarnings(
+        "ignore:Dropped", "ignore:The draws pile", "ignore:χ² is", "ignore:.* nodes are too few"
+    ),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
 
@@ -22,6 +25,9 @@ ESTIMATORS = [
     MagnitudeANN(parametrization="direct"),
     IofZRegressor(),
     HubbleRateANN(),
+    ParametricRegressor(),
+    ParametricRegressor("w0wa"),
+    BootstrapRegressor(ParametricRegressor(), n_estimators=4),
     BootstrapRegressor(MagnitudeANN(), n_estimators=4),
     BootstrapRegressor(HubbleRateANN(), n_estimators=4),
     MCDropoutRegressor(MagnitudeANN(), n_draws=4),

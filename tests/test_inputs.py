@@ -27,7 +27,7 @@ def test_containers_of_the_same_numbers_give_the_same_fit(survey):
         (survey.X.astype("f4"), y.astype("f4"), matrix.astype("f4")),
         (pd.DataFrame({"name": "SN", "RA": -y, "zHD": z}), pd.Series(y), pd.DataFrame(matrix)),
         (QTable({"redshift": z}), y * u.mag, matrix * u.mag**2),
-        (survey.X * u.one, MaskedColumn(1000 * y, unit="mmag"), matrix),
+        (survey.X * u.one, MaskedColumn(1000 * y, unit="mmag"), 1e6 * matrix),
     ]:
         assert chi2(*forms) == pytest.approx(expected, rel=1e-5)
     wide = np.column_stack([y, z])
@@ -104,11 +104,6 @@ def test_swapped_chronometers_are_refused(chronometers):
     data = chronometers[chronometers.y < 200]
     with pytest.raises(ValueError, match="swapped"):
         HubbleRateANN().fit(data.y[:, None], data.z)
-
-
-def test_errors_that_the_scatter_contradicts_do_not_pass_unnoticed(survey):
-    with pytest.warns(UserWarning, match="error bars will be too small"):
-        chi2(survey.X, survey.y, survey.cov.errors**2 / 25)
 
 
 def test_magnitudes_are_refused_where_distance_moduli_are_needed(survey):

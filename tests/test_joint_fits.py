@@ -22,10 +22,10 @@ def draws(network, data, kind=BootstrapRegressor):
 def test_only_what_the_data_determine_is_reported(survey, chronometers, bao):
     cases = [
         ([], []),
-        ([bao], []),
+        ([bao], ["H0_r_d"]),
         ([chronometers], ["H0", "M_B"]),
         ([GaussianPrior("H0", 73, 1)], ["H0", "M_B"]),
-        ([bao, GaussianPrior("r_d", 147, 0.3)], ["H0", "M_B", "r_d"]),
+        ([bao, GaussianPrior("r_d", 147, 0.3)], ["H0", "M_B", "r_d", "H0_r_d"]),
     ]
     for probes, columns in cases:
         assert list(MagnitudeANN(probes=probes).fit(survey.X, survey.y).parameters_) == columns

@@ -4,10 +4,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.cosmology import Flatw0waCDM
 from numpy.testing import assert_allclose
 
 import skcosmo as sk
 from skcosmo import plots
+from skcosmo.metrics import delta_lcdm, distance_response
 from skcosmo.validation import fit_lcdm
 
 
@@ -70,29 +72,118 @@ def test_regimes_follow_the_median_of_w(integral):
     assert_allclose(regimes["z_high"], [1, 2, 3])
 
 
-def test_every_display_draws_with_labelled_axes(inference, integral, survey, chronometers, lcdm):
-    band = pd.DataFrame({"error": [0.1, 0.2], "z_low": 0, "z_high": np.inf, "mean": 0, "std": 1})
-    displays = [
-        plots.CurveDisplay.from_estimator(inference, "H", data=chronometers, reference=lcdm),
-        plots.CurveDisplay.from_estimator(inference.estimator_, "w", omega_m=0.3, reference=lcdm),
-        plots.DrawsDisplay.from_estimator(inference, "dm/dz", chronometers.z),
-        plots.CorrelationDisplay.from_estimator(inference, chronometers.z),
-        plots.TrainingCurveDisplay.from_estimator(inference),
-        plots.PosteriorDisplay.from_estimator(inference, [50, 100]),
-        plots.WhiskerDisplay.from_estimator(inference),
-        plots.MagnitudeBinsDisplay.from_estimator(inference, truth=lambda _: -19.4),
-        plots.MagnitudeBinsDisplay.from_estimator(inference, cumulative=True),
-        plots.CornerDisplay.from_estimator(inference),
-        plots.OmegaMScanDisplay.from_estimator(integral, survey, truth=lcdm),
-        plots.DeltaLCDMDisplay.from_estimator(integral, survey.X, band),
-        plots.DistanceResponseDisplay.from_estimator(integral),
-        plots.CoverageDisplay.from_estimator(integral, survey, lcdm, n_mocks=2),
-    ]
-    for display in displays:
-        display.figure_.canvas.draw()
-        last = np.ravel(display.ax_)[-1]
-        assert last.has_data()
-        assert last.get_xlabel() or last.texts
+def drawn(display, panel=0):
+    display.figure_.canvas.draw()
+    ax = np.ravel(display.ax_)[panel]
+    assert ax.get_xlabel() or ax.texts or ax.get_title()
+    return ax
+
+
+def line(ax, label):
+    """Return the x and y of the line, or of the error bars' points, that the legend so names."""
+    artist = next(a for a in [*ax.lines, *ax.containers] if a.get_label().startswith(label))
+    return np.array((artist if hasattr(artist, "get_data") else artist.lines[0]).get_data(), float)
+
+
+def band(ax, label, x):
+    """Return the lower and upper edge of a filled band at x."""
+    vertices = next(c for c in ax.collections if c.get_label() == label).get_paths()[0].vertices
+    heights = vertices[np.isclose(vertices[:, 0], x), 1]
+    return heights.min(), heights.max()
+
+
+def test_a_curve_shows_its_bands_its_data_and_astropys_reference(inference, chronometers, lcdm):
+    z = np.linspace(0.1, 1.9, 10)
+    ax = drawn(
+        plots.CurveDisplay.from_estimator(inference, "H", z, data=chronometers, reference=lcdm)
+    )
+    samples = inference.reconstruct(z, "H").samples
+    assert_allclose(line(ax, "reconstruction"), [z, np.median(samples, axis=0)])
+    assert_allclose(band(ax, "95%", z[3]), np.quantile(samples[:, 3], [0.025, 0.975]), rtol=3e-3)
+    assert_allclose(line(ax, "reference")[1], lcdm.H(z).value)
+    assert_allclose(line(ax, chronometers.name), [chronometers.z, chronometers.y])
+
+
+def test_w_is_drawn_for_the_given_density(inference, lcdm):
+    model, z = inference.estimator_, [0.1, 0.3]
+    ax = drawn(plots.CurveDisplay.from_estimator(model, "w", z, omega_m=0.25, reference=lcdm))
+    assert_allclose(line(ax, "reconstruction")[1], model.reconstruct(z, "w", omega_m=0.25).median)
+    assert_allclose(line(ax, "reference")[1], -1)
+
+
+def test_single_draws_and_their_correlations(inference):
+    z = [0.2, 0.6, 1.1]
+    m, slope = (inference.reconstruct(z, name).samples for name in ("m", "dm/dz"))
+    ax = drawn(plots.DrawsDisplay.from_estimator(inference, "dm/dz", z, n_draws=7))
+    assert_allclose([draw.get_ydata() for draw in ax.lines[:7]], slope[:7])
+    assert_allclose(line(ax, "mean")[1], slope.mean(axis=0))
+    ax = drawn(plots.CorrelationDisplay.from_estimator(inference, z))
+    assert_allclose(ax.images[0].get_array(), np.corrcoef(np.hstack([m, slope]).T))
+
+
+def test_the_training_curve_ends_just_above_the_fits_chi2(inference):
+    loss = line(drawn(plots.TrainingCurveDisplay.from_estimator(inference)), "training")[1]
+    network = inference.estimator_.estimator_
+    assert len(loss) == network.n_iter_
+    assert network.chi2_ < loss[-1] < network.chi2_ + 5 < loss[0]
+
+
+def test_the_posterior_and_the_whiskers_show_the_inferred_magnitude(inference):
+    ax = drawn(plots.PosteriorDisplay.from_estimator(inference, [50, 100]))
+    magnitude, density = line(ax, "all draws")
+    assert np.trapezoid(density, magnitude) == pytest.approx(1)
+    assert magnitude[density.argmax()] == pytest.approx(inference.absolute_magnitude_, abs=0.01)
+    assert not np.allclose(line(ax, "50 draws")[1], density)
+    ax = drawn(plots.WhiskerDisplay.from_estimator(inference))
+    ours = ax.containers[-1].lines[2][0].get_segments()[0]
+    assert_allclose(ours[:, 0], inference.interval(0.68))
+    assert ax.get_yticklabels()[int(ours[0, 1])].get_text() == "This fit"
+
+
+def test_the_bins_and_their_corner_plot(inference):
+    layers = inference.layer_bins()
+    ax = drawn(plots.MagnitudeBinsDisplay.from_estimator(inference, truth=lambda z: -19.4 + z))
+    assert_allclose(line(ax, "layers"), layers[["z", "M_B"]].T)
+    assert_allclose(np.diff(line(ax, "truth"), axis=0), -19.4)
+    ax = drawn(plots.MagnitudeBinsDisplay.from_estimator(inference, cumulative=True))
+    assert_allclose(line(ax, "cumulative"), inference.cumulative_bins()[["z", "M_B"]].T)
+    corner = plots.CornerDisplay.from_estimator(inference)
+    drawn(corner, -1)
+    for panel, row in zip(corner.ax_.diagonal(), layers.itertuples(), strict=True):
+        mean, std = map(float, panel.get_title().replace("−", "-").split("±"))
+        assert (mean, std) == pytest.approx((row.M_B, row.M_B_std), abs=0.02)
+
+
+def test_the_scan_shows_each_density(integral, survey):
+    truth = Flatw0waCDM(70, 0.3, w0=-0.9, wa=0)
+    display = plots.OmegaMScanDisplay.from_estimator(integral, survey, truth=truth)
+    z, low = line(drawn(display), r"$\Omega_m$ = 0.2")
+    assert_allclose(low, display.scan.estimators[0].reconstruct(z, "I").median)
+    assert low[len(z) // 2] > line(drawn(display), r"$\Omega_m$ = 0.4")[1][len(z) // 2]
+    assert_allclose(line(drawn(display), "truth")[1], 0.1 * np.log1p(z), atol=1e-12)
+    assert_allclose(line(drawn(display, 1), survey.name)[1], survey.y)
+    assert_allclose(drawn(display, 2).lines[0].get_data(), [[0.2, 0.3, 0.4], display.scan.loss])
+
+
+def test_delta_lcdm_and_the_distance_response(integral, survey):
+    mocks = pd.DataFrame({"error": [0.1, 0.2], "z_low": 0, "z_high": 1, "mean": 0.5, "std": [1, 2]})
+    ax = drawn(plots.DeltaLCDMDisplay.from_estimator(integral, survey.X, mocks))
+    assert line(ax, "data")[1] == delta_lcdm(integral, survey.X, z_range=(0, 1))
+    assert band(ax, "95%", 0.2) == (-3.5, 4.5)
+    z, response = line(
+        drawn(plots.DistanceResponseDisplay.from_estimator(integral)), r"$\Omega_m$ = 0.2"
+    )
+    assert z[-1] == survey.z.max()
+    assert_allclose(response, distance_response(z, 0.2))
+
+
+def test_coverage_is_drawn_against_redshift(integral, survey, lcdm):
+    display = plots.CoverageDisplay.from_estimator(
+        integral, survey, lcdm, n_mocks=6, random_state=0
+    )
+    table = display.result.table
+    assert_allclose(line(drawn(display), "$m$, 68%"), table[["z", "coverage_68"]].T)
+    assert_allclose(line(drawn(display, 1), "$m$, bias")[1], table["bias"] / table["mean_error"])
 
 
 def test_curves_on_one_axes_differ_and_data_must_measure_the_quantity(inference, survey, lcdm):

@@ -81,7 +81,7 @@ def test_predicted_covariances_are_positive_semidefinite(survey, model, seed):
         assert_allclose(np.sqrt(cov.diagonal()), predict(Z, return_std=True)[1])
 
 
-@given(model=networks | ensembles(), seed=seeds)
+@given(model=ensembles(), seed=seeds)
 def test_the_same_seed_gives_the_same_result(survey, model, seed):
     first, second, other = (fitted(model, survey, s).predict(Z) for s in (seed, seed, seed + 1))
     assert_array_equal(first, second)

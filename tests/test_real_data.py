@@ -96,6 +96,7 @@ def test_the_shipped_summaries_are_what_compress_gives(pantheon_plus, pantheon_q
 def test_the_joint_fit_agrees_with_cpl(pantheon_plus):
     network = sk.MagnitudeANN(probes=[datasets.load_chronometers(), datasets.fetch_desi_dr2()])
     draws = fit(sk.BootstrapRegressor(network, random_state=0), pantheon_plus).parameters_
+    draws = draws[["H0", "M_B", "r_d"]]
     errors = np.array([2.4, 0.074, 4.9])
     assert (abs(draws.mean() - [68.9, -19.379, 144.7]) < 0.5 * errors).all()
     assert (draws.std() < 1.3 * errors).all()

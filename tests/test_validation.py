@@ -9,6 +9,7 @@ from scipy.integrate import quad
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -79,11 +80,10 @@ def test_lcdm_is_kept_when_true_and_rejected_when_far_off(survey, model):
 def test_batched_mocks_have_the_distribution_of_whole_refits(survey, chronometers, bao):
     model = MagnitudeANN(probes=[chronometers, bao, GaussianPrior("r_d", 147, 1)])
     batched = lcdm_test(model, survey.X, survey.y, cov=survey.cov, random_state=0).null_distribution
-    null = _lcdm_test.Null(
-        model._fit(survey.X, survey.y, survey.cov, None, np.random.default_rng(0))
-    )
-    mock = model, survey.X, null.imitate(survey), {"probes": [*map(null.imitate, model.probes)]}
-    refitted = _lcdm_test._refit_one_by_one(mock, None, np.arange(80))
+    search = GridSearchCV(model, {"prior_scale": [1]}, cv=ShuffleSplit(1, random_state=0))
+    refitted = lcdm_test(
+        search, survey.X, survey.y, cov=survey.cov, n_mocks=80, random_state=0
+    ).null_distribution
     assert refitted.mean() == pytest.approx(batched.mean(), abs=3.5 * batched.std() / np.sqrt(80))
 
 
@@ -112,17 +112,23 @@ def test_delta_lcdm_is_the_mean_shift_of_the_distances_over_their_error(lcdm, su
     assert delta_lcdm(model, data.X, z_range=(1, 3)) == pytest.approx(
         pulls[data.z > 1].mean(), rel=0.05
     )
-    result = lcdm_test(
-        model.set_params(n_estimators=10),
-        survey.X,
-        survey.y,
-        cov=survey.cov,
-        statistic="delta_lcdm",
-        n_mocks=9,
-        random_state=0,
-    )
-    assert result.two_sided
-    assert result.pvalue >= 0.2
+
+
+@pytest.mark.parametrize("w0", [-0.6, -1, -1.5])
+def test_delta_lcdm_is_tested_on_both_sides(survey, w0):
+    # ΛCDM absorbs most of a change in w, but the estimator's fixed Ω_m does not.
+    data = make_mock(Flatw0waCDM(70, 0.3, w0=w0, wa=0), survey, random_state=1)
+    model = BootstrapRegressor(IofZRegressor(0.3), 20)
+    options = {"statistic": "delta_lcdm", "n_mocks": 19, "random_state": 0}
+    result = lcdm_test(model, data.X, data.y, cov=data.cov, **options)
+    if w0 != -1:
+        assert np.sign(result.statistic) == np.sign(-1 - w0)
+    below = np.sum(result.null_distribution <= result.statistic)
+    assert result.pvalue == min(1, 2 * (1 + min(below, 19 - below)) / 20)
+    for extreme in (-99, 99):
+        assert replace(result, statistic=extreme).pvalue == 0.1
+    assert replace(result, statistic=np.median(result.null_distribution)).pvalue == 1
+    assert 0.3 < result.null_distribution.std() < 2
 
 
 def test_reference_band_is_centred_on_zero_at_the_true_density(lcdm, survey):
@@ -178,15 +184,15 @@ def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
             MagnitudeANN(), survey.X, y, cov=survey.cov, n_mocks=600, random_state=0, **options
         ).null_distribution
 
-    expected, original, calls = run(), _lcdm_test._batch_of_gains, []
+    expected, original, calls = run(), _lcdm_test._BatchedGains.__call__, []
 
-    def counted(*arguments):
-        calls.append(1)
-        if len(calls) == 2:
+    def counted(task, seeds):
+        calls.extend([1] * (len(seeds) > 1))
+        if len(calls) == 2 and len(seeds) > 1:
             raise KeyboardInterrupt
-        return original(*arguments)
+        return original(task, seeds)
 
-    monkeypatch.setattr(_lcdm_test, "_batch_of_gains", counted)
+    monkeypatch.setattr(_lcdm_test._BatchedGains, "__call__", counted)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path)
     assert_array_equal(run(checkpoint=tmp_path), expected)

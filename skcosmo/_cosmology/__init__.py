@@ -1,1 +1,1 @@
-"""From the network's output to what each probe observes. Knows only arrays."""
+"""The physics, written for one universe in plain numpy."""

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from .._checks import Array
+from .._batch import Operand
+from .._checks import Array, require
 
 #: Beyond the data, curves continue on three short panels, to ten times the last 1 + z.
 _OUTER_NODES = 12
 _OUTER_EDGES = np.log(10) * np.array([0, 0.2, 0.55, 1])
+#: A fit asks for the same few redshifts at every step. Matrices of up to this many rows are kept.
+_CACHED_ROWS, _CACHED_MATRICES = 2048, 64
 
 
 class _Rule(NamedTuple):
@@ -33,29 +36,50 @@ def _rule(n: int) -> _Rule:
     return _Rule((t + 1) / 2, inverse, derivative, weights / 2 @ inside @ inverse)
 
 
+class _Panel(NamedTuple):
+    """A range of x, and the place of its nodes among all."""
+
+    rule: _Rule
+    nodes: slice
+    start: float
+    width: float
+
+    def basis(self, x: Array, order: int) -> Array:
+        derivative = np.linalg.matrix_power(self.rule.derivative / self.width, order)
+        scaled = 2 * (x - self.start) / self.width - 1
+        polynomials = chebyshev.chebvander(scaled, len(self.rule.nodes) - 1)
+        return polynomials @ (self.rule.to_coefficients @ derivative)
+
+
 class Grid:
-    """Panels of Chebyshev-Lobatto nodes. Training uses one, from z = 0 to the last data."""
+    """Panels of Chebyshev-Lobatto nodes. The first reaches from z = 0 to the last data."""
 
     def __init__(self, edges: Array, sizes: tuple[int, ...]) -> None:
         self.edges, self.sizes = edges, sizes
+        stops, widths = np.cumsum(sizes), np.diff(edges)
         self._panels = [
-            (_rule(size), slice(stop - size, stop), start, width)
-            for size, stop, start, width in zip(
-                sizes, np.cumsum(sizes), edges, np.diff(edges), strict=False
-            )
+            _Panel(_rule(size), slice(stops[i] - size, stops[i]), edges[i], widths[i])
+            for i, size in enumerate(sizes)
         ]
-        self.x = np.concatenate([at + width * rule.nodes for rule, _, at, width in self._panels])
+        self.x = np.concatenate([p.start + p.width * p.rule.nodes for p in self._panels])
+        self.z = np.expm1(self.x)
+        self._matrices: dict[tuple[bytes, int], Array] = {}
 
     @classmethod
     def up_to(cls, z_max: float, n_nodes: int) -> "Grid":
-        """Return the training grid."""
+        """Return a grid of one panel."""
         return cls(np.array([0, np.log1p(z_max)]), (n_nodes,))
 
     @cached_property
     def extended(self) -> "Grid":
-        """The training grid, followed by the panels beyond the data."""
+        """The first panel, followed by the panels beyond the data."""
         edges = np.append(0, self.edges[1] + _OUTER_EDGES)
-        return Grid(edges, self.sizes + (_OUTER_NODES,) * (len(edges) - 2))
+        return Grid(edges, self.sizes[:1] + (_OUTER_NODES,) * (len(edges) - 2))
+
+    @property
+    def last_data(self) -> float:
+        """The redshift at which the first panel ends."""
+        return float(np.expm1(self.edges[1]))
 
     def __len__(self) -> int:
         return len(self.x)
@@ -66,33 +90,48 @@ class Grid:
     @cached_property
     def running_mean(self) -> Array:
         """The matrix that takes f to (1/x) ∫₀ˣ f dx."""
-        matrix, so_far = np.zeros((len(self), len(self))), np.zeros(len(self))
-        for rule, own, start, width in self._panels:
-            x = self.x[own, None]
-            share = np.divide(start, x, out=np.zeros_like(x), where=x > 0)
-            matrix[own] = share * so_far
-            matrix[own, own] = (1 - share) * rule.running_mean
-            so_far = so_far * start / (start + width)
-            so_far[own] = rule.running_mean[-1] * width / (start + width)
+        matrix, mean_so_far = np.zeros((len(self), len(self))), np.zeros(len(self))
+        for rule, nodes, start, width in self._panels:
+            x = self.x[nodes, None]
+            earlier_share = np.divide(start, x, out=np.zeros_like(x), where=x > 0)
+            matrix[nodes] = earlier_share * mean_so_far
+            matrix[nodes, nodes] = (1 - earlier_share) * rule.running_mean
+            mean_so_far = mean_so_far * start / (start + width)
+            mean_so_far[nodes] = rule.running_mean[-1] * width / (start + width)
         return matrix
 
     def basis(self, z: Array, order: int = 0) -> Array:
-        """Return the matrix that takes node values to their order-th x-derivative at z."""
-        x = np.log1p(z)
-        if len(self._panels) == 1:
-            return self._panel_basis(0, x, order)
-        matrix, panel = np.zeros((len(x), len(self))), np.searchsorted(self.edges[1:-1], x)
-        for index in np.unique(panel):
-            rows = panel == index
-            matrix[rows, self._panels[index][1]] = self._panel_basis(index, x[rows], order)
+        """Return the matrix that takes node values to their order-th x-derivative at z.
+
+        It has columns only as far as the last panel that z reaches.
+        """
+        x, rule = np.log1p(z), f"at most {self.z[-1]:.3g}, ten times the 1 + z of the last data"
+        require(x <= self.edges[-1] * (1 + 1e-9), z, "Redshifts to predict at", rule)
+        panel_of = np.searchsorted(self.edges[1:-1] * (1 + 1e-12), x)
+        last = panel_of.max(initial=0)
+        if last == 0:
+            return self._panels[0].basis(x, order)
+        matrix = np.zeros((len(x), self._panels[last].nodes.stop))
+        for index, panel in enumerate(self._panels[: last + 1]):
+            matrix[panel_of == index, panel.nodes] = panel.basis(x[panel_of == index], order)
         return matrix
 
-    def _panel_basis(self, index: int, x: Array, order: int) -> Array:
-        rule, _, start, width = self._panels[index]
-        weights = rule.to_coefficients @ np.linalg.matrix_power(rule.derivative / width, order)
-        return chebyshev.chebvander(2 * (x - start) / width - 1, len(rule.nodes) - 1) @ weights
+    def interpolate(self, nodes: Operand, z: Array, order: int = 0) -> Operand:
+        """Evaluate the polynomials through node values, or their order-th x-derivative, at z."""
+        if z.size > _CACHED_ROWS:
+            matrix = self.basis(z.ravel(), order)
+        elif (matrix := self._matrices.get(key := (z.tobytes(), order))) is None:  # type: ignore[assignment]
+            if len(self._matrices) >= _CACHED_MATRICES:
+                self._matrices.clear()
+            matrix = self._matrices[key] = self.basis(z.ravel(), order)
+        values = matrix @ (nodes if matrix.shape[1] == len(nodes) else nodes[: matrix.shape[1]])
+        return values if z.ndim == 1 else values.reshape(z.shape)
 
-    def tail(self, values: Array) -> Array:
-        """Return the two highest polynomials' share of a curve: the size of the grid's error."""
-        to_coefficients = self._panels[0][0].to_coefficients
-        return values @ to_coefficients[-2:].T @ np.linalg.inv(to_coefficients)[:, -2:].T
+    @cached_property
+    def smoothing(self) -> Array:
+        """The matrix that drops each panel's two highest polynomials: about the grid's error."""
+        matrix = np.zeros((len(self), len(self)))
+        for rule, nodes, _, _ in self._panels:
+            to_values = np.linalg.inv(rule.to_coefficients)
+            matrix[nodes, nodes] = to_values[:, :-2] @ rule.to_coefficients[:-2]
+        return matrix

@@ -1,95 +1,144 @@
-"""Which parameters a set of probes determines, where they start, and how they are reported."""
+"""Named parameters. A new one of the universe itself is one entry here."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from .._hubble_law import C_LIGHT, hubble_law, is_distance_modulus
-from ..datasets import BAO, Chronometers, GaussianPrior, HubbleDiagram
-from . import formulas
-from .history import MISSING, History, Undetermined
+from .._batch import Operand
+from .._checks import require_between
 
-_REPORTED = {
-    "H0": lambda history: np.exp(history.parameter("log_H0")),
-    "M_B": formulas.absolute_magnitude,
-    "r_d": lambda history: np.exp(formulas.log_sound_horizon(history)),
+if TYPE_CHECKING:
+    from .universe import Universe
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number that is fitted, with a flat prior between its bounds.
+
+    Parameters
+    ----------
+    name : str
+        Its key in a formula's ``p``, and its column of ``parameters_``.
+    start : float
+        Where the fit starts, and the true value in mocks unless another is given.
+    unit : str, default=""
+        For tables and figures.
+    label : str, optional
+        For figures, in matplotlib's mathematics. By default the name.
+    bounds : (float, float), default=(-inf, inf)
+        The lowest and the highest value allowed.
+    logarithmic : bool, default=False
+        Step in its logarithm, which suits a scale that must stay positive.
+
+    Examples
+    --------
+    >>> from skcosmo import Parameter
+    >>> Parameter("scatter", 0.1, "mag", bounds=(0, 1)).start
+    0.1
+    """
+
+    name: str
+    start: float
+    unit: str = ""
+    label: str = ""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    _: KW_ONLY
+    logarithmic: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name:
+            raise TypeError(f"A parameter's name must be text, not {self.name!r}.")
+        low, high = self.bounds
+        low, high = (-np.inf if low is None else low), (np.inf if high is None else high)
+        lowest = 0 if self.logarithmic else -np.inf
+        start = require_between(self.start, f"The start of {self.name}", lowest, np.inf)
+        if not (low <= start <= high and low < high):
+            raise ValueError(f"{self.name} starts at {start:g}, outside its bounds {self.bounds}.")
+        object.__setattr__(self, "start", start)
+        object.__setattr__(self, "bounds", (float(low), float(high)))
+
+    def starting_like(self, other: "Parameter") -> "Parameter":
+        """Take over another parameter's start, and its bounds if it states any.
+
+        Parameters
+        ----------
+        other : Parameter
+            In the same unit.
+
+        Returns
+        -------
+        Parameter
+        """
+        bounds = other.bounds if np.isfinite(other.bounds).any() else self.bounds
+        return replace(self, start=other.start, bounds=bounds)
+
+
+def as_parameters(given: Parameter | Iterable[Parameter] | None) -> list[Parameter]:
+    """Accept none, one or several parameters, with distinct names."""
+    parameters = [given] if isinstance(given, Parameter) else list(given or ())
+    if not all(isinstance(parameter, Parameter) for parameter in parameters):
+        raise TypeError(f"parameters must each be a Parameter(name, start), not {given!r}.")
+    names = [parameter.name for parameter in parameters]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Two parameters have the same name, among {', '.join(names)}.")
+    return parameters
+
+
+H0 = Parameter("H0", 70.0, "km/s/Mpc", "$H_0$", logarithmic=True)
+R_D = Parameter("r_d", 147.0, "Mpc", "$r_d$", logarithmic=True)
+OMEGA_M = Parameter("omega_m", 0.3, "", r"$\Omega_m$", (0, 1))
+OMEGA_K = Parameter("omega_k", 0.0, "", r"$\Omega_k$", (-1, 1))
+#: Every universe has these, and all probes share them. The data need not determine them.
+COSMOLOGICAL = {parameter.name: parameter for parameter in (H0, R_D, OMEGA_M, OMEGA_K)}
+
+#: The zero points of apparent magnitudes and of distance moduli.
+M_B = Parameter("M_B", -19.4, "mag", "$M_B$")
+MU_OFFSET = Parameter("mu_offset", 0.0, "mag", r"$\mu$ offset")
+
+#: What to do if a result depends on a parameter that no probe determines.
+REMEDIES = {
+    "H0": (
+        "needs a distance scale, which these data do not give. Add chronometers or a "
+        "GaussianPrior to probes=, or pass absolute_magnitude= or H0= to reconstruct."
+    ),
+    "M_B": "needs supernovae. Add a HubbleDiagram to probes=, or pass absolute_magnitude=.",
+    "r_d": "needs BAO data among the probes.",
+    "omega_m": "needs the matter density. Pass omega_m=, as a number or as one value per draw.",
 }
 
 
-def starting_values(
-    probes: Sequence[Any], fixed: Mapping[str, float], steps: tuple[float, ...]
-) -> dict[str, float]:
-    """Return a first guess at each parameter that the probes determine and that is not fixed."""
-    kinds: Any = HubbleDiagram, Chronometers, BAO, GaussianPrior
-    hubble, rates, bao, priors = ([p for p in probes if isinstance(p, kind)] for kind in kinds)
-    start: dict[str, float] = {}
-    if len(hubble) > 1:
-        raise ValueError("A fit takes one Hubble diagram. Join several with concatenate.")
-    if hubble:
-        data = hubble[0]
-        start["offset"] = np.average(data.y - hubble_law(data.z), weights=data.cov.errors**-2)
-        if "offset" in fixed and 20 < start["offset"] < 28:
-            raise ValueError("fit_intercept=False needs distance moduli, but y holds magnitudes.")
-    if rates:
-        data = rates[0]
-        today = np.average(abs(data.y) / (1 + data.z), weights=data.cov.errors**-2)
-        start["log_H0"] = np.log(max(today, 1e-6))
-    if bao:
-        start["log_rd"] = np.log(1e4 / C_LIGHT)
-    for prior in priors:
-        start.setdefault("log_H0", np.log(70))
-        if prior.parameter == "r_d" and not bao:
-            raise ValueError(f"A prior on r_d {MISSING['log_rd']}")
-        if prior.parameter == "M_B" and (not hubble or hubble[0].kind == "distance modulus"):
-            raise ValueError("A prior on M_B needs apparent magnitudes, not distance moduli.")
-    if "omega_k" not in fixed:
-        if not bao and not (hubble and rates):
-            raise ValueError(
-                "Curvature shows only in distances against expansion rates. To fit it, add BAO, "
-                "or use supernovae together with chronometers."
-            )
-        start["omega_k"] = 0.0
-    if steps:
-        if not hubble:
-            raise ValueError("Steps in M_B need a Hubble diagram.")
-        counts = np.bincount(np.searchsorted(steps, hubble[0].z, "right"), minlength=len(steps) + 1)
-        if not counts.all():
-            edges, empty = (0, *steps, np.inf), counts.argmin()
-            raise ValueError(f"The bin from z = {edges[empty]:g} to {edges[empty + 1]:g} is empty.")
-        start |= {formulas.step_name(z): 0.0 for z in steps}
-    return {name: value for name, value in start.items() if name not in fixed}
+class Derived(NamedTuple):
+    """A parameter that follows from the others."""
+
+    compute: Callable[["Universe"], Operand]
+    unit: str
+    label: str
+    follows_from: tuple[str, ...]
 
 
-class ParameterDraws(pd.DataFrame):
-    """A DataFrame that, asked for a parameter that it lacks, names the missing probe."""
+DERIVED = {
+    "H0_r_d": Derived(
+        lambda universe: universe.parameter("H0") * universe.parameter("r_d"),
+        "km/s",
+        "$H_0 r_d$",
+        ("H0", "r_d"),
+    ),
+}
 
-    def __getitem__(self, key: Any) -> Any:
-        for name in key if isinstance(key, list) else [key]:
-            if isinstance(name, str) and name in self.attrs and name not in self.columns:
-                raise KeyError(f"{name} {self.attrs[name]}")
-        return super().__getitem__(key)
+
+def step_parameter(z: float) -> Parameter:
+    """Return the change in M_B at one redshift."""
+    return Parameter(f"delta_M_B({z:g})", 0.0, "mag", rf"$\Delta M_B$ at $z$ = {z:g}")
 
 
-def report(history: History, free: Sequence[str]) -> pd.DataFrame:
-    """Tabulate the draws of what the data determine."""
-    columns, missing = {}, {}
-    for name, compute in _REPORTED.items():
-        try:
-            columns[name] = compute(history)[:, 0]
-        except Undetermined as error:
-            missing[name] = str(error)
-    if "offset" in history.parameters and is_distance_modulus(history.parameter("offset").mean()):
-        missing["M_B"] = "needs apparent magnitudes. Distance moduli give only mu_offset."
-        offset = columns.pop("M_B", None)
-        if offset is not None and "offset" in free:
-            columns["mu_offset"] = offset
-    if "log_H0" not in free and columns.pop("H0", None) is not None:
-        missing["H0"] = "was given, not fitted."
-    for name in ("omega_k", *map(formulas.step_name, history.steps)):
-        if name in free:
-            columns[name] = history.parameter(name)[:, 0]
-    table = ParameterDraws(columns, index=range(len(history)))
-    table.attrs = missing
-    return table
+class UnknownParameter(LookupError):
+    """A formula asked for a parameter that the fit does not have."""
+
+    def __init__(self, name: str, known: list[str]) -> None:
+        super().__init__(name, known)
+        self.name, self.known = name, known
+
+    def __str__(self) -> str:
+        return f"There is no parameter {self.name!r}, only {', '.join(map(repr, self.known))}."

@@ -1,17 +1,18 @@
 """Batched networks and their training. Nothing outside this package imports torch or skorch."""
 
-from .adam import train_adam
-from .gauss_newton import train_gauss_newton
-from .network import ACTIVATIONS, Architecture, Members
-from .training import Trained, Training, checked_device
+from .adam import Adam
+from .gauss_newton import GaussNewton, prior_kernels
+from .network import ACTIVATIONS, Architecture, Members, Networks
+from .training import Solver, Trained
 
 __all__ = [
     "ACTIVATIONS",
+    "Adam",
     "Architecture",
+    "GaussNewton",
     "Members",
+    "Networks",
+    "Solver",
     "Trained",
-    "Training",
-    "checked_device",
-    "train_adam",
-    "train_gauss_newton",
+    "prior_kernels",
 ]

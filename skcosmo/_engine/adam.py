@@ -1,7 +1,6 @@
 """The papers' own training: Adam on mini-batches, with a validation set and early stopping."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,40 +8,71 @@ from skorch.callbacks import EarlyStopping
 from torch import Tensor
 
 from .._checks import Array
-from .network import Members, to_numpy
-from .training import Net, Objective, Trained, Training
+from .callbacks import require_meaningful
+from .modules import AnchoredNetworks
+from .network import Members
+from .runtime import to_numpy, torch_settings
+from .training import Net, Objective, Solver, Trained
 
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Adam(Solver):
+    """Trains all members on the same batches, with no prior."""
+
+    is_exact = False
+
+    optimizer: str
+    learning_rate: float
+    batch_size: int | None
+    validation_fraction: float
+    n_iter_no_change: int | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_meaningful(self.callbacks, True, self.validation_fraction > 0)
+
+    @torch_settings()
+    def train(
+        self, members: Members, objective: Objective, rng: np.random.Generator | None = None
+    ) -> Trained:
+        if self.validation_fraction and objective.n_batch_rows < 2:
+            raise ValueError("validation_fraction needs a Hubble diagram or chronometers.")
+        net = _AdamNet(members, objective, self, np.random.default_rng(rng))
+        stopped = net.run(objective.n_batch_rows)
+        return net.result(np.full(len(members), stopped or self.n_iter_no_change is None))
+
+
+def _say_nothing(_: str) -> None:
+    pass
+
+
 class _AdamNet(Net):
     def __init__(
-        self,
-        members: Members,
-        objective: Callable[[Array], Objective],
-        training: Training,
-        rng: np.random.Generator,
+        self, members: Members, objective: Objective, solver: Adam, rng: np.random.Generator
     ) -> None:
+        assert members.networks is not None
         self.objective, self.rng = objective, rng
-        self.validation_fraction = training.validation_fraction
-        callbacks = list(training.callbacks or ())
-        if training.n_iter_no_change is not None:
-            monitor = "valid_loss" if training.validation_fraction else "train_loss"
-            patience = training.n_iter_no_change
-            callbacks.append(EarlyStopping(monitor, patience, training.tol, load_best=True))
+        self.validation_fraction = solver.validation_fraction
+        callbacks = list(solver.callbacks)
+        if solver.n_iter_no_change is not None:
+            monitor = "valid_loss" if solver.validation_fraction else "train_loss"
+            patience = solver.n_iter_no_change
+            rule = EarlyStopping(monitor, patience, solver.tol, sink=_say_nothing, load_best=True)
+            callbacks.append(("n_iter_no_change", rule))
+        # Adam steps the weights at their usual size, so that learning rates carry over.
+        shapes = members.networks.architecture.shapes
+        step_sizes = np.concatenate([[n**0.5] * (n * m) for n, m in shapes])
         super().__init__(
-            members,
-            training,
-            optimizer=_OPTIMIZERS[training.solver],
-            lr=training.learning_rate,
-            batch_size=training.batch_size,
+            AnchoredNetworks(members.parameters, members.networks, step_sizes),
+            solver,
+            optimizer=_OPTIMIZERS[solver.optimizer],
+            lr=solver.learning_rate,
+            batch_size=solver.batch_size or objective.n_batch_rows,
             iterator_train__rng=rng,
-            train_split=self._split if training.validation_fraction else None,
+            train_split=self._split if solver.validation_fraction else None,
             callbacks=callbacks,
-            # Adam steps the weights at their usual size, so that learning rates carry over.
-            module__slack=np.concatenate(
-                [[n**0.5] * (n * m) for n, m in members.architecture.shapes]
-            ),
         )
 
     def _split(self, rows: Array) -> tuple[Array, Array]:
@@ -50,33 +80,26 @@ class _AdamNet(Net):
         valid, train = np.split(self.rng.permutation(rows), [n_valid])
         return train, valid
 
+    def train_step(self, rows: Array) -> dict[str, Tensor]:
+        step = super().train_step(rows)
+        free = self.module_.free.data
+        free.clamp_(*torch.as_tensor(self.objective.bounds, device=free.device))
+        return step
+
     def train_step_single(self, rows: Array) -> dict[str, Tensor]:
         masks = self.module_.architecture.draw_masks(len(self.module_.shift), self.rng)
-        point = self.module_(masks)
-        loss, gradient = self._loss(point, rows)
-        point.backward(gradient)
+        points = self.module_(masks)
+        loss, gradient = self._loss(points, rows)
+        points.backward(gradient)
         return {"loss": loss}
 
-    def validation_step(self, rows: Array) -> dict[str, Any]:
+    def validation_step(self, rows: Array) -> dict[str, Tensor]:
         with torch.no_grad():
             return {"loss": self._loss(self.module_(), rows)[0]}
 
-    def _loss(self, point: Tensor, rows: Array) -> tuple[Tensor, Tensor]:
+    def _loss(self, points: Tensor, rows: Array) -> tuple[Tensor, Tensor]:
         """Return χ² per row, averaged over members, and each member's gradient of its own."""
-        objective = self.objective(rows)
-        misfit, half_gradient, _ = objective(to_numpy(point))
-        gradient = torch.as_tensor(2 * half_gradient / len(rows), device=point.device)
+        objective = self.objective.batch(rows)
+        misfit, half_gradient, _ = objective.normal_equations(to_numpy(points))
+        gradient = torch.as_tensor(2 * half_gradient / len(rows), device=points.device)
         return torch.tensor(np.mean(misfit + objective.rest) / len(rows)), gradient
-
-
-def train_adam(
-    members: Members,
-    objective: Callable[[Array], Objective],
-    n_rows: int,
-    training: Training,
-    rng: np.random.Generator,
-) -> Trained:
-    """Train all members on the same batches; ``objective(rows)`` gives each batch's χ²."""
-    net = _AdamNet(members, objective, training, rng)
-    stopped = net.run(n_rows)
-    return net.result(np.full(len(members), stopped or training.n_iter_no_change is None))

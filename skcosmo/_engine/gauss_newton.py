@@ -1,40 +1,90 @@
 """Damped Gauss-Newton, solved in the space of the network's K outputs.
 
 Each member minimises χ²(f(u), p) + |u|², where u is its weights' shift from their anchor and p
-are free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
+are P free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
 Levenberg-Marquardt damping of the hidden layers. α and δp come from one linear system of size
 K + P. That needs only the kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a
 layer's input and δ the derivative of the output by the layer's result. F is never formed.
+Without a network, K = 0 and this is plain Levenberg-Marquardt.
 """
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .._checks import Array
-from .network import Layers, Members, to_numpy
-from .training import Converged, Net, Objective, Trained, Training
+from .callbacks import require_meaningful
+from .modules import AnchoredNetworks, FreeParameters, Layer
+from .network import Members, Networks
+from .runtime import to_numpy, torch_settings
+from .training import Converged, Net, Objective, Solver, Trained
 
 #: The hidden weights' prior width about their anchor; the output layer's is 1. A narrow one keeps
 #: the network near its linearisation, where anchored members are draws from a true posterior,
 #: and takes a tenth of the steps.
-_HIDDEN_SLACK = 0.1
+_HIDDEN_WIDTH = 0.1
 _BACKTRACK = 0.3
 #: The damping grows fast after a poor step and slowly after any, so that creeping comes to an end.
 _STIFFEN, _SETTLE = 5.0, 1.2
+#: Without a network the parameters are damped, by this share of their curvature at first, and less
+#: after every good step.
+_FIRST_DAMPING, _RELAX = 3e-2, 0.15
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussNewton(Solver):
+    """Trains each member to its optimum, anchored to its present weights."""
+
+    is_exact = True
+
+    max_iter: int = 300
+    tol: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_meaningful(self.callbacks, has_optimizer=False, validates=False)
+
+    @torch_settings()
+    def train(
+        self,
+        members: Members,
+        objective: Objective,
+        rng: np.random.Generator | None = None,  # noqa: ARG002
+    ) -> Trained:
+        net = _GaussNewtonNet(_module(members), objective, self)
+        net.run(n_rows=1)
+        return net.result(~np.isin(np.arange(len(members)), net.search_.members))
+
+
+def _module(members: Members) -> FreeParameters:
+    if members.networks is None:
+        return FreeParameters(members.parameters)
+    architecture = members.networks.architecture
+    prior_widths = np.full(architecture.n_weights, _HIDDEN_WIDTH)
+    prior_widths[architecture.output_layer] = 1
+    return AnchoredNetworks(members.parameters, members.networks, prior_widths)
+
+
+@torch_settings()
+def prior_kernels(networks: Networks) -> Array:
+    """Return F Fᵀ at the networks' weights: each one's prior covariance (B, K, K) of its output."""
+    module = _module(Members(np.empty((len(networks.weights), 0)), networks))
+    layers = module.linearize(torch.zeros_like(module.shift), slice(None))[1]
+    return to_numpy(sum((a @ a.mT) * (delta @ delta.mT) for a, delta, _ in layers))  # type: ignore[arg-type]
 
 
 @dataclass
 class _Search:
     """The members that have not converged. ``best + step`` is the (u, p) to be tried next."""
 
-    index: Array
+    members: Array
     best: Tensor
     step: Tensor
     loss: Array
+    #: The fall in the loss that the step promises.
     forecast: Array
     stiffness: Array
 
@@ -42,95 +92,129 @@ class _Search:
         return _Search(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-class _GaussNewtonNet(Net):
-    def __init__(
-        self, members: Members, objective: Objective, training: Training, slack: Array
-    ) -> None:
-        super().__init__(members, training, batch_size=None, module__slack=slack)
-        self.objective, self.tol = objective, training.tol
+class _NoOptimizer:
+    """Gives a checkpoint an empty state to save. The first torch optimiser takes 1 s to import."""
 
-    def initialize_optimizer(self, *_: Any) -> Any:
-        return self  # there is none, and the first torch optimiser takes a second to import
+    def state_dict(self) -> dict[str, Tensor]:
+        return {}
+
+
+class _GaussNewtonNet(Net):
+    def __init__(self, module: FreeParameters, objective: Objective, solver: GaussNewton) -> None:
+        super().__init__(module, solver, batch_size=1)
+        self.objective, self.tol = objective, solver.tol
+
+    def initialize_optimizer(self, *_: Any) -> Self:
+        self.optimizer_ = _NoOptimizer()
+        return self
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         module = self.module_.requires_grad_(False)
         start = torch.cat([module.shift, module.free], dim=1)
         n, unknown = len(start), np.full(len(start), np.inf)
         self.losses_, self.rest_ = unknown.copy(), self.objective.rest.mean()
+        self.bounds_ = torch.as_tensor(self.objective.bounds, device=start.device)
         self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, np.ones(n))
 
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-        if not len(self.search_.index):
+        if not len(self.search_.members):
             raise Converged
         super().on_epoch_begin()
 
     @np.errstate(all="ignore")  # a step that overflows is taken back
     def train_step(self, *_: Any) -> dict[str, Any]:
         search, module = self.search_, self.module_
-        own = slice(None) if len(search.index) == len(self.losses_) else search.index
+        active = slice(None) if len(search.members) == len(self.losses_) else search.members
         trial = search.best + search.step
         shift, free = trial.tensor_split([module.shift.shape[1]], dim=1)
-        output, layers = module.linearize(shift, own)
-        misfit, gradient, hessian = self.objective[own](to_numpy(torch.cat([output, free], dim=1)))
+        free.clamp_(*self.bounds_)
+        output, layers = module.linearize(shift, active)
+        points = to_numpy(torch.cat([output, free], dim=1))
+        misfit, gradient, hessian = self.objective[active].normal_equations(points)
         loss = misfit + _squares(shift)
 
         # The output layer is linear. Only the hidden ones need damping, when a step disappoints.
         disappointed = search.loss - loss < 0.5 * search.forecast
-        stiffness = search.stiffness * np.where(disappointed, _STIFFEN, _SETTLE)
-        step, forecast = self._solve(layers, shift, gradient, hessian, stiffness)
+        calming = _SETTLE if layers else _RELAX
+        stiffness = search.stiffness * np.where(disappointed, _STIFFEN, calming)
+        room = self.bounds_[:, None] - free
+        step, forecast = _solve(layers, shift, gradient, hessian, stiffness, room)
 
-        back = ~((loss <= search.loss) & np.isfinite(forecast))
-        if back.any():
-            rows = torch.as_tensor(back, device=trial.device)
+        worse = ~((loss <= search.loss) & np.isfinite(forecast))
+        if worse.any():
+            rows = torch.as_tensor(worse, device=trial.device)
             trial[rows], step[rows] = search.best[rows], _BACKTRACK * search.step[rows]
-            loss[back] = search.loss[back]
-            forecast[back] = search.forecast[back] * _BACKTRACK * (2 - _BACKTRACK)
+            loss[worse] = search.loss[worse]
+            forecast[worse] = search.forecast[worse] * _BACKTRACK * (2 - _BACKTRACK)
         done = forecast < self.tol
-        module.shift[own], module.free[own], self.losses_[own] = shift, free, loss
-        search = _Search(search.index, trial, step, loss, forecast, stiffness)
+        module.shift[active], module.free[active], self.losses_[active] = shift, free, loss
+        search = _Search(search.members, trial, step, loss, forecast, stiffness)
         self.search_ = search.keep(~done) if done.any() else search
         return {"loss": self.losses_.mean() + self.rest_}
 
-    def _solve(
-        self, layers: Layers, shift: Tensor, gradient: Array, hessian: Array, stiffness: Array
-    ) -> tuple[Tensor, Array]:
-        """Return the step in (u, p), and the fall in the loss that it promises."""
-        g, h, s = (torch.as_tensor(a, device=shift.device) for a in (gradient, hessian, stiffness))
-        architecture = self.module_.architecture
-        k, s = layers[0][0].shape[1], s[:, None, None]
-        kernel, drift = torch.zeros_like(h), torch.zeros_like(g[:, :, None])
-        of_nodes, pull = kernel[:, :k, :k], drift[:, :k, 0]
-        for (a, delta), u in zip(layers, architecture.matrices(shift), strict=True):
-            if a is layers[-1][0]:
-                kernel /= s
-                drift /= s
-            of_nodes.addcmul_(a @ a.mT, delta @ delta.mT)
-            pull -= torch.linalg.vecdot(a @ u, delta)
-        kernel.diagonal(dim1=1, dim2=2)[:, k:] = 1
 
-        system = h @ kernel
-        diagonal = system.diagonal(dim1=1, dim2=2)
-        diagonal[:, :k] += 1
-        diagonal[:, k:] += 1e-9  # the free parameters have no prior
-        solution = -torch.linalg.solve_ex(system, g[:, :, None] + h @ drift).result
-        move = drift + kernel @ solution
+def _solve(
+    layers: list[Layer],
+    shift: Tensor,
+    gradient: Array,
+    hessian: Array,
+    stiffness: Array,
+    room: Tensor,
+) -> tuple[Tensor, Array]:
+    """Return the step in (u, p), and the fall in the loss that it promises.
 
-        pushes = [(a.mT @ (solution[:, :k] * delta)).flatten(1) for a, delta in layers]
-        step = torch.cat([*pushes, solution[:, k:, 0]], dim=1)
-        of_weights = step[:, : shift.shape[1]].sub_(shift)
-        hidden, last = of_weights.tensor_split([architecture.output_layer.start], dim=1)
-        in_prior = stiffness * _squares(hidden.div_(s[:, 0])) + _squares(last)
-        return step, to_numpy(move.mT @ h @ move)[:, 0, 0] + in_prior
+    ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow.
+    """
+    g, h, s = (torch.as_tensor(a, device=shift.device) for a in (gradient, hessian, stiffness))
+    k, s = layers[0].inputs.shape[1] if layers else 0, s[:, None, None]
+
+    # The point moves by drift + kernel @ solution. The drift is the weights' fall to their anchor.
+    kernel, drift = torch.zeros_like(h), torch.zeros_like(g[:, :, None])  # (B, K + P, K + P or 1)
+    for layer in layers:
+        if layer is layers[-1]:  # all so far was hidden, and is damped
+            kernel /= s
+            drift /= s
+        a, delta, u = layer
+        kernel[:, :k, :k].addcmul_(a @ a.mT, delta @ delta.mT)
+        drift[:, :k, 0] -= torch.linalg.vecdot(a @ u, delta)
+    kernel.diagonal(dim1=1, dim2=2)[:, k:] = 1
+
+    system = h @ kernel
+    diagonal = system.diagonal(dim1=1, dim2=2)
+    diagonal[:, :k] += 1
+    # The free parameters have no prior.
+    diagonal[:, k:].mul_(1 + (1e-14 if layers else _FIRST_DAMPING * s[:, 0])).add_(1e-100)
+    solution = _solve_within(system, -(g[:, :, None] + h @ drift), g[:, k:], room)
+    move = drift + kernel @ solution
+
+    pushes = [(a.mT @ (solution[:, :k] * delta)).flatten(1) for a, delta, _ in layers]
+    step = torch.cat([*pushes, solution[:, k:, 0]], dim=1)
+    n_hidden = sum(push.shape[1] for push in pushes[:-1])
+    hidden, last = step[:, : shift.shape[1]].sub_(shift).tensor_split([n_hidden], dim=1)
+    in_prior = stiffness * _squares(hidden.div_(s[:, 0])) + _squares(last)
+    return step, to_numpy(move.mT @ h @ move)[:, 0, 0] + in_prior
+
+
+def _solve_within(system: Tensor, wanted: Tensor, slope: Tensor, room: Tensor) -> Tensor:
+    """Solve for the last P unknowns within their room, by pinning each that would leave it."""
+    k, (lowest, highest) = system.shape[1] - slope.shape[1], room
+    # First those that are at a bound, with χ² falling beyond it.
+    to_pin = ((lowest >= 0) & (slope > 0)) | ((highest <= 0) & (slope < 0))
+    allowed, is_pinned = torch.zeros_like(slope), torch.zeros_like(to_pin)
+    while True:
+        member, column = torch.nonzero(to_pin, as_tuple=True)
+        if len(member):
+            system[member, k + column] = 0
+            system[member, k + column, k + column] = 1
+            wanted[member, k + column, 0] = allowed[member, column]
+            is_pinned |= to_pin
+        solution = torch.linalg.solve_ex(system, wanted).result
+        steps = solution[:, k:, 0]
+        to_pin = ((steps < lowest) | (steps > highest)) & ~is_pinned
+        if not to_pin.any():
+            return solution
+        allowed = steps.clamp(lowest, highest)
 
 
 def _squares(rows: Tensor) -> Array:
     return to_numpy(torch.linalg.vector_norm(rows, dim=1)) ** 2
-
-
-def train_gauss_newton(members: Members, objective: Objective, training: Training) -> Trained:
-    """Train all members, each anchored to its present weights."""
-    slack = np.full(members.architecture.n_weights, _HIDDEN_SLACK)
-    slack[members.architecture.output_layer] = 1
-    net = _GaussNewtonNet(members, objective, training, slack)
-    net.run(len(members))
-    return net.result(~np.isin(np.arange(len(members)), net.search_.index))

@@ -1,11 +1,10 @@
-"""Many small networks in one module: every weight has a leading axis of members."""
+"""Many small networks at once: every weight has a leading axis of members."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .._checks import Array
+from .runtime import torch_settings
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "elu": functional.elu,
@@ -23,9 +23,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "softplus": functional.softplus,
     "tanh": lambda h: 2 * torch.sigmoid(2 * h) - 1,  # several times faster than torch.tanh
 }
-
-#: For each layer: its input a, and the derivative δ of the output by its result.
-Layers: TypeAlias = list[tuple[Tensor, Tensor]]
 
 
 class Pass(NamedTuple):
@@ -92,7 +89,11 @@ class Architecture:
         return [(rng.random((n, 1, width)) < keep) / keep for width in self.hidden if self.dropout]
 
     def forward(
-        self, weights: Tensor, inputs: Tensor, masks: Sequence[Array] = (), n_nodes: Any = None
+        self,
+        weights: Tensor,
+        inputs: Tensor,
+        masks: Sequence[Array] = (),
+        n_nodes: int | None = None,
     ) -> Pass:
         """Evaluate all members at the nodes.
 
@@ -117,30 +118,21 @@ class Architecture:
 
 
 @dataclass(frozen=True)
-class Members:
+class Networks:
     """Networks of one architecture, as numpy arrays with a leading axis of members."""
 
     architecture: Architecture
     #: (B or 1, nodes, inputs), on the extended grid. Training uses the first ``n_nodes``.
     inputs: Array
     n_nodes: int
+    #: (B, number of weights)
     weights: Array
-    #: (B, 1): multiplies the output, and so sets the prior's width.
-    amplitude: Array
-    #: (B, P): the free parameters that are fitted beside the weights.
-    parameters: Array
+    #: Multiplies the output, and so sets the prior's width.
+    amplitude: float
 
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def __getitem__(self, rows: Any) -> Self:
-        return replace(
-            self,
-            inputs=self.inputs if len(self.inputs) == 1 else self.inputs[rows],
-            weights=self.weights[rows],
-            amplitude=self.amplitude[rows],
-            parameters=self.parameters[rows],
-        )
+    def __getitem__(self, members: slice | Array) -> Self:
+        inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
+        return replace(self, inputs=inputs, weights=self.weights[members])
 
     def outputs(self, masks: Sequence[Array] = ()) -> Array:
         """Evaluate the networks on the extended grid."""
@@ -153,74 +145,26 @@ class Members:
         weights = self.weights[:, self.architecture.output_layer]
         return replace(self, architecture=Architecture(width), inputs=features, weights=weights)
 
+    @torch_settings()
     def _forward(self, masks: Sequence[Array]) -> Pass:
-        with one_thread():
-            weights, inputs = torch.tensor(self.weights), torch.tensor(self.inputs)
-            return self.architecture.forward(weights, inputs, masks, self.n_nodes)
+        weights, inputs = torch.tensor(self.weights), torch.tensor(self.inputs)
+        return self.architecture.forward(weights, inputs, masks, self.n_nodes)
 
 
-class Network(torch.nn.Module):
-    """The members in training. Their weights are θ = θ⁰ + slack · u, and u is ``shift``.
+@dataclass(frozen=True)
+class Members:
+    """What a solver trains: free parameters (B, P) and, for a free curve, one network each."""
 
-    They start with a zero output layer, and so from a zero output.
-    """
+    parameters: Array
+    networks: Networks | None = None
 
-    def __init__(self, members: Members, slack: Array) -> None:
-        super().__init__()
-        self.architecture = members.architecture
-        last, shift = self.architecture.output_layer, np.zeros(members.weights.shape)
-        shift[:, last] = -members.weights[:, last] / slack[last]
-        self.shift = torch.nn.Parameter(torch.from_numpy(shift))
-        self.free = torch.nn.Parameter(torch.tensor(members.parameters))
-        self.slack = torch.nn.Buffer(torch.tensor(slack))
-        self.anchor = torch.nn.Buffer(torch.tensor(members.weights))
-        self.inputs = torch.nn.Buffer(torch.tensor(members.inputs[:, : members.n_nodes]))
-        self.amplitude = torch.nn.Buffer(torch.tensor(members.amplitude))
+    def __len__(self) -> int:
+        return len(self.parameters)
 
-    def forward(self, masks: Sequence[Array] = ()) -> Tensor:
-        """Return each member's point: its output at the nodes, then its free parameters."""
-        output = self.architecture.forward(self._weights(self.shift), self.inputs, masks).output
-        return torch.cat([self.amplitude * output, self.free], dim=1)
+    def __getitem__(self, members: slice | Array) -> Self:
+        networks = None if self.networks is None else self.networks[members]
+        return replace(self, parameters=self.parameters[members], networks=networks)
 
-    def linearize(self, shift: Tensor, own: Any) -> tuple[Tensor, Layers]:
-        """Return some members' outputs at ``shift``, and the factors of their derivatives."""
-        inputs = self.inputs if len(self.inputs) == 1 else self.inputs[own]
-        with torch.enable_grad():
-            forward = self.architecture.forward(
-                self._weights(shift, own), inputs.detach().requires_grad_()
-            )
-            output = self.amplitude[own] * forward.output
-            # Nodes do not mix, so one backward pass gives every node's δ.
-            deltas = torch.autograd.grad(output.sum(), forward.sums)
-        layers = zip(
-            forward.inputs, deltas, self.architecture.matrices(self.slack[None]), strict=True
-        )
-        return output.detach(), [(a.detach(), slack[0, 0, 0] * delta) for a, delta, slack in layers]
-
-    def trained(self, members: Members) -> Members:
-        """Return ``members`` with the present weights and parameters."""
-        weights, free = to_numpy(self._weights(self.shift)), to_numpy(self.free)
-        return replace(members, weights=weights, parameters=free)
-
-    def _weights(self, shift: Tensor, own: Any = slice(None)) -> Tensor:
-        return torch.addcmul(self.anchor[own], self.slack, shift)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep torch to one thread.
-
-    These matrices are too small to share, and torch's threads would fight those of numpy's BLAS
-    and of joblib. It also makes results independent of the number of cores.
-    """
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def to_numpy(tensor: Tensor) -> Array:
-    """Bring a tensor back from its device."""
-    return tensor.numpy(force=True)
+    def curves(self) -> Array:
+        """Evaluate the free curves on the extended grid. Without a network there are no columns."""
+        return np.empty((len(self), 0)) if self.networks is None else self.networks.outputs()

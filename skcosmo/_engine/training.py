@@ -1,8 +1,9 @@
-"""The skorch net that both solvers specialise."""
+"""What a solver is, and the skorch net that both solvers specialise."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -11,45 +12,33 @@ from skorch.callbacks import EarlyStopping, PassthroughScoring
 
 from .._checks import Array
 from .._parallel import chunks, progress
-from .network import Members, Network, one_thread
+from .network import Members
+from .runtime import require_device
 
 
 class Objective(Protocol):
-    """χ² = |r|² + rest, as a function of each member's point."""
+    """χ² = |r|² + rest, as a function of each member's point: K outputs, then P parameters."""
 
     @property
     def rest(self) -> Array:
         """The part that no point changes."""
 
-    def __call__(self, point: Array) -> tuple[Array, Array, Array]:
+    @property
+    def bounds(self) -> Array:
+        """The lowest and highest values (2, P) of the parameters."""
+
+    @property
+    def n_batch_rows(self) -> int:
+        """The number of rows to cut into mini-batches."""
+
+    def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
         """Return |r|², Jᵀr and JᵀJ."""
 
-    def __getitem__(self, members: Any) -> "Objective":
+    def batch(self, rows: Array) -> Self:
+        """Return the objective of these rows."""
+
+    def __getitem__(self, members: slice | Array) -> Self:
         """Return the objective of these members."""
-
-
-@dataclass(frozen=True)
-class Training:
-    """The estimators' parameters of the same names."""
-
-    solver: str
-    max_iter: int
-    tol: float
-    learning_rate: float
-    batch_size: int | None
-    validation_fraction: float
-    n_iter_no_change: int | None
-    callbacks: Any
-    device: str
-
-
-def checked_device(name: str) -> str:
-    """Refuse a device that this machine or this build of torch lacks."""
-    try:
-        torch.empty(0, dtype=torch.float64, device=name)
-    except (AssertionError, RuntimeError, TypeError) as error:
-        raise ValueError(f"device={name!r} cannot be used: {error}") from error
-    return name
 
 
 class Trained(NamedTuple):
@@ -61,6 +50,29 @@ class Trained(NamedTuple):
     validation_curve: list[float]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Solver(ABC):
+    """Trains members through skorch. Its fields are the estimators' parameters of those names."""
+
+    #: Whether it finds the one optimum of χ² plus the prior, whatever the seed. Only such a solver
+    #: works from the compressed data alone, and only its members can be judged and restarted.
+    is_exact: ClassVar[bool]
+
+    max_iter: int
+    tol: float
+    callbacks: Sequence[Any] = ()
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        require_device(self.device)
+
+    @abstractmethod
+    def train(
+        self, members: Members, objective: Objective, rng: np.random.Generator | None = None
+    ) -> Trained:
+        """Train all members at once."""
+
+
 class Converged(Exception):
     """Ends the fit loop early."""
 
@@ -68,33 +80,42 @@ class Converged(Exception):
 class Batches:
     """Shuffled batches of row numbers, anew each epoch. A DataLoader costs 4 ms an epoch."""
 
-    def __init__(self, rows: Array, batch_size: int | None, rng: Any = None) -> None:
-        self.rows, self.size, self.rng = rows, batch_size or len(rows), rng
+    def __init__(
+        self, rows: Array, batch_size: int, rng: np.random.Generator | None = None
+    ) -> None:
+        self.rows, self.size, self.rng = rows, batch_size, rng
 
     def __iter__(self) -> Iterator[Array]:
-        whole = self.rng is None or self.size >= len(self.rows)
-        rows = self.rows if whole else self.rng.permutation(self.rows)
+        rows = self.rows
+        if self.rng is not None and self.size < len(rows):
+            rows = self.rng.permutation(rows)
         return (rows[chunk] for chunk in chunks(len(rows), self.size))
 
 
-class Net(NeuralNet):
-    """Trains a :class:`Network` on batches of row numbers; the objective holds the data."""
+def _rows_as_they_are(rows: Array, _: None) -> Array:
+    return rows
 
-    def __init__(self, members: Members, training: Training, **settings: Any) -> None:
+
+class Net(NeuralNet):
+    """Trains a module on batches of row numbers; the objective holds the data."""
+
+    def __init__(self, module: torch.nn.Module, solver: Solver, **settings: Any) -> None:
         super().__init__(
-            **{"train_split": None, "callbacks": list(training.callbacks or ()), **settings},
-            module=Network,
-            module__members=members,
+            **{"train_split": None, "callbacks": list(solver.callbacks), **settings},
+            module=module,
             criterion=torch.nn.Identity,
-            dataset=lambda rows, _: rows,
+            dataset=_rows_as_they_are,
             iterator_train=Batches,
             iterator_valid=Batches,
-            max_epochs=training.max_iter,
-            device=training.device,
-            verbose=0,
+            max_epochs=solver.max_iter,
+            device=solver.device,
         )
 
-    def get_default_callbacks(self) -> list[tuple[str, Any]]:
+    def get_params(self, deep: bool = True, **_: Any) -> dict[str, Any]:  # noqa: ARG002
+        """Return the settings that callbacks ask for."""
+        return {name: getattr(self, name) for name in ("batch_size", "lr", "max_epochs", "device")}
+
+    def get_default_callbacks(self) -> list[tuple[str, PassthroughScoring]]:
         return [
             ("train_loss", PassthroughScoring("train_loss", on_train=True)),
             ("valid_loss", PassthroughScoring("valid_loss")),
@@ -104,7 +125,6 @@ class Net(NeuralNet):
         super().on_epoch_begin(self)
         self.bar_.update()
 
-    @one_thread()
     def run(self, n_rows: int) -> bool:
         """Train, and tell whether a stopping rule ended it.
 
@@ -127,11 +147,10 @@ class Net(NeuralNet):
         self.notify("on_train_end", X=None, y=None)
         return stopped
 
-    @one_thread()
     def result(self, converged: Array) -> Trained:
         """Collect the outcome of :meth:`run`."""
         train, valid = (
             [epoch[key] for epoch in self.history if key in epoch]
             for key in ("train_loss", "valid_loss")
         )
-        return Trained(self.module_.trained(self.module__members), converged, train, valid)
+        return Trained(self.module_.trained(), converged, train, valid)

@@ -2,28 +2,33 @@
 
 import warnings
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 from scipy.stats import rankdata
+from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.pipeline import Pipeline
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Array, as_generator
-from .._cosmology.parameters import report
+from .._checks import Array, draw_seed
+from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws
-from .._estimators import CurveRegressor, MagnitudeANN, NetworkRegressor
-from .._estimators.inputs import as_table
-from .._estimators.problem import Ensemble, Problem
+from .._estimators import CurveRegressor, MagnitudeANN, SingleFitRegressor
+from .._estimators.base import RedshiftEstimator, kind_of_y, table_redshifts
+from .._estimators.tables import TableLike, as_table
+from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
+from .._fitting import BestFit
+from ..datasets import Probe
+from .sample import Sample, order_for
 
 ATTRIBUTES_DOC = """estimator_ : estimator
         The best fit to the real data.
     parameters_ : DataFrame
-        One row per draw of what the data determine: ``H0`` in km/s/Mpc, ``M_B`` in mag, ``r_d``
-        in Mpc, and any fitted ``omega_k`` and steps in M_B.
+        One row per draw of what the data determine, such as ``H0`` in km/s/Mpc, ``M_B`` in mag,
+        ``r_d`` in Mpc, ``H0_r_d`` in km/s, and the parameters of the model and the probes.
     chi2_ : ndarray of shape (n_draws,)
         Each draw's χ² on the real data.
     converged_ : bool
@@ -32,32 +37,54 @@ ATTRIBUTES_DOC = """estimator_ : estimator
         The lowest and highest redshift of the data."""
 
 
-def final_step(estimator: Any) -> Any:
-    """Return the estimator that does the fitting, through any Pipelines."""
-    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+def fit_through_wrappers(
+    estimator: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
+    cov: CovarianceLike | None,
+    sample_weight: ArrayLike | None = None,
+) -> Estimator:
+    """Fit one of our estimators inside any Pipelines and searches, which all get the errors."""
+    if cov is not None and not isinstance(cov, Covariance) and y is not None:
+        cov = Covariance(cov)  # so that folds cut both axes
+    errors = {"cov": cov, "sample_weight": sample_weight}
+    with config_context(enable_metadata_routing=True):
+        return estimator.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
 
 
-def transformed(estimator: Any, X: Any, y: Any = None, fit: bool = False) -> Any:
-    """Return X as :func:`final_step` gets it."""
-    if not isinstance(estimator, Pipeline):
-        return X
-    if len(estimator) > 1:
-        head = estimator[:-1]
-        X = head.fit_transform(X, y) if fit else head.transform(X)
-        estimator.steps[:-1] = head.steps
-    return transformed(estimator[-1], X, y, fit)
+def require_plain_wrappers(estimator: Estimator, outer: str) -> None:
+    """Refuse one of our estimators where its covariance or its probes would get lost."""
+    inner = final_step(estimator)
+    if isinstance(inner, SingleFitRegressor):
+        return
+    if any(isinstance(part, FrozenEstimator) for part in all_inside(inner)):
+        raise ValueError(f"{outer} has to refit, but a FrozenEstimator never does. Unwrap it.")
+    if isinstance(inner, EnsembleRegressor):
+        raise ValueError(f"{type(inner).__name__} gives draws already. Do not wrap it in {outer}.")
+    if ours := next((e for e in all_inside(inner) if isinstance(e, RedshiftEstimator)), None):
+        raise ValueError(
+            f"{outer} cannot reach the {type(ours).__name__} inside {type(inner).__name__}, so its "
+            "covariance and probes would be lost. Only Pipelines and searches may lie between."
+        )
 
 
 class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
-    """Joint draws of a network's curve. The network may end a Pipeline."""
+    """Joint draws around one of our fits, which may lie inside Pipelines and searches."""
 
-    estimator: Any
+    estimator: Estimator
+    noise_: Array | None
 
     @abstractmethod
-    def _draw(self, problem: Problem, rng: np.random.Generator) -> Ensemble:
+    def _prepare(self, inner: Estimator) -> None:
+        """Check the parameters, and adjust the cloned final step before its fit."""
+
+    @abstractmethod
+    def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
         """Make the draws."""
 
-    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict(
+        self, X: TableLike, return_std: bool = False, return_cov: bool = False
+    ) -> Array | tuple[Array, Array]:
         """Average the draws of the curve.
 
         Parameters
@@ -70,13 +97,15 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         Returns
         -------
         mean : ndarray of shape (n,)
-            In y's unit.
+            In mag, or for ``HubbleRateANN`` in km/s/Mpc.
         std or cov : ndarray of shape (n,) or (n, n)
             Only if asked for.
         """
-        return self._predict(X, 0, return_std, return_cov)
+        return self._predict(X, False, return_std, return_cov)
 
-    def predict_derivative(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+    def predict_derivative(
+        self, X: TableLike, return_std: bool = False, return_cov: bool = False
+    ) -> Array | tuple[Array, Array]:
         """Average the draws of the curve's derivative by redshift.
 
         Parameters
@@ -89,7 +118,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         ndarray or tuple
             As for :meth:`predict`.
         """
-        return self._predict(X, 1, return_std, return_cov)
+        return self._predict(X, True, return_std, return_cov)
 
     def prior_share(self, curve: Draws) -> Array:
         """Estimate how much of a curve's variance comes from the prior, and not from the data.
@@ -107,7 +136,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
             From 0 to 1. NaN with too few draws, or if they were not made by perturbing the data.
         """
         check_is_fitted(self)
-        noise, n = getattr(self, "_noise", None), len(curve.samples)
+        noise, n = self.noise_, len(curve.samples)
         if noise is None or n < noise.shape[1] + 20:
             return np.full(len(curve.z), np.nan)
         # Normal scores, so that a skewed or singular quantity does not count as unexplained.
@@ -116,55 +145,78 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         return np.minimum(np.sum(unexplained**2, axis=0) / (n - noise.shape[1]), 1)
 
     @property
-    def _template(self) -> Any:
-        return MagnitudeANN() if self.estimator is None else self.estimator
+    def _measures(self) -> type[Probe] | None:
+        return kind_of_y(final_step(template_of(self)))
 
-    @property
-    def _target(self) -> str:
-        return getattr(final_step(self._template), "_target", "m")
+    def _fit(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        cov: CovarianceLike | None,
+        sample_weight: ArrayLike | None,
+        rng: np.random.Generator,
+    ) -> None:
+        best = fit_inner(self, X, y, cov, sample_weight, rng)
+        store_sample(self, best, self._draw(best, rng))
 
-    def _prepare(self, network: NetworkRegressor) -> None:
-        """Check the parameters, and adjust the cloned network before its fit."""
-
-    def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
-        problem = self._fit_best(X, y, cov, sample_weight, rng)
-        self._store(problem, self._draw(problem, rng))
-
-    def _fit_best(
-        self, X: Any, y: Any, cov: Any, weights: Any, rng: np.random.Generator
-    ) -> Problem:
-        self.estimator_ = clone(self._template)
-        network = final_step(self.estimator_)
-        self._prepare(network)
-        own = rng if network.random_state is None else as_generator(network.random_state)
-        problem = network._fit(transformed(self.estimator_, X, y, fit=True), y, cov, weights, own)
-        if X is not None:
-            validate_data(self, X, y, skip_check_array=True)
-        self.redshift_column_, self.redshift_range_ = (
-            network.redshift_column_,
-            network.redshift_range_,
-        )
-        return problem
-
-    def _store(self, problem: Problem, draws: Ensemble) -> None:
-        n, n_failed = len(draws.sound), np.sum(~draws.sound)
-        self.converged_ = bool(n_failed == 0)
-        if n_failed:
-            # If most failed, training was cut short on purpose or cannot work, and none stand out.
-            keep = draws.sound if 2 * n_failed < n else np.isfinite(draws.chi2)
-            if not keep.any():
-                raise FloatingPointError("Training diverged. Check y's unit and the parameters.")
-            draws = draws.take(keep)
-            fate = "were left out" if 2 * n_failed < n else "make the errors unreliable"
-            message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self._history, self.chi2_, self._noise = draws.history, draws.chi2, draws.noise
-        self.parameters_ = report(draws.history, problem.likelihood.free)
-
-    def _redshifts(self, X: Any) -> Array:
+    def _redshifts(self, X: TableLike) -> Array:
         check_is_fitted(self)
-        if isinstance(self.estimator_, Pipeline) and isinstance(
-            final_step(self.estimator_), NetworkRegressor
-        ):
-            return final_step(self.estimator_)._redshifts(transformed(self.estimator_, as_table(X)))
-        return super()._redshifts(X)
+        inner = final_step(self.estimator_)
+        if inner is self.estimator_ or not isinstance(inner, SingleFitRegressor):
+            return super()._redshifts(X)
+        return table_redshifts(inner, transformed(self.estimator_, as_table(X)))
+
+
+def template_of(ensemble: EnsembleRegressor) -> Estimator:
+    """Return the estimator that an ensemble clones."""
+    return MagnitudeANN() if ensemble.estimator is None else ensemble.estimator
+
+
+def fit_inner(
+    ensemble: EnsembleRegressor,
+    X: TableLike,
+    y: ArrayLike | None,
+    cov: CovarianceLike | None,
+    sample_weight: ArrayLike | None,
+    rng: np.random.Generator,
+) -> BestFit:
+    """Fit an ensemble's ``estimator_`` to the real data."""
+    require_plain_wrappers(template_of(ensemble), type(ensemble).__name__)
+    estimator = clone(template_of(ensemble))
+    ensemble._prepare(inner := final_step(estimator))
+    seed = draw_seed(rng)
+    if inner.random_state is None:
+        inner.set_params(random_state=seed)
+    ensemble.estimator_ = fit_through_wrappers(estimator, X, y, cov, sample_weight)
+    if not isinstance(inner := final_step(estimator), SingleFitRegressor) or not hasattr(
+        inner, "best_fit_"
+    ):
+        raise ValueError(
+            "A search inside an ensemble must refit, and end in one of our estimators."
+        )
+    if X is not None:
+        validate_data(ensemble, X, y, skip_check_array=True)
+    ensemble.redshift_column_, ensemble.redshift_range_ = (
+        inner.redshift_column_,
+        inner.redshift_range_,
+    )
+    return inner.best_fit_
+
+
+def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> None:
+    """Give an ensemble its draws, less any that cannot be trusted."""
+    n, n_failed = len(sample.chi2), np.sum(~sample.is_trusted)
+    ensemble.converged_ = bool(n_failed == 0)
+    if n_failed:
+        # If most failed, training was cut short on purpose or cannot work, and none stand out.
+        keep = sample.is_trusted if 2 * n_failed < n else np.isfinite(sample.chi2)
+        if not keep.any():
+            raise FloatingPointError("Training diverged. Check y's unit and the parameters.")
+        sample = sample.take(keep)
+        fate = "were left out" if 2 * n_failed < n else "make the errors unreliable"
+        message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    sample = sample.take(order_for(len(sample.chi2), best.problem.likelihood.targets))
+    ensemble.chi2_, ensemble.noise_, ensemble.setup_ = sample.chi2, sample.noise, best.setup
+    ensemble.universes_ = best.universes(sample.curves, sample.parameters)
+    ensemble.parameters_ = ensemble.universes_.table()

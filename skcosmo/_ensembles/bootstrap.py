@@ -1,30 +1,44 @@
 """Error bars from refitting resampled data."""
 
-from typing import Any
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
-from .._checks import MAX_MEMBERS, Seed, draw_seed, require_count, require_option
-from .._covariance import Covariance
+from .._checks import MAX_MEMBERS, Array, Seed, require_count, require_option
+from .._covariance import CovarianceLike
 from .._draws import Draws
-from .._estimators import NetworkRegressor, inputs
-from .._estimators.base import summarize
-from .._estimators.problem import Ensemble, Problem
+from .._estimators import tables
+from .._estimators.base import RedshiftEstimator
+from .._estimators.measurements import measurements, require_its_own_rows
+from .._estimators.pipelines import require_true_redshifts
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator
+from .._fitting import BestFit, Problem
+from .._likelihood.universes import Known
 from .._parallel import chunks
-from . import general
-from .base import ATTRIBUTES_DOC, EnsembleRegressor, final_step
-from .members import train_members, white_noise
+from .base import ATTRIBUTES_DOC, EnsembleRegressor, require_plain_wrappers
+from .members import Bootstrap, can_resample_rows, white_noise
+from .posterior import sample_posterior
+from .refits import Refits
+from .sample import Sample
+
+_NEEDS_INDEPENDENT_ROWS = "Only many independent rows can be resampled. Use resampling='perturb'."
 
 
 class BootstrapRegressor(EnsembleRegressor):
     __doc__ = f"""Give a regressor error bars, by refitting it to resampled data.
 
-    Our networks, also at the end of a Pipeline, train all members at once, and each member is
-    anchored to its own draw from the prior, so the band widens where data are thin. Any other
-    regressor is fitted once per member. It reconstructs only ``"m"``, meaning its prediction,
-    and ``"dm/dz"``, by central differences.
+    Our networks train all members at once, and each member is anchored to its own draw from the
+    prior, so the band widens where data are thin. A :class:`ParametricRegressor` gives draws from
+    its posterior, which are checked to have converged. Both may lie inside Pipelines and searches,
+    which are fitted once.
+
+    Any other regressor is fitted once per member. It reconstructs only ``"m"``, meaning its
+    prediction, and ``"dm/dz"``, by central differences.
 
     Parameters
     ----------
@@ -34,8 +48,9 @@ class BootstrapRegressor(EnsembleRegressor):
         Number of members, and so of draws.
     resampling : {{"auto", "perturb", "rows"}}, default="auto"
         ``"perturb"`` adds noise with the data's covariance. ``"rows"`` draws rows with
-        replacement, as paper 1 does, and needs independent errors. ``"auto"`` perturbs, except
-        for another library's regressor without ``cov``.
+        replacement, as paper 1 does, from each catalogue of at least 20 independent rows, and
+        perturbs the other probes. ``"auto"`` perturbs, except for another library's regressor
+        without ``cov``.
     n_jobs : int, optional
         joblib workers for the chunks of a large ensemble. Results do not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -60,7 +75,7 @@ class BootstrapRegressor(EnsembleRegressor):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         n_estimators: int = 200,
         *,
         resampling: str = "auto",
@@ -73,63 +88,76 @@ class BootstrapRegressor(EnsembleRegressor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _prepare(self, network: Any) -> None:  # noqa: ARG002
+    def _prepare(self, inner: Estimator) -> None:  # noqa: ARG002
         require_count(self.n_estimators, "n_estimators", 2, MAX_MEMBERS)
         require_option(self.resampling, "resampling", ("auto", "perturb", "rows"))
 
-    def _draw(self, problem: Problem, rng: np.random.Generator, copies: int = 1) -> Ensemble:
-        noise = np.tile(white_noise(self.n_estimators, problem, rng), (copies, 1))
-        rows = self._resamples_rows(problem.rows.cov, known=True)
-        return train_members(problem, Problem.random_networks, noise, rng, rows, self.n_jobs)
+    def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
+        if best.problem.prior is not None:
+            return train_networks(self, best.problem, best.point, rng)
+        if self.resampling == "rows":
+            raise ValueError(
+                "A parametric model is sampled from its posterior. Leave resampling out."
+            )
+        return sample_posterior(best, self.n_estimators, rng)
 
-    def _resamples_rows(self, cov: Covariance, known: bool) -> bool:
-        if self.resampling == "rows" and not cov.is_diagonal:
-            raise ValueError("Only independent rows can be resampled. Use resampling='perturb'.")
-        if self.resampling == "perturb" and not known:
-            raise ValueError("resampling='perturb' needs cov for another library's regressor.")
-        return self.resampling == "rows" or not known
-
-    def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
-        for stale in ("estimators_", "parameters_", "chi2_", "_history", "_noise"):
-            self.__dict__.pop(stale, None)
-        if isinstance(final_step(self._template), NetworkRegressor):
-            return super()._fit(X, y, cov, sample_weight, rng)
-        self._prepare(None)
-        self.redshift_column_ = inputs.choose_column(X, None)[0]
-        z = inputs.redshifts(X, self.redshift_column_)
+    def _fit(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        cov: CovarianceLike | None,
+        sample_weight: ArrayLike | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.refits_: Refits | None = None
+        if self._measures is not None:
+            super()._fit(X, y, cov, sample_weight, rng)
+            return
+        require_plain_wrappers(self.estimator, type(self).__name__)
+        self._prepare(self.estimator)
+        self.redshift_column_ = column = tables.choose_column(X, None)[0]
+        z = tables.redshifts(X, column)
         validate_data(self, X, y, skip_check_array=True)
-        X = X if hasattr(X, "iloc") else np.asarray(X)
-        rows = inputs.measurements(z, y, cov, sample_weight, self._unit)
-        by_rows = self._resamples_rows(rows.cov, rows.absolute)
-        kept = _safe_indexing(X, rows.kept)
-        self.estimator_ = general.fit_clone(self.estimator, kept, rows.y, rows.cov, draw_seed(rng))
-        self.estimators_ = general.fit_members(
-            self.estimator, X, rows, self.n_estimators, by_rows, rng, self.n_jobs
+        require_true_redshifts(RedshiftEstimator, z, y)
+        rows = measurements(z, y, cov, sample_weight, None)
+        require_its_own_rows(rows)
+        if self.resampling == "rows" and not rows.cov.is_diagonal:
+            raise ValueError(_NEEDS_INDEPENDENT_ROWS)
+        if self.resampling == "perturb" and not rows.absolute:
+            raise ValueError("resampling='perturb' needs cov for another library's regressor.")
+        by_rows = self.resampling == "rows" or not rows.absolute
+        kept = _safe_indexing(X if tables.has_named_columns(X) else np.asarray(X), rows.kept)
+        self.refits_ = Refits.fit(
+            self.estimator, kept, column, rows, self.n_estimators, by_rows, rng, self.n_jobs
         )
-        self._first_row = inputs.first_row(X)
-        self.redshift_range_, self.converged_ = (float(rows.z.min()), float(rows.z.max())), True
+        self.estimator_, self.estimators_ = self.refits_.best, self.refits_.members
+        self.redshift_range_ = float(rows.z.min()), float(rows.z.max())
+        self.converged_, self.noise_ = True, None
 
-    @property
-    def _unit(self) -> str | None:
-        return super()._unit if isinstance(final_step(self._template), NetworkRegressor) else None
+    def _curves(
+        self, X: TableLike, z: Array, quantity: str, known: Known, size: int | None = None
+    ) -> Iterator[Draws]:
+        if self.refits_ is None:
+            yield from super()._curves(X, z, quantity, known, size)
+            return
+        X = X if tables.has_named_columns(X) else np.asarray(X)
+        for rows in chunks(len(z), size or 4096):
+            table = _safe_indexing(X, rows) if len(X.shape) == 2 else None
+            yield self.refits_.curve(table, z[rows], quantity)
 
-    def _reconstruct(self, X: Any, quantity: str, *known: Any) -> Draws:
-        if not hasattr(self, "estimators_"):
-            return super()._reconstruct(X, quantity, *known)
-        require_option(quantity, "For another library's regressor, quantity", ("m", "dm/dz"))
-        z, X = self._any_redshifts(X), inputs.as_table(X)
-        if np.ndim(X) < 2:
-            X = inputs.with_redshifts(self._first_row, self.redshift_column_, z)
-        order = int(quantity == "dm/dz")
-        samples = general.predictions(self.estimators_, X, z, self.redshift_column_, order)
-        return Draws(z, samples, quantity, "", np.zeros(len(z), dtype=bool))
 
-    def _predict(self, X: Any, order: int, std: bool = False, cov: bool = False) -> Any:
-        if not hasattr(self, "estimators_") or (std and cov):
-            return super()._predict(X, order, std, cov)
-        n, X = len(self._redshifts(X)), inputs.as_table(X)
-        X = X if hasattr(X, "iloc") else np.asarray(X)
-        parts = (_safe_indexing(X, chunk) for chunk in chunks(n, n if cov else 4096))
-        return summarize(
-            (self.reconstruct(part, ("m", "dm/dz")[order]) for part in parts), std, cov
-        )
+def train_networks(
+    ensemble: BootstrapRegressor,
+    problem: Problem,
+    best: Array,
+    rng: np.random.Generator,
+    n_copies: int = 1,
+) -> Sample:
+    """Train an ensemble's networks, or several copies of them that see the same noise."""
+    likelihood, by_rows = problem.likelihood, ensemble.resampling == "rows"
+    if by_rows and not can_resample_rows(max(likelihood.terms, key=lambda term: term.n_rows)):
+        raise ValueError(_NEEDS_INDEPENDENT_ROWS)
+    assert problem.prior is not None
+    noise = np.tile(white_noise(ensemble.n_estimators, problem, rng), (n_copies, 1))
+    source = partial(problem.prior.draw, likelihood.space.grid)
+    return Bootstrap(problem, best, source, by_rows).train(noise, rng, ensemble.n_jobs)

@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._checks import MAX_MEMBERS, Seed, require_between, require_count
-from .._engine import Members
-from .._estimators import MagnitudeANN, NetworkRegressor
-from .._estimators.problem import Ensemble, Problem, join
+from .._engine import GaussNewton, Networks
+from .._estimators import NetworkRegressor
+from .._estimators.wrappers import Estimator
+from .._fitting import BestFit
 from .base import ATTRIBUTES_DOC, EnsembleRegressor
-from .members import train_members, white_noise
+from .members import Bootstrap, white_noise
+from .sample import Sample, join
 
-#: As in ``_estimators/problem.py``, but larger: passes share their hidden layers, and differ less.
+#: As in ``_fitting/priors.py``, but larger: passes share their hidden layers, and differ less.
 _ANCHOR_SCALE = 0.8
 
 
@@ -27,7 +28,7 @@ class MCDropoutRegressor(EnsembleRegressor):
     Parameters
     ----------
     estimator : MagnitudeANN, IofZRegressor or HubbleRateANN, optional
-        Or a Pipeline that ends in one. By default ``MagnitudeANN()``.
+        Or a Pipeline or search around one. By default ``MagnitudeANN()``.
     n_draws : int, default=500
         Number of passes.
     dropout : float, default=0.1
@@ -47,7 +48,7 @@ class MCDropoutRegressor(EnsembleRegressor):
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         n_draws: int = 500,
         *,
         dropout: float = 0.1,
@@ -62,43 +63,38 @@ class MCDropoutRegressor(EnsembleRegressor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _prepare(self, network: NetworkRegressor) -> None:
-        if not isinstance(network, NetworkRegressor):
+    def _prepare(self, inner: Estimator) -> None:
+        if not isinstance(inner, NetworkRegressor):
             raise TypeError("Dropout needs one of our networks. BootstrapRegressor takes any.")
         require_count(self.n_draws, "n_draws", 2, MAX_MEMBERS)
         require_between(self.dropout, "dropout", 0, 1)
         if not self.refit:
-            solver = "adam" if network.solver == "gauss-newton" else network.solver
-            network.set_params(dropout=self.dropout, solver=solver)
+            solver = "adam" if inner.solver == "gauss-newton" else inner.solver
+            inner.set_params(dropout=self.dropout, solver=solver)
 
-    def _draw(self, problem: Problem, rng: np.random.Generator) -> Ensemble:
+    def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
+        problem, network = best.problem, best.trained.members.networks
+        assert network is not None
         if not self.refit:
-            return join(
-                [_raw_passes(problem, c.stop - c.start, rng) for c in problem.chunks(self.n_draws)]
-            )
-        if problem.training.solver != "gauss-newton":
-            problem = replace(
-                problem, training=MagnitudeANN(device=problem.training.device)._training()
-            )
+            sizes = [at.stop - at.start for at in problem.chunks(self.n_draws)]
+            return join([_raw_passes(best, network, size, rng) for size in sizes])
+        if not problem.solver.is_exact:
+            problem = replace(problem, solver=GaussNewton(device=problem.solver.device))
         noise = white_noise(self.n_draws, problem, rng)
-        draw = partial(_output_layers, dropout=self.dropout)
-        return train_members(problem, draw, noise, rng, n_jobs=self.n_jobs)
+        source = partial(_output_layers, network, self.dropout)
+        return Bootstrap(problem, best.point, source).train(noise, rng, self.n_jobs)
 
 
-def _raw_passes(problem: Problem, n: int, rng: np.random.Generator) -> Ensemble:
-    outputs = problem.best.outputs(problem.best.architecture.draw_masks(n, rng))
-    return problem.ensemble(outputs, problem.best.parameters.repeat(n, axis=0), np.ones(n, bool))
+def _raw_passes(best: BestFit, network: Networks, n: int, rng: np.random.Generator) -> Sample:
+    curves = network.outputs(network.architecture.draw_masks(n, rng))
+    parameters = best.trained.members.parameters.repeat(n, axis=0)
+    chi2 = best.problem.likelihood.chi2(best.problem.points(curves, parameters))
+    return Sample(curves, parameters, chi2, np.ones(n, dtype=bool))
 
 
-def _output_layers(problem: Problem, n: int, rng: np.random.Generator, dropout: float) -> Members:
+def _output_layers(network: Networks, dropout: float, n: int, rng: np.random.Generator) -> Networks:
     """Return n masked copies of the trained hidden layers, each under a random output layer."""
-    masks = replace(problem.best.architecture, dropout=dropout).draw_masks(n, rng)
-    frozen = problem.best.output_layer(masks)
+    frozen = network.output_layer(replace(network.architecture, dropout=dropout).draw_masks(n, rng))
     anchors = rng.standard_normal((n, frozen.architecture.n_weights))
     anchors[n - n // 2 :] = -anchors[: n // 2]  # in pairs, so that they cancel in the mean
-    return replace(
-        frozen,
-        weights=_ANCHOR_SCALE * anchors,
-        amplitude=frozen.amplitude.repeat(n, axis=0),
-        parameters=frozen.parameters.repeat(n, axis=0),
-    )
+    return replace(frozen, weights=_ANCHOR_SCALE * anchors)

@@ -1,20 +1,27 @@
-"""Training an ensemble's members on resampled data, in chunks of bounded memory."""
+"""Training an ensemble's networks on resampled data, in chunks of bounded memory."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from .._checks import Array
-from .._cosmology.likelihood import Term
-from .._engine import Members
-from .._estimators.problem import Ensemble, Problem, join
+from .._engine import Members, Networks
+from .._fitting import Problem
+from .._likelihood import Likelihood
+from .._likelihood.terms import Term, of_members
 from .._parallel import run_tasks, small_matrices
+from .sample import Sample, join
 
-#: Draws n untrained members for a problem.
-Draw = Callable[[Problem, int, np.random.Generator], Members]
+#: Draws so many untrained networks.
+NetworkSource: TypeAlias = Callable[[int, np.random.Generator], Networks]
+
+_RESTARTS = 3
+#: A member has stalled if the best fit to the real data describes its data better by this χ².
+_STALLED = 20.0
+#: Fewer rows than this, drawn with replacement, do not show their own scatter.
+_FEWEST_ROWS = 20
 
 
 @small_matrices()
@@ -30,40 +37,70 @@ def white_noise(n: int, problem: Problem, rng: np.random.Generator) -> Array:
     return np.linalg.solve(np.linalg.cholesky(noise.T @ noise / (n - 1)), noise.T).T
 
 
-def train_members(
-    problem: Problem,
-    draw: Draw,
-    noise: Array,
-    rng: np.random.Generator,
-    resample_rows: bool = False,
-    n_jobs: int | None = None,
-) -> Ensemble:
-    """Train one member per row of ``noise``. Every probe is resampled."""
-    if perturbed := not resample_rows and problem.training.solver == "gauss-newton":
-        problem = problem.compressed()
-    chunks = problem.chunks(len(noise))
-    tasks = [
-        (problem[chunk], draw, noise[chunk], resample_rows, rng.integers(2**63)) for chunk in chunks
-    ]
-    members = join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
-    return members._replace(noise=noise if perturbed else None)
+def can_resample_rows(term: Term) -> bool:
+    """Tell a catalogue of many independent rows. Any other term is perturbed instead."""
+    catalogue = term.catalogue
+    return catalogue is not None and catalogue.cov.is_diagonal and term.n_rows >= _FEWEST_ROWS
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """How to train members: each gets its own data, and its own network from ``source``."""
+
+    problem: Problem
+    #: The best fit's point (1 or B, K + P).
+    best: Array
+    source: NetworkSource
+    by_rows: bool = False
+
+    def __getitem__(self, members: slice) -> Self:
+        problem = replace(self.problem, likelihood=self.problem.likelihood[members])
+        return replace(self, problem=problem, best=of_members(self.best, members))
+
+    def train(self, noise: Array, rng: np.random.Generator, n_jobs: int | None) -> Sample:
+        """Train one member per row of ``noise``. Every probe is resampled."""
+        needs_rows = self.by_rows or not self.problem.solver.is_exact
+        job = self if needs_rows else replace(self, problem=self.problem.without_rows())
+        tasks = [(job[at], noise[at], rng.integers(2**63)) for at in job.problem.chunks(len(noise))]
+        sample = join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
+        return sample if needs_rows else sample._replace(noise=noise)
+
+
+def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
+    real = job.problem.likelihood
+    data = real.with_targets(real.targets + noise)
+    terms = list(data.terms)
+    for index, term in enumerate(data.terms):
+        if term.catalogue is None:
+            continue
+        if job.by_rows and can_resample_rows(term):
+            terms[index] = term.from_catalogue(term.catalogue.resampled(len(noise), rng))
+        elif not job.problem.solver.is_exact and term is data.largest_catalogue:
+            # Mini-batches need the noise row by row.
+            terms[index] = term.from_catalogue(term.catalogue.perturbed(len(noise), rng))
+    return replace(data, terms=tuple(terms))
 
 
 @small_matrices()
-def _train_chunk(
-    problem: Problem, draw: Draw, noise: Array, resample_rows: bool, seed: int
-) -> Ensemble:
-    rng, n = np.random.default_rng(seed), len(noise)
-    data = problem.likelihood.with_targets(problem.likelihood.targets + noise)
-    batch: Any = None
-    if resample_rows:
-        n_rows = len(problem.rows.values)
-        counts = np.array(
-            [np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows) for _ in noise]
-        )
-        batch = partial(Term.resample, problem.rows, counts)
-    elif problem.training.solver != "gauss-newton":
-        batch = partial(Term.compress, problem.rows, noise=problem.rows.cov.sample(n, rng).T)
-    if batch:
-        data = replace(data, terms=(batch(), *data.terms[1:]))
-    return problem.train_ensemble(partial(draw, problem), n, data, rng, batch)
+def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
+    """Train members, and give those that fail a fresh start."""
+    problem, rng = job.problem, np.random.default_rng(seed)
+    real, data = problem.likelihood, _resampled(job, noise, rng)
+    best = job.best + np.zeros((len(noise), 1))
+    start = best[:, real.space.n_curve :]
+
+    trained = problem.solver.train(Members(start, job.source(len(noise), rng)), data, rng)
+    curves, parameters = trained.members.curves(), trained.members.parameters
+    is_trusted = trained.converged
+    if problem.solver.is_exact and is_trusted.mean() >= 0.5:
+        ceiling = data.misfit(best) + _STALLED + 0.1 * real.misfit(job.best)
+        is_trusted &= data.misfit(problem.points(curves, parameters)) <= ceiling
+        for _ in range(_RESTARTS):
+            if not len(failed := np.flatnonzero(~is_trusted)):
+                break
+            fresh = Members(start[failed], job.source(len(failed), rng))
+            again = problem.solver.train(fresh, data[failed], rng)
+            curves[failed], parameters[failed] = again.members.curves(), again.members.parameters
+            misfit = data[failed].misfit(problem.points(curves[failed], parameters[failed]))
+            is_trusted[failed] = again.converged & (misfit <= ceiling[failed])
+    return Sample(curves, parameters, real.chi2(problem.points(curves, parameters)), is_trusted)

@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._checks import MAX_MEMBERS, Array, as_floats, as_generator, require_count
-from .._covariance import as_covariance
+from .._checks import MAX_MEMBERS, Array, as_generator, require_count
+from .._covariance import Covariance, CovarianceLike
 from .._estimators import IofZRegressor
-from .._estimators.inputs import as_table
+from .._estimators.tables import TableLike, as_table
+from .._fitting import BestFit
 from .._parallel import chunks
-from .bootstrap import BootstrapRegressor
+from .._units import as_floats, require_aligned
+from .base import fit_inner, store_sample
+from .bootstrap import BootstrapRegressor, train_networks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,10 +59,10 @@ class OmegaMScan:
 
 def omega_m_scan(
     estimator: BootstrapRegressor,
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: ArrayLike | None,
     *,
-    cov: Any = None,
+    cov: CovarianceLike | None = None,
     omega_m: Sequence[float] = (0.2, 0.3, 0.4),
 ) -> OmegaMScan:
     """Reconstruct I(z) at several matter densities, with all members trained as one batch.
@@ -83,27 +86,40 @@ def omega_m_scan(
         raise TypeError("The scan needs BootstrapRegressor(IofZRegressor()).")
     values, n = as_floats(omega_m).reshape(-1), estimator.n_estimators
     require_count(len(values) * n, "The number of members in all", 1, MAX_MEMBERS)
+    require_aligned(X=X, y=y, cov=cov)
     X, rng = as_table(X), as_generator(estimator.random_state)
-    cov = cov if cov is None else as_covariance(cov, len(y))
+    cov = cov if cov is None or isinstance(cov, Covariance) else Covariance(cov)  # factorised once
     models = [clone(estimator).set_params(estimator__omega_m=float(value)) for value in values]
     # Too high an Ω_m fits badly, which is the scan's result and no fault: only the best may warn.
-    problems, complaints = [], []
+    fits, complaints = [], []
     for model in models:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            problems.append(model._fit_best(X, y, cov, None, rng))
+            fits.append(fit_inner(model, X, y, cov, None, rng))
         complaints.append(caught)
-    for complaint in complaints[np.argmin([model.estimator_.chi2_ for model in models])]:
+    for complaint in complaints[np.argmin([fit.chi2 for fit in fits])]:
         warnings.warn(complaint.message, stacklevel=2)
 
-    finest = max(problems, key=lambda problem: len(problem.likelihood.grid))
-    parameters = {**finest.likelihood.parameters, "omega_m": values.repeat(n)}
-    points = np.vstack([problem.best_on(finest.likelihood.grid) for problem in problems])
-    batch = replace(
-        finest,
-        likelihood=replace(finest.likelihood, parameters=parameters),
-        reference=points.repeat(n, axis=0),
-    )
-    draws = models[0]._draw(batch, rng, copies=len(values))
-    for model, own in zip(models, chunks(len(values) * n, n), strict=True):
-        model._store(finest, draws.take(own))
+    finest = max(fits, key=lambda fit: len(fit.problem.likelihood.space.grid))
+    points = np.vstack([_point_on_grid_of(finest, fit) for fit in fits]).repeat(n, axis=0)
+    batch = _at_density(finest, values.repeat(n)).problem
+    sample = train_networks(estimator, batch, points, rng, n_copies=len(values))
+    for model, fit, value, members in zip(
+        models, fits, values, chunks(len(points), n), strict=True
+    ):
+        model.refits_ = model.fold_ = None
+        store_sample(
+            model, replace(_at_density(finest, value), setup=fit.setup), sample.take(members)
+        )
     return OmegaMScan(values, models)
+
+
+def _point_on_grid_of(other: BestFit, fit: BestFit) -> Array:
+    grid = fit.problem.likelihood.space.grid
+    curve = grid.interpolate(fit.point[0, : len(grid)], other.problem.likelihood.space.grid.z)
+    return np.append(curve, fit.trained.members.parameters)
+
+
+def _at_density(fit: BestFit, omega_m: float | Array) -> BestFit:
+    likelihood = fit.problem.likelihood
+    likelihood = replace(likelihood, space=likelihood.space.with_fixed({"omega_m": omega_m}))
+    return replace(fit, problem=replace(fit.problem, likelihood=likelihood))

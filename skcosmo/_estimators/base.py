@@ -1,25 +1,45 @@
-"""What the networks and the ensembles share: fitting's frame, prediction and scoring."""
+"""What the single fits and the ensembles share: fitting's frame, prediction and scoring."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Array, Seed, as_floats, as_generator
-from .._cosmology import quantities
-from .._cosmology.history import History
+from .._checks import Array, Seed, as_generator
+from .._covariance import CovarianceLike, Description
 from .._draws import Draws
-from .._hubble_law import H_UNIT
+from .._likelihood import Setup, Universes
+from .._likelihood.universes import Known
 from .._parallel import chunks
-from . import inputs
-from .folds import Fold, in_unrouted_search, remember_fold
+from .._units import as_floats, require_aligned
+from ..datasets import Chronometers, Probe
+from . import folds, tables
+from .measurements import Measurements, measurements, require_its_own_rows, require_kind, values
+from .tables import TableLike, as_table
 
 #: Draws × redshifts that a prediction holds at once.
 CELLS = 2**19
+
+
+@contextmanager
+def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
+    """Forget an estimator's earlier fit, but put it back if fitting fails or is interrupted."""
+    before = dict(vars(estimator))
+    for name in before:
+        if name.endswith("_") and not name.startswith("_"):
+            delattr(estimator, name)
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 class RedshiftEstimator(BaseEstimator):
@@ -28,6 +48,7 @@ class RedshiftEstimator(BaseEstimator):
     __metadata_request__fit = {"cov": True, "sample_weight": True}  # noqa: RUF012
 
     redshift_column_: int
+    redshift_range_: tuple[float, float]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -35,22 +56,35 @@ class RedshiftEstimator(BaseEstimator):
         tags.target_tags.required = True
         return tags
 
-    def _redshifts(self, X: Any) -> Array:
+    def _redshifts(self, X: TableLike) -> Array:
         """Check X against the one that was fitted, and return its redshifts."""
         check_is_fitted(self)
-        X = inputs.as_table(X)
-        if not hasattr(X, "iloc") or X.ndim != 2:
+        X, column = as_table(X), self.redshift_column_
+        if not tables.has_named_columns(X):
             X = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
-        z = inputs.redshifts(X, min(self.redshift_column_, X.shape[1] - 1))
+        if not hasattr(self, "n_features_in_"):  # only probes were fitted
+            column, is_guess = tables.choose_column(X, None)
+            if is_guess:
+                raise ValueError(
+                    f"X must be one column of redshifts, but has {X.shape[1]} columns."
+                )
+            return tables.redshifts(X, column)
+        z = tables.redshifts(X, min(column, X.shape[1] - 1))
         validate_data(self, X, reset=False, skip_check_array=True)
         return z
 
-    def _any_redshifts(self, X: Any) -> Array:
-        """Also take the redshifts themselves, whatever table was fitted."""
-        if np.ndim(X := inputs.as_table(X)) > 1:
-            return self._redshifts(X)
-        check_is_fitted(self)
-        return inputs.redshifts(np.reshape(as_floats(X), (-1, 1)), 0)
+
+def table_redshifts(estimator: RedshiftEstimator, X: TableLike) -> Array:
+    """Return the redshifts of a table like the one that was fitted."""
+    return estimator._redshifts(X)
+
+
+def any_redshifts(estimator: RedshiftEstimator, X: TableLike) -> Array:
+    """Also take the redshifts themselves, whatever table was fitted."""
+    if tables.has_named_columns(X := as_table(X)) or np.ndim(X) > 1:
+        return table_redshifts(estimator, X)
+    check_is_fitted(estimator)
+    return tables.redshifts(np.reshape(as_floats(X), (-1, 1)), 0)
 
 
 class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
@@ -60,23 +94,38 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
 
     random_state: Seed
     parameters_: pd.DataFrame
-    _history: History
-    _fold: Fold | None = None
+    setup_: Setup
+    universes_: Universes
+    fold_: Description | None
 
     @property
     @abstractmethod
-    def _target(self) -> str:
-        """The quantity that y measures: "m" or "H"."""
+    def _measures(self) -> type[Probe] | None:
+        """The kind of data that y is, or None for another library's regressor."""
 
     @property
     def _unit(self) -> str | None:
-        return "mag" if self._target == "m" else H_UNIT
+        return None if self._measures is None else self._measures.unit
 
     @abstractmethod
-    def _fit(self, X: Any, y: Any, cov: Any, sample_weight: Any, rng: np.random.Generator) -> Any:
+    def _fit(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        cov: CovarianceLike | None,
+        sample_weight: ArrayLike | None,
+        rng: np.random.Generator,
+    ) -> None:
         """Set the fitted attributes."""
 
-    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        cov: CovarianceLike | None = None,
+    ) -> Self:
         """Fit the curve.
 
         Parameters
@@ -85,7 +134,8 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             Redshifts, in the column ``redshift_column``. With ``X=None`` and ``y=None``, only
             the ``probes`` are fitted.
         y : array-like of shape (n,)
-            Magnitudes or distance moduli in mag; for ``HubbleRateANN``, H in km/s/Mpc.
+            Magnitudes or distance moduli in mag; for ``HubbleRateANN``, H in km/s/Mpc. A quantity
+            is converted to that unit, which is also that of the predictions.
         sample_weight : array-like of shape (n,), optional
             Relative inverse variances. The overall noise level is then estimated from the data,
             as it is with neither argument.
@@ -96,21 +146,21 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         -------
         self
         """
-        with inputs.all_or_nothing(self):
-            X = inputs.as_table(X)
-            self._fit(X, y, cov, sample_weight, as_generator(self.random_state))
-            needs_fold = cov is not None and in_unrouted_search()
-            self._fold = remember_fold(self._redshifts(X), y, cov) if needs_fold else None
+        require_aligned(X=X, y=y, cov=cov, sample_weight=sample_weight)
+        with all_or_nothing(self):
+            fold = folds.fold_of(cov)
+            self._fit(as_table(X), y, cov, sample_weight, as_generator(self.random_state))
+            self.fold_ = fold
         return self
 
     def reconstruct(
         self,
-        X: Any,
+        X: TableLike,
         quantity: str,
         *,
-        omega_m: Any = None,
-        absolute_magnitude: Any = None,
-        H0: Any = None,
+        omega_m: ArrayLike | None = None,
+        absolute_magnitude: ArrayLike | None = None,
+        H0: ArrayLike | None = None,
     ) -> Draws:
         """Evaluate any curve that the fit determines, draw by draw.
 
@@ -121,10 +171,10 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         quantity : str
             In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``. In km/s/Mpc: ``"H"``, ``"dH/dz"``.
             In Mpc: ``"D_M"``, ``"D_H"``, ``"D_V"``, ``"d_L"``, ``"d_A"``. Without unit: ``"E"``,
-            ``"Om"``, ``"q"``, ``"I"``, ``"w"``, ``"D"`` (H₀ D_M/c), ``"D_M/r_d"``, ``"D_H/r_d"``
-            and ``"D_V/r_d"``.
+            ``"Om"``, ``"q"``, ``"f_DE"``, ``"I"``, ``"w"``, ``"D"`` (H₀ D_M/c), ``"D_M/r_d"``,
+            ``"D_H/r_d"`` and ``"D_V/r_d"``.
         omega_m : float or array-like of shape (n_draws,), optional
-            Ω_m, which ``"I"`` and ``"w"`` need unless the fit has its own.
+            Ω_m, which ``"f_DE"``, ``"I"`` and ``"w"`` need unless the fit has its own.
         absolute_magnitude, H0 : float or array-like of shape (n_draws,), optional
             M_B in mag (zero for distance moduli), or H₀ in km/s/Mpc. Either gives a scale to a
             fit that has none.
@@ -132,13 +182,41 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         Returns
         -------
         Draws
-            A bare network has one draw.
+            A single fit has one draw.
         """
-        return self._reconstruct(X, quantity, omega_m, absolute_magnitude, H0)
+        z, known = any_redshifts(self, X), Known(omega_m, absolute_magnitude, H0)
+        (curve,) = self._curves(as_table(X), z, quantity, known, len(z))
+        return curve
 
-    def _reconstruct(self, X: Any, quantity: str, *known: Any) -> Draws:
-        z = self._any_redshifts(X)
-        return quantities.reconstruct(self._history.given(*known), z, quantity)
+    def _curves(
+        self,
+        X: TableLike,  # noqa: ARG002
+        z: Array,
+        quantity: str,
+        known: Known,
+        size: int | None = None,
+    ) -> Iterator[Draws]:
+        """Yield the draws of a quantity, for ``size`` rows at a time or a cache's worth."""
+        universes = self.universes_.given(known)
+        universes.require_quantity(z, quantity)
+        for rows in chunks(len(z), size or max(CELLS // len(universes), 1)):
+            yield universes.curve(z[rows], quantity)
+
+    def predict_probe(self, probe: Probe) -> Draws:
+        """Evaluate a probe's formula for its own rows, draw by draw.
+
+        Parameters
+        ----------
+        probe : Probe
+            One that was fitted, or any other whose parameters the fit determines.
+
+        Returns
+        -------
+        Draws
+            In the probe's unit, and without its noise.
+        """
+        check_is_fitted(self, "universes_")
+        return self.universes_.predict(self.setup_.named.find(probe))
 
     def acceleration_redshift(self) -> Array:
         """Find where the acceleration begins: the lowest redshift where q turns positive.
@@ -149,20 +227,27 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             Infinite for a draw that still accelerates at the last data, and zero for one that
             never does; so summarise with quantiles.
         """
-        check_is_fitted(self)
-        return quantities.acceleration_redshift(self._history)
+        check_is_fitted(self, "universes_")
+        return self.universes_.first_crossing("q", 0)
 
-    def _predict(self, X: Any, order: int, std: bool = False, cov: bool = False) -> Any:
+    def _predict(
+        self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False
+    ) -> Array | tuple[Array, Array]:
         if std and cov:
             raise ValueError("At most one of return_std and return_cov can be requested.")
-        z, quantity = self._redshifts(X), f"d{self._target}/dz" if order else self._target
-        size = len(z) if cov else max(CELLS // len(self._history), 1)
-        curves = (
-            quantities.reconstruct(self._history, z[c], quantity) for c in chunks(len(z), size)
-        )
-        return summarize(curves, std, cov)
+        z, name = self._redshifts(X), "H" if self._measures is Chronometers else "m"
+        quantity = f"d{name}/dz" if derivative else name
+        curves = self._curves(as_table(X), z, quantity, Known(), len(z) if cov else None)
+        return _summarize(curves, std, cov)
 
-    def score(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        cov: CovarianceLike | None = None,
+    ) -> float:
         """Compute R² = 1 − χ²(y − prediction) / χ²(y − the best constant).
 
         Parameters
@@ -175,19 +260,12 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         -------
         float
         """
-        rows = self._residuals(X, y, sample_weight, cov)
-        y = inputs.values(y, self._unit)[rows.kept]
-        gram = rows.cov.gram(np.column_stack([rows.y, y - y.mean(), np.ones(len(y))]))
+        rows = rows_to_score(self, X, y, sample_weight, cov)
+        residuals = rows.y - np.asarray(self._predict(X, False))[rows.kept]
+        columns = [residuals, rows.y - rows.y.mean(), np.ones(len(rows.y))]
+        gram = rows.cov.gram(np.column_stack(columns))
         about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]
         return float(1 - gram[0, 0] / about_constant) if about_constant > 0 else 0.0
-
-    def _residuals(self, X: Any, y: Any, weights: Any, cov: Any) -> inputs.Rows:
-        """Return the measurements, with y − prediction in place of y."""
-        z = self._redshifts(X)
-        if cov is None and weights is None and self._fold:
-            cov = self._fold.covariance(z, y)
-        rows = inputs.measurements(z, y, cov, weights, self._unit)
-        return rows._replace(y=rows.y - self._predict(X, 0)[rows.kept])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -195,7 +273,31 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         return tags
 
 
-def summarize(curves: Any, std: bool, cov: bool) -> Any:
+def kind_of_y(estimator: object) -> type[Probe] | None:
+    """Return the kind of data that one of our regressors takes as y."""
+    return estimator._measures if isinstance(estimator, CurveRegressor) else None
+
+
+def rows_to_score(
+    model: CurveRegressor,
+    X: TableLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    cov: CovarianceLike | None,
+) -> Measurements:
+    """Return the measurements, with their part of a fold's covariance if none is given."""
+    require_aligned(X=X, y=y, cov=cov, sample_weight=sample_weight)
+    z = model._redshifts(X)
+    if cov is None and sample_weight is None and model.fold_:
+        cov = folds.covariance_of(model.fold_, z, values(y, model._unit))
+    rows = measurements(z, y, cov, sample_weight, model._unit)
+    require_its_own_rows(rows)
+    if model._measures is not None:
+        require_kind(rows, model._measures)
+    return rows
+
+
+def _summarize(curves: Iterable[Draws], std: bool, cov: bool) -> Array | tuple[Array, Array]:
     """Join chunks of draws into a mean, with its error or covariance if asked for."""
     means, spreads = [], []
     for curve in curves:

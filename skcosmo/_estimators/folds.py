@@ -1,60 +1,64 @@
 """Giving ``score`` its fold's covariance when scikit-learn's metadata routing is off.
 
-A search then slices ``cov`` for ``fit`` but passes nothing to ``score``, and an error in
-``score`` only records NaN. So ``fit`` either keeps what ``score`` will need, or stops the search.
+A search then slices ``cov`` for ``fit`` but passes nothing to ``score``. A slice of a data set's
+covariance knows the whole, so ``fit`` keeps it and ``score`` looks its own rows up there.
+
+A slice of a plain array knows nothing, and an error in ``score`` would only be recorded as NaN. So
+``fit`` has to stop such a search, and only the call stack tells that there is one.
 """
 
 import traceback
-from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 
 from .._checks import Array
-from .._covariance import Covariance
+from .._covariance import Covariance, Description, described
 
 ROUTING_FIX = (
-    "Call sklearn.set_config(enable_metadata_routing=True) and pass cov=Covariance(...), or pass "
-    "the X, y and cov of one data set, such as HubbleDiagram(z, y, cov)."
+    "Call sklearn.set_config(enable_metadata_routing=True) and pass cov=Covariance(matrix), or "
+    "pass the X, y and cov of one data set, such as HubbleDiagram(z, y, cov)."
 )
 
 
-class Fold(NamedTuple):
-    """The whole covariance, its rows' z + iy, and the rows that were fitted."""
-
-    whole: Covariance
-    keys: Array
-    fitted: Array
-
-    def covariance(self, z: Array, y: Any) -> Covariance | None:
-        """Return the covariance of these measurements, or None if they are not all known."""
-        wanted = z + 1j * np.ravel(y)
-        if np.array_equal(wanted, self.keys[self.fitted]):
-            return self.whole[self.fitted]
-        # A measurement can repeat: held-out rows go first, and each row is used once.
-        held_out = np.ones(len(self.keys), dtype=bool)
-        held_out[self.fitted] = False
-        known, order = np.lexsort((~held_out, self.keys)), np.argsort(wanted, kind="stable")
-        repeat = np.arange(len(z)) - np.searchsorted(wanted[order], wanted[order])
-        place = np.searchsorted(self.keys[known], wanted[order]) + repeat
-        rows = known[np.minimum(place, len(known) - 1)][np.argsort(order)]
-        return self.whole[rows] if np.array_equal(self.keys[rows], wanted) else None
+def fold_of(cov: object) -> Description | None:
+    """Return what ``score`` will need if this is a fold, and refuse a fold that it cannot score."""
+    origin = described(cov)
+    if cov is not None and origin is None and _will_be_scored_without_cov():
+        raise ValueError(f"Cross-validation would fit with cov but score without it. {ROUTING_FIX}")
+    return origin if origin is not None and origin.rows is not None else None
 
 
-def remember_fold(z: Array, y: Any, cov: Any) -> Fold:
-    """Return what ``score`` will need after the fit of one fold of an unrouted search."""
-    if isinstance(cov, Covariance) and cov._parent:
-        whole, rows = cov._parent
-        if whole._labels:
-            keys = whole._labels[0] + 1j * whole._labels[1]
-            if np.array_equal(keys[rows], z + 1j * np.ravel(y)):
-                return Fold(whole, keys, rows)
-    raise ValueError(f"Cross-validation would fit with cov but score without it. {ROUTING_FIX}")
-
-
-def in_unrouted_search() -> bool:
-    """Tell whether scikit-learn is fitting a fold that it will score without ``cov``."""
+def _will_be_scored_without_cov() -> bool:
     if get_config()["enable_metadata_routing"]:
         return False
-    # Nothing else tells: a fold's slice of a plain array looks like any other array.
-    return any(frame.f_code.co_name == "_fit_and_score" for frame, _ in traceback.walk_stack(None))
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
+            return "predict" not in frame.f_code.co_name  # cross_val_predict scores nothing
+    return False
+
+
+def covariance_of(fold: Description, z: Array, y: Array) -> Covariance | None:
+    """Return the covariance of these rows of the fold's data set, or None if they are not in it."""
+    assert fold.rows is not None
+    is_held_out = np.ones(len(fold.cov), dtype=bool)
+    is_held_out[fold.rows] = False
+    held_out = np.flatnonzero(is_held_out)
+    for rows in (held_out, fold.rows):
+        if len(rows) == len(z) and np.allclose(fold.data.z[rows], z, rtol=1e-9, atol=0):
+            return fold.cov[rows]
+
+    # Rows can repeat: held-out ones go first, and each is used once. A wrapper or a permutation
+    # test may have changed y, and then the redshifts have to tell.
+    order = np.append(held_out, fold.rows)
+    known = pd.DataFrame({"z": fold.data.z[order].round(9), "y": fold.data.y[order], "row": order})
+    wanted = pd.DataFrame({"z": z.round(9), "y": y})
+    for keys in (["z", "y"], ["z"]):
+        numbered = [
+            table.assign(repeat=table.groupby(keys).cumcount()) for table in (wanted, known)
+        ]
+        found = numbered[0].merge(numbered[1], on=[*keys, "repeat"], how="left")["row"]
+        if found.notna().all():
+            return fold.cov[found.to_numpy(int)]
+    return None

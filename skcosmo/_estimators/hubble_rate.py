@@ -1,11 +1,14 @@
 """A network for the Hubble rate H(z)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._cosmology.expansion import rate_link
+from .._cosmology.models import FreeRate
 from .._engine import Architecture
-from .magnitude import rate_prior
-from .network import COMMON_DOC, Model, NetworkRegressor
+from .._fitting import rate_prior
+from ..datasets import Chronometers, Probe
+from .network import NETWORK_DOC, NetworkRegressor
+from .single import Family
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -18,19 +21,19 @@ class HubbleRateANN(NetworkRegressor):
         Units in each hidden layer.
     activation : {{"silu", "elu", "softplus", "tanh"}}, default="silu"
         The hidden units' function.
-    {COMMON_DOC}
+    {NETWORK_DOC}
 
     Examples
     --------
     >>> from skcosmo import HubbleRateANN
     >>> from skcosmo.datasets import load_chronometers
     >>> cc = load_chronometers()
-    >>> model = HubbleRateANN(random_state=0).fit(cc.X, cc.y, cov=cc.cov)
+    >>> model = HubbleRateANN().fit(cc.X, cc.y, cov=cc.cov)
     >>> model.predict([[0.5]]).round(-1)
     array([90.])
     """
 
-    _target = "H"
+    _measures = Chronometers
 
-    def _model(self, architecture: Architecture) -> Model:
-        return Model(rate_link, rate_prior(architecture), {})
+    def _network_family(self, layers: Architecture, probes: Sequence[Probe]) -> Family:  # noqa: ARG002
+        return Family(FreeRate(), rate_prior(layers), {})

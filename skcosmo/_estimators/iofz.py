@@ -1,24 +1,20 @@
 """Paper 1's network for the dark-energy integral I(z)."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from .._checks import Array, require_between
-from .._cosmology.expansion import dark_energy_link
-from .._cosmology.formulas import offset_of
+from .._checks import require_between
+from .._cosmology.models import FreeIntegral
 from .._engine import Architecture
-from .network import COMMON_DOC, Model, NetworkRegressor
-from .problem import Prior
-
-#: Wide enough that the data, not the prior, set the fit where the quasars leave ΛCDM.
-_AMPLITUDE = 30.0
-
-
-def _features(x: Array) -> Array:
-    # A bias-free tanh network is odd, so x alone could not give I a curvature, or w a slope, at 0.
-    return np.column_stack([x / 2, x**2])
+from .._fitting import integral_prior
+from .._units import H_UNIT, as_floats
+from ..datasets import Probe
+from ..datasets._naming import name_probes
+from ..datasets._standard_probes import MODULUS
+from .network import NETWORK_DOC, NetworkRegressor
+from .single import Family
 
 
 @dataclass(eq=False, repr=False)
@@ -41,14 +37,14 @@ class IofZRegressor(NetworkRegressor):
         Units in each hidden layer. Paper 1 has five layers.
     activation : {{"tanh", "elu", "silu", "softplus"}}, default="tanh"
         The hidden units' function.
-    {COMMON_DOC}
+    {NETWORK_DOC}
 
     Examples
     --------
     >>> from skcosmo import IofZRegressor
     >>> from skcosmo.datasets import load_pantheon_quasars_compressed
     >>> hd = load_pantheon_quasars_compressed()
-    >>> model = IofZRegressor(omega_m=0.3, random_state=0).fit(hd.X, hd.y, cov=hd.cov)
+    >>> model = IofZRegressor(omega_m=0.3).fit(hd.X, hd.y, cov=hd.cov)
     >>> bool(model.reconstruct([[2.0]], "I").mean > 1)
     True
     """
@@ -60,14 +56,16 @@ class IofZRegressor(NetworkRegressor):
     hidden_layer_sizes: Sequence[int] = (20, 20)
     activation: str = "tanh"
 
-    _target = "m"
-
-    def _model(self, architecture: Architecture) -> Model:
+    def _network_family(self, layers: Architecture, probes: Sequence[Probe]) -> Family:
         fixed = {"omega_m": require_between(self.omega_m, "omega_m", 0, 1, closed=True)}
         if self.omega_k != "fit":
             require_between(self.omega_k, "omega_k (or 'fit')", -1, 1 - self.omega_m)
         if not self.fit_intercept:
-            fixed["log_H0"] = np.log(require_between(self.H0, "H0", 0, np.inf))
-            fixed["offset"] = offset_of(0, fixed["log_H0"])
-        prior = Prior(replace(architecture, n_inputs=2), _features, _AMPLITUDE)
-        return Model(dark_energy_link, prior, fixed)
+            fixed["H0"] = require_between(as_floats(self.H0, H_UNIT).item(), "H0", 0, np.inf)
+            named = name_probes(probes)
+            if any(diagram.probe.kind != MODULUS for diagram in named.diagrams):  # type: ignore[attr-defined]
+                raise ValueError(
+                    "fit_intercept=False needs distance moduli, but y holds magnitudes."
+                )
+            fixed |= dict.fromkeys(named.zero_points, 0.0)
+        return Family(FreeIntegral(), integral_prior(layers), fixed)

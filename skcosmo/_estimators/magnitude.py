@@ -1,22 +1,15 @@
 """Paper 2's network for the apparent magnitude m(z)."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from .._checks import Array, require_option
-from .._cosmology.expansion import rate_link
+from .._checks import require_option
+from .._cosmology.models import FreeDistance, FreeRate
 from .._engine import Architecture
-from .network import COMMON_DOC, Model, NetworkRegressor
-from .problem import Prior
-
-
-def _features(x: Array) -> Array:
-    # The units bend near the input's zero, so the prior is most flexible at low redshift.
-    return 4.6 * (x[:, None] - 0.13)
-
-
-def rate_prior(architecture: Architecture) -> Prior:
-    """Return the prior on ln H(z), whose constants were settled on mocks."""
-    return Prior(replace(architecture, bias=1.6), _features, amplitude=0.4)
+from .._fitting import rate_prior
+from ..datasets import Probe
+from .network import NETWORK_DOC, NetworkRegressor
+from .single import Family
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,26 +26,25 @@ class MagnitudeANN(NetworkRegressor):
         Units in each hidden layer.
     activation : {{"silu", "elu", "softplus", "tanh"}}, default="silu"
         Paper 2 has ELU, whose jump in curvature needs a finer grid.
-    {COMMON_DOC}
+    {NETWORK_DOC}
 
     Examples
     --------
     >>> from skcosmo import MagnitudeANN
     >>> from skcosmo.datasets import load_pantheon_plus_compressed
     >>> sn = load_pantheon_plus_compressed()
-    >>> model = MagnitudeANN(random_state=0).fit(sn.X, sn.y, cov=sn.cov)
+    >>> model = MagnitudeANN().fit(sn.X, sn.y, cov=sn.cov)
     >>> model.predict([[0.5], [1.0]]).round(1)
     array([22.9, 24.7])
     """
 
     parametrization: str = "rate"
 
-    _target = "m"
-
-    def _model(self, architecture: Architecture) -> Model:
+    def _network_family(self, layers: Architecture, probes: Sequence[Probe]) -> Family:
         require_option(self.parametrization, "parametrization", ("rate", "direct"))
-        prior = rate_prior(architecture)
         if self.parametrization == "rate":
-            return Model(rate_link, prior, {})
+            return Family(FreeRate(), rate_prior(layers), {})
+        if len(probes) > 1 or self.omega_k != 0:  # its H can pass through infinity
+            raise ValueError("Probes and curvature need parametrization='rate'.")
         # ln D is a running mean of −ln E, and so varies about half as much.
-        return Model(None, replace(prior, amplitude=prior.amplitude / 2), {})
+        return Family(FreeDistance(), rate_prior(layers).scaled(0.5), {})

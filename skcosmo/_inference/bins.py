@@ -1,19 +1,19 @@
 """M_B in bins of the chronometers' redshift (paper 2, Sec. 4.2)."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from .._checks import Array, as_floats
+from .._checks import Array
+from .._units import as_floats
 from .posterior import Comparison, Posterior
 
 #: A bin's flat prior reaches this far, in mag, to each side of the overall M_B.
 _REACH = 3.0
 
 
-def layer_masks(z: Array, edges: Any) -> Array:
+def layer_masks(z: Array, edges: ArrayLike) -> Array:
     """Return one row per layer, true for the redshifts in it. The last includes its upper edge."""
     edges = as_floats(edges)
     if edges.ndim != 1 or len(edges) < 2 or not (np.diff(edges) > 0).all():
@@ -37,19 +37,19 @@ class Bins:
     def __init__(self, comparison: Comparison, overall: float, masks: Array) -> None:
         self.posteriors, weights = [], np.zeros(masks.shape)
         for row, mask in zip(weights, masks, strict=True):
-            own = comparison[mask]
-            self.posteriors.append(Posterior(own, overall - _REACH, overall + _REACH))
+            in_bin = comparison[mask]
+            self.posteriors.append(Posterior(in_bin, overall - _REACH, overall + _REACH))
             if self.posteriors[-1].reaches_edge:
                 raise ValueError(
-                    f"The bin of {own.chronometers} is too poor to bound M_B: its posterior "
+                    f"The bin of {in_bin.chronometers} is too poor to bound M_B: its posterior "
                     f"reaches {_REACH:g} mag from the overall value. Choose wider bins."
                 )
-            row[mask] = own.influence(overall)
+            row[mask] = in_bin.influence(overall)
         # The bins share the chronometers' systematics and one reconstruction.
         shared = weights @ np.linalg.solve(comparison.linearized(overall)[1], weights.T)
         self.correlation = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
 
-    def report(self, z: Array, return_cov: bool) -> Any:
+    def report(self, z: Array, return_cov: bool) -> pd.DataFrame | tuple[pd.DataFrame, Array]:
         """Tabulate the bins at their redshifts ``z``."""
         rows = [(p.mean, p.std, *p.interval(0.68)) for p in self.posteriors]
         table = pd.DataFrame(rows, columns=["M_B", "M_B_std", "lower", "upper"])

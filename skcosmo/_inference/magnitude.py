@@ -7,24 +7,38 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtr, ndtri
 from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
+from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, fingerprint, require_count
+from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws
 from .._ensembles import BootstrapRegressor
-from .._estimators import inputs
-from .._estimators.base import CELLS, RedshiftEstimator
-from .._hubble_law import MAG, hubble_law, hubble_rate, is_distance_modulus, luminosity_distance
+from .._estimators import SingleFitRegressor
+from .._estimators.base import (
+    CELLS,
+    RedshiftEstimator,
+    all_or_nothing,
+    any_redshifts,
+    kind_of_y,
+    table_redshifts,
+)
+from .._estimators.tables import TableLike, as_table
+from .._estimators.wrappers import Estimator, all_inside
+from .._fitting.error_sizes import Scatter, judge_probe
+from .._hubble_law import MAG, hubble_rate, luminosity_distance
 from .._parallel import chunks, small_matrices
-from ..datasets import Chronometers, load_chronometers
+from .._units import as_floats
+from ..datasets import Chronometers, HubbleDiagram, load_chronometers
+from ..datasets._naming import as_probes
+from ..datasets._standard_probes import MODULUS
 from .bins import Bins, cumulative_masks, layer_masks
 from .posterior import Comparison, Posterior
 
 PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
-_JOINT_ONLY = "probes", "omega_k", "magnitude_steps"
 _NEAR_ZERO = 1e-9
 _COLUMNS = "luminosity_distance", "luminosity_distance_std", "H", "H_std"
 
@@ -75,7 +89,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         chronometers: Chronometers | None = None,
         *,
         prior: tuple[float, float] | None = (-21, -18),
@@ -88,7 +102,14 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self.n_samples = n_samples
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, sample_weight: Any = None, cov: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        cov: CovarianceLike | None = None,
+    ) -> Self:
         """Reconstruct m(z), and compare it with the chronometers.
 
         Parameters
@@ -104,7 +125,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         -------
         self
         """
-        with inputs.all_or_nothing(self):
+        with all_or_nothing(self):
             self.chronometers_ = (
                 load_chronometers() if self.chronometers is None else self.chronometers
             )
@@ -114,10 +135,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             self._check_parameters()
             own_seed = getattr(self.estimator_, "random_state", 0)
             rng = as_generator(own_seed if self.random_state is None else self.random_state)
-            self._seed = draw_seed(rng)
             if own_seed is None and not isinstance(self.estimator_, FrozenEstimator):
                 self.estimator_.set_params(random_state=draw_seed(rng))
-            X = inputs.as_table(X)
+            X = as_table(X)
             errors = {"cov": cov, "sample_weight": sample_weight}
             self.estimator_.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
             validate_data(self, X, y, skip_check_array=True)
@@ -133,17 +153,16 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             raise TypeError("chronometers must be a Chronometers data set.")
         require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
         if self.prior is not None and not (
-            len(self.prior) == 2 and -np.inf < self.prior[0] < self.prior[1] < np.inf
+            len(self.prior) == 2 and -np.inf < self._bounds[0] < self._bounds[1] < np.inf
         ):
             raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
-        inner = self.estimator_
-        settings = (inner.estimator if isinstance(inner, FrozenEstimator) else inner).get_params()
-        for name, value in settings.items():
-            if name.endswith(_JOINT_ONLY) and not _is_unset(value):
-                raise ValueError(
-                    f"This method takes supernovae alone in a flat universe, but {name} is set. "
-                    "A joint fit has M_B in its own parameters_."
-                )
+        for inner in all_inside(self.estimator_):
+            if isinstance(inner, SingleFitRegressor):
+                _require_supernovae_alone(inner)
+
+    @property
+    def _bounds(self) -> list[float]:
+        return [as_floats(bound, "mag").item() for bound in self.prior]  # type: ignore[union-attr]
 
     @small_matrices()
     def _infer(self, rng: np.random.Generator) -> None:
@@ -157,12 +176,14 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             )
         # Start where the two sets of H agree roughly, so that nothing overflows.
         level = m.mean()
-        moduli = is_distance_modulus(np.median(m - hubble_law(np.maximum(z, _NEAR_ZERO))))
+        curve = HubbleDiagram(np.maximum(z, _NEAR_ZERO), m.mean(axis=0), Covariance(1 + 0 * z))
+        setup = getattr(self.estimator_, "setup_", None)
+        moduli = (curve if setup is None else setup.probes[0]).kind == MODULUS
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
-        self._comparison = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
-        low, high = (pivot - 30, pivot + 30) if self.prior is None else self.prior
-        self._posterior = posterior = Posterior(self._comparison, low, high)
+        self.comparison_ = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
+        low, high = (pivot - 30, pivot + 30) if self.prior is None else self._bounds
+        self.posterior_ = posterior = Posterior(self.comparison_, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
             cause = "y looks like distance moduli, which hold no M_B" if moduli else "Widen it"
             raise ValueError(
@@ -174,15 +195,19 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 "y looks like distance moduli: this is their offset, not M_B.", stacklevel=4
             )
         self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
+        self.seed_ = [draw_seed(rng), fingerprint(curve.y, self.chronometers_.y)]
+        rng = np.random.default_rng(self.seed_)  # so that other data get independent samples
         self.samples_ = posterior.quantile(rng.random(self.n_samples))
-        self.chi2_, self.dof_ = float(self._comparison.chi2(posterior.mode)), len(z) - 1
+        self.chi2_, self.dof_ = float(self.comparison_.chi2(posterior.mode)), len(z) - 1
         self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
+        judge_probe(self.chronometers_, Scatter(self.chi2_, self.dof_))
 
         # One M_B for each draw: a draw whose H is high needs a brighter M_B to match.
-        rates, weights = self._comparison.rates, self._comparison.influence(posterior.mode)
-        pull = -MAG * (rates / rates.mean(axis=0) - 1) @ weights / posterior.std
-        rest = np.sqrt(max(1 - pull.var(), 0)) * ndtri((rng.permutation(len(m)) + 0.5) / len(m))
-        self._paired = posterior.quantile(ndtr(pull + rest))[:, None]
+        rates, weights = self.comparison_.rates, self.comparison_.influence(posterior.mode)
+        from_curve = -MAG * (rates / rates.mean(axis=0) - 1) @ weights / posterior.std  # in σ
+        normal = ndtri((rng.permutation(len(m)) + 0.5) / len(m))
+        from_chronometers = np.sqrt(max(1 - from_curve.var(), 0)) * normal
+        self.paired_magnitudes_ = posterior.quantile(ndtr(from_curve + from_chronometers))[:, None]
 
     def _magnitudes(self, z: Array) -> tuple[Array, Array]:
         """Return draws of m and dm/dz. They have a limit at z = 0, where this stops just short."""
@@ -190,9 +215,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         m, slope = (self.estimator_.reconstruct(z, name).samples for name in ("m", "dm/dz"))
         return m, slope
 
-    def _redshifts(self, X: Any) -> Array:
+    def _redshifts(self, X: TableLike) -> Array:
         check_is_fitted(self)
-        return self.estimator_._redshifts(X)
+        return table_redshifts(self.estimator_, X)
 
     def interval(self, level: float = 0.68) -> tuple[float, float]:
         """Compute the central interval of M_B.
@@ -208,7 +233,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             In mag.
         """
         check_is_fitted(self)
-        return self._posterior.interval(level)
+        return self.posterior_.interval(level)
 
     def posterior(self, n_draws: int | None = None) -> pd.Series:
         """Tabulate the posterior density, in 1/mag, against M_B in mag.
@@ -223,7 +248,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         Series
         """
         check_is_fitted(self)
-        posterior, comparison = self._posterior, self._comparison
+        posterior, comparison = self.posterior_, self.comparison_
         if n_draws is not None:
             require_count(n_draws, "n_draws", 1, len(comparison.rates))
             fewer = replace(comparison, rates=comparison.rates[:n_draws])
@@ -232,7 +257,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density"
         )
 
-    def reconstruct(self, X: Any, quantity: str) -> Draws:
+    def reconstruct(self, X: TableLike, quantity: str) -> Draws:
         """Evaluate a curve draw by draw, each draw with its own M_B from the posterior.
 
         Parameters
@@ -246,7 +271,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         -------
         Draws
         """
-        z = self._any_redshifts(X)
+        z = any_redshifts(self, X)
         return (
             self._scaled(z)[quantity]
             if quantity in ("H", "d_L")
@@ -255,14 +280,14 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
 
     def _scaled(self, z: Array) -> dict[str, Draws]:
         m, slope = self._magnitudes(z)
-        modulus, regular = m - self._paired, np.zeros(len(z), dtype=bool)
+        modulus, regular = m - self.paired_magnitudes_, np.zeros(len(z), dtype=bool)
         rate = hubble_rate(np.maximum(z, _NEAR_ZERO), modulus, slope)
         return {
             "d_L": Draws(z, luminosity_distance(modulus) * (z > 0), "d_L", "Mpc", regular),
             "H": Draws(z, rate, "H", "km/s/Mpc", regular),
         }
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: TableLike) -> Array:
         """Compute the luminosity distance and H(z), with errors that include that of M_B.
 
         Parameters
@@ -277,12 +302,12 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         """
         z = self._redshifts(X)
         result = np.empty((len(z), len(_COLUMNS)))
-        for chunk in chunks(len(z), CELLS // len(self._paired) + 1):
+        for chunk in chunks(len(z), CELLS // len(self.paired_magnitudes_) + 1):
             distance, rate = self._scaled(z[chunk]).values()
             result[chunk] = np.column_stack([distance.mean, distance.std, rate.mean, rate.std])
         return result
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Name the columns of :meth:`transform`.
 
         Parameters
@@ -297,7 +322,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array(_COLUMNS, dtype=object)
 
-    def layer_bins(self, edges: Any = PAPER_EDGES, *, return_cov: bool = False) -> Any:
+    def layer_bins(self, edges: ArrayLike = PAPER_EDGES, *, return_cov: bool = False) -> Any:
         """Infer M_B from the chronometers in each layer of redshift (paper 2, Table 2).
 
         Parameters
@@ -348,7 +373,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         masks = cumulative_masks(z, first)
         return self._bins(masks).report((z * masks).max(axis=1), return_cov)
 
-    def layer_samples(self, edges: Any = PAPER_EDGES) -> pd.DataFrame:
+    def layer_samples(self, edges: ArrayLike = PAPER_EDGES) -> pd.DataFrame:
         """Draw joint samples of the layers' M_B, in mag, as for a corner plot.
 
         Parameters
@@ -362,13 +387,27 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         """
         check_is_fitted(self)
         bins = self._bins(layer_masks(self.chronometers_.z, edges))
-        names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(edges)]
-        return pd.DataFrame(bins.sample(self.n_samples, as_generator(self._seed)), columns=names)
+        names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(as_floats(edges))]
+        return pd.DataFrame(
+            bins.sample(self.n_samples, np.random.default_rng(self.seed_)), columns=names
+        )
 
     @small_matrices()
     def _bins(self, masks: Array) -> Bins:
-        return Bins(self._comparison, self._posterior.mode, masks)
+        return Bins(self.comparison_, self.posterior_.mode, masks)
 
 
-def _is_unset(value: Any) -> bool:
-    return value is None or (len(value) if hasattr(value, "__len__") else value) == 0
+def _require_supernovae_alone(model: SingleFitRegressor) -> None:
+    if kind_of_y(model) is not HubbleDiagram:
+        raise ValueError(f"This method reconstructs magnitudes, not with {type(model).__name__}.")
+    settings = {
+        "probes": as_probes(model.probes),
+        "omega_k": model.omega_k != 0,
+        "magnitude_steps": model.magnitude_steps is not None and np.size(model.magnitude_steps),
+    }
+    for name, is_set in settings.items():
+        if is_set:
+            raise ValueError(
+                f"This method takes supernovae alone in a flat universe, but {name} is set. "
+                "A joint fit has M_B in its own parameters_."
+            )

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.integrate import cumulative_trapezoid
 
@@ -27,7 +28,7 @@ class Comparison:
     rates: Array
     pivot: float
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Array) -> Self:
         return type(self)(self.chronometers[rows], self.rates[:, rows], self.pivot)
 
     @cached_property
@@ -41,23 +42,23 @@ class Comparison:
         ratios, modes = linalg.eigh(spread, np.asarray(self.chronometers.cov))
         return ratios.clip(0), modes
 
-    def _scale(self, magnitude: Any) -> Array:
+    def _scale(self, magnitude: ArrayLike) -> Array:
         return np.exp((np.asarray(magnitude)[..., None] - self.pivot) / MAG)
 
-    def residuals(self, magnitude: Any) -> Array:
+    def residuals(self, magnitude: ArrayLike) -> Array:
         """Return H_CC − H_ANN."""
         return self.chronometers.y - self._scale(magnitude) * self.rates.mean(axis=0)
 
-    def _variances(self, magnitude: Any) -> Array:
+    def _variances(self, magnitude: ArrayLike) -> Array:
         return 1 + self._scale(magnitude) ** 2 * self._modes[0]
 
-    def chi2(self, magnitude: Any) -> Array:
+    def chi2(self, magnitude: ArrayLike) -> Array:
         """Return Eq. 4.1."""
         return np.sum(
             (self.residuals(magnitude) @ self._modes[1]) ** 2 / self._variances(magnitude), -1
         )
 
-    def log_likelihood(self, magnitude: Any) -> Array:
+    def log_likelihood(self, magnitude: ArrayLike) -> Array:
         """Return Eq. 4.2, up to a constant."""
         return -0.5 * (self.chi2(magnitude) + np.log(self._variances(magnitude)).sum(axis=-1))
 
@@ -96,7 +97,7 @@ class Posterior:
         self.std = float(np.sqrt(np.trapezoid(squares * self.density, self.magnitudes)))
         self.mode = float(self.magnitudes[density.argmax()])
 
-    def quantile(self, share: Any) -> Array:
+    def quantile(self, share: Array | list[float]) -> Array:
         """Invert the cumulative distribution."""
         return np.interp(share, self._cdf, self.magnitudes)
 

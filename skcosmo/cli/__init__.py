@@ -1,5 +1,6 @@
 """The command line. Nothing heavy is imported until the arguments have been read."""
 
+import io
 import os
 import sys
 import warnings
@@ -11,6 +12,9 @@ from ._parser import build_parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it could not write χ
+            stream.reconfigure(encoding="utf-8")
     options = build_parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
@@ -27,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             COMMANDS[options.command](datasets, options).deliver()
     except (FloatingPointError, OSError, ValueError) as error:
-        print(f"skcosmo: error: {error}", file=sys.stderr)
+        # Where the advice for Python does not apply, the error has its own for the command line.
+        print(f"skcosmo: error: {getattr(error, 'for_command_line', error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("skcosmo: interrupted", file=sys.stderr)

@@ -13,12 +13,11 @@ from .. import (
     MCDropoutRegressor,
     omega_m_scan,
 )
-from .._hubble_law import C_LIGHT
-from ..datasets import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram
+from .._likelihood.parameter_table import UNITS, independent_columns
+from ..datasets import Chronometers, Dataset, GaussianPrior, HubbleDiagram
 from ..validation import evolution_test, fit_lcdm, lcdm_test
 from ._output import Report
 
-_UNITS = {"H0": "km/s/Mpc", "M_B": "mag", "r_d": "Mpc", "mu_offset": "mag", "omega_k": ""}
 #: No supernova with a distance lies beyond this, so such a diagram has quasars or bursts in it.
 _LAST_SUPERNOVA = 3.0
 _QUASAR_CAVEAT = (
@@ -116,19 +115,16 @@ def expansion(datasets: list[Any], options: Namespace) -> Report:
     probes = [*datasets, *(GaussianPrior(*prior) for prior in options.prior)]
     network = MagnitudeANN(probes=probes, omega_k=options.omega_k)
     model = _ensemble(network, options).fit(None, None)
+    for name, draws in independent_columns(model.parameters_).items():
+        digits = 0 if draws.std() > 20 else 1 if draws.std() > 1 else 3
+        unit = model.parameters_.attrs[UNITS][name]
+        report.lines.append(
+            f"{name} = {draws.mean():.{digits}f} ± {draws.std():.{digits}f} {unit}".strip()
+        )
     for name, draws in model.parameters_.items():
         report.summary |= {name: draws.mean(), f"{name}_std": draws.std()}
-        digits = 1 if name in ("H0", "r_d") and draws.std() > 1 else 3
-        report.lines.append(
-            f"{name} = {draws.mean():.{digits}f} ± {draws.std():.{digits}f} {_UNITS[name]}".strip()
-        )
     if "H0" not in model.parameters_:
         report.lines.append("H0 is not determined: add chronometers, or a --prior.")
-        if any(isinstance(data, BAO) for data in datasets):
-            product = C_LIGHT / model.reconstruct([0], "D_H/r_d").samples
-            mean, std = product.mean(), product.std(ddof=1)
-            report.summary |= {"H0_r_d": mean, "H0_r_d_std": std}
-            report.lines.append(f"H0 r_d = {mean:.0f} ± {std:.0f} km/s")
     turn = np.quantile(model.acceleration_redshift(), [0.5, 0.16, 0.84], method="inverted_cdf")
     if np.isfinite(turn).all():
         report.lines.append(f"Acceleration begins at z = {_asymmetric(*turn)}")
@@ -157,7 +153,7 @@ def expansion(datasets: list[Any], options: Namespace) -> Report:
         return display
 
     report.figures["expansion"] = diagnostics
-    if model.parameters_.shape[1] > 1 and len(model.parameters_) >= 20:
+    if independent_columns(model.parameters_).shape[1] > 1 and len(model.parameters_) >= 20:
         report.figures["parameters"] = lambda plots: plots.CornerDisplay.from_estimator(model)
     return report
 

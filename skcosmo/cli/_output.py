@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -27,6 +28,21 @@ def check_destination(options: Namespace) -> None:
         raise FileExistsError(
             f"{options.out} holds earlier results. Choose another folder, or pass --overwrite."
         )
+    folder = Path(options.out).absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    try:
+        TemporaryDirectory(dir=existing).cleanup()
+    except OSError as error:
+        raise OSError(f"--out {options.out} cannot be written: {error.strerror}.") from None
+
+
+def _earlier_results(folder: Path) -> set[Path]:
+    """Return the files that an earlier run wrote to a folder. The user's own are not among them."""
+    try:
+        names = json.loads((folder / _SUMMARY).read_text("utf-8"))["files"]
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        return set()
+    return {file for file in folder.iterdir() if file.name in names and file.is_file()}
 
 
 @dataclass
@@ -67,8 +83,13 @@ class Report:
                 print(f"  {'; '.join(data.notes)}")
         print("", *self.lines, sep="\n", flush=True)
         if self.options.out is not None:
-            with staged(self.options.out, self.options.overwrite) as folder:
+            out = Path(self.options.out)
+            earlier = _earlier_results(out)
+            with staged(out, self.options.overwrite) as folder:
                 self._write(folder)
+                written = {out / file.name for file in folder.iterdir()}
+            for stale in earlier - written:
+                stale.unlink()
             print(f"\nWrote figures, tables and {_SUMMARY} to {self.options.out}")
 
     def _write(self, folder: Path) -> None:

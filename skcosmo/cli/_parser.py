@@ -76,7 +76,8 @@ def build_parser() -> ArgumentParser:
         action="append",
         default=[],
         metavar="NAME=MEAN,STD",
-        help="Gaussian prior on H0 (km/s/Mpc), M_B (mag) or r_d (Mpc), such as r_d=147.1,0.3",
+        help="Gaussian prior on any parameter: H0 (km/s/Mpc), M_B (mag), r_d (Mpc) and others, "
+        "such as r_d=147.1,0.3",
     )
     expansion.add_argument(
         "--omega-k", type=_curvature, default=0.0, help="curvature: a number or 'fit' (default: 0)"
@@ -122,6 +123,9 @@ def _file_options(command: ArgumentParser, name: str, contents: str) -> None:
 def _reading_options(group: Any, prefix: str) -> Any:
     group.add_argument(f"{prefix}cov", metavar="FILE", help="its covariance matrix")
     group.add_argument(f"{prefix}cov-kind", choices=["total", "systematics", "inverse"])
+    group.add_argument(
+        f"{prefix}error-scale", type=float, metavar="FACTOR", help="multiply its errors by this"
+    )
     for role in ("redshift", "value", "error"):
         group.add_argument(
             f"{prefix}{role}-column",

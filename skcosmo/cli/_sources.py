@@ -27,11 +27,12 @@ _SETTINGS = {
     "error_column": "error",
     "scatter": "scatter",
     "z_min": "z_min",
+    "error_scale": "error_scale",
 }
 
 
 def load(options: Namespace) -> list[Dataset]:
-    """Return one data set of each type, the Hubble diagram first."""
+    """Return the data, joined where they are of one type and kind, with Hubble diagrams first."""
     given = [options.data] if isinstance(options.data, str) else options.data or []
     own = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
     if not given and not (options.command == "expansion" and any(own.values())):
@@ -61,7 +62,7 @@ def load(options: Namespace) -> list[Dataset]:
         [d for d in found if type(d) is kind]
         for kind in (HubbleDiagram, Chronometers, datasets.BAO)
     ]
-    return [_join(parts) for parts in by_type if parts]
+    return [data for parts in by_type if parts for data in _join(parts)]
 
 
 def _known_name(text: str) -> str | None:
@@ -81,12 +82,13 @@ def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
         raise ValueError(
             f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}."
         )
+    settings = {_SETTINGS[key]: value for key, value in given.items()}
+    factor = settings.pop("error_scale", None)
     try:
-        return [
-            _READERS[prefix](path, **{_SETTINGS[k]: v for k, v in given.items()}) for path in paths
-        ]
+        found = [_READERS[prefix](path, **settings) for path in paths]
     except ValueError as error:
         raise ValueError(str(error).replace("(--", f"({flag}")) from None
+    return found if factor is None else [data.with_errors_scaled(factor) for data in found]
 
 
 def _check_supernovae(data: Dataset, command: str) -> None:
@@ -100,16 +102,13 @@ def _check_supernovae(data: Dataset, command: str) -> None:
         )
 
 
-def _join(parts: list[Any]) -> Dataset:
-    if len(parts) == 1:
-        return parts[0]
-    if any(data.sources & QUASARS for data in parts):
+def _join(parts: list[Any]) -> list[Dataset]:
+    if len(parts) > 1 and any(data.sources & QUASARS for data in parts):
         # The quasars' zero point is free, so any M_B near the truth will do.
         parts = [
             d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts
         ]
-    try:
-        return datasets.concatenate(parts)
-    except ValueError as error:
-        cause = str(error).partition(". ")[0]  # the advice that follows is for Python
-        raise ValueError(f"{cause}. Pass one of them, or join them in Python.") from None
+    by_kind: dict[str, list[Dataset]] = {}
+    for data in parts:
+        by_kind.setdefault(getattr(data, "kind", ""), []).append(data)
+    return [datasets.concatenate(same) if same[1:] else same[0] for same in by_kind.values()]

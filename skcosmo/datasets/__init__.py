@@ -1,9 +1,11 @@
 """Measurements: public releases, users' own files, and mocks."""
 
 from ._compress import compress
-from ._containers import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram, concatenate
+from ._concatenate import concatenate
+from ._dataset import Dataset
 from ._mocks import make_hubble_diagram, make_mock
 from ._paper_mocks import make_magnitude_mocks, make_setting
+from ._probe import Probe
 from ._readers import read_bao, read_chronometers, read_hubble_diagram
 from ._releases import (
     fetch_des_dovekie,
@@ -20,6 +22,7 @@ from ._shipped import (
     load_pantheon_quasars_compressed,
     load_published_magnitudes,
 )
+from ._standard_probes import BAO, Chronometers, GaussianPrior, HubbleDiagram
 
 __all__ = [
     "BAO",
@@ -27,6 +30,7 @@ __all__ = [
     "Dataset",
     "GaussianPrior",
     "HubbleDiagram",
+    "Probe",
     "compress",
     "concatenate",
     "fetch_des_dovekie",

@@ -44,6 +44,17 @@ def matches(table: Table, pattern: str) -> list[int]:
     return [i for i, name in enumerate(table.names or ()) if re.fullmatch(pattern, normalise(name))]
 
 
+class AmbiguousColumn(ValueError):
+    """Several columns could play one role."""
+
+    def __init__(self, role: str, candidates: str) -> None:
+        super().__init__(role, candidates)
+        self.role, self.candidates = role, candidates
+
+    def __str__(self) -> str:
+        return f"the {self.role} could be {self.candidates}. {how_to_choose(self.role)}"
+
+
 def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | None:
     """Return the column that the user chose, or else the best named one, or None."""
     if isinstance(chosen, int):
@@ -55,8 +66,7 @@ def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | 
     for pattern in names if chosen is None else [normalise(chosen)]:
         found = matches(table, pattern)
         if len(found) > 1:
-            candidates = " or ".join(table.label(index) for index in found)
-            raise ValueError(f"the {role} could be {candidates}. {how_to_choose(role)}")
+            raise AmbiguousColumn(role, " or ".join(table.label(index) for index in found))
         if found:
             return found[0]
     if chosen is not None:

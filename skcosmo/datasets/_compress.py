@@ -8,7 +8,7 @@ from scipy.interpolate import CubicSpline
 from .._checks import require_count
 from .._covariance import Covariance
 from .._hubble_law import hubble_law
-from ._containers import HubbleDiagram
+from ._standard_probes import HubbleDiagram
 
 
 def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
@@ -43,6 +43,5 @@ def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
     gram = data.cov.gram(lambda rows: np.column_stack([basis(x[rows]), remainder[rows]]))
     cov, z = np.linalg.inv(gram[:-1, :-1]), np.expm1(nodes)
     y = cov @ gram[:-1, -1] + hubble_law(z)
-    return replace(
-        data, z=z, y=y, cov=Covariance(cov), name=f"{data.name} (compressed)", groups=None
-    )
+    name = f"{data.name} (compressed)"
+    return replace(data, z=z, y=y, cov=Covariance(cov), name=name, groups=None, compressed=True)

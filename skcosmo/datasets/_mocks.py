@@ -1,30 +1,42 @@
 """Mock measurements of any astropy cosmology."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from numpy.typing import ArrayLike
 
-from .._checks import Array, Seed, as_floats, as_generator, require_redshifts
-from .._covariance import Covariance
-from .._hubble_law import C_LIGHT, hubble_law
-from ._containers import BAO, Chronometers, Dataset, GaussianPrior, HubbleDiagram
+from .._checks import (
+    MAX_REDSHIFT,
+    Array,
+    Seed,
+    as_generator,
+    fingerprint,
+    require_finite,
+    require_option,
+    require_redshifts,
+)
+from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
+from .._cosmology.grid import Grid
+from .._cosmology.gridded import RateUniverse
+from .._cosmology.parameters import COSMOLOGICAL, M_B, R_D
+from .._cosmology.universe import QUANTITIES, Candles, Universe
+from .._covariance import Covariance, join
+from .._units import as_floats
+from ._dataset import Origin, altered
+from ._naming import NamedProbes, as_probes, correlated_groups, name_probes
+from ._probe import Probe
+from ._standard_probes import APPARENT, MODULUS, HubbleDiagram
 
-Magnitude: TypeAlias = float | Callable[[Array], Array]
-P = TypeVar("P", bound=Dataset | GaussianPrior)
-
-FIDUCIAL_M_B = -19.4
-FIDUCIAL_R_D = 147.0
+AnyProbe = TypeVar("AnyProbe", bound=Probe)
 
 
 def make_hubble_diagram(
-    cosmology: Any,
-    z: Any,
-    errors: Any,
+    cosmology: Cosmology,
+    z: ArrayLike,
+    errors: ArrayLike | Covariance,
     *,
-    absolute_magnitude: Magnitude = FIDUCIAL_M_B,
+    absolute_magnitude: Magnitude = M_B.start,
     noise: bool = True,
     random_state: Seed = None,
 ) -> HubbleDiagram:
@@ -53,32 +65,42 @@ def make_hubble_diagram(
     require_redshifts(z)
     if not isinstance(errors, Covariance):
         errors = Covariance.from_errors(np.broadcast_to(as_floats(errors, "mag"), z.shape))
-    data = HubbleDiagram(z, magnitudes(cosmology, z, absolute_magnitude), errors, name="mock")
-    return add_noise(data, as_generator(random_state)) if noise else data
+    like = HubbleDiagram(z, np.zeros(len(z)), errors)
+    mock = make_mock(
+        cosmology,
+        like,
+        absolute_magnitude=absolute_magnitude,
+        noise=noise,
+        random_state=random_state,
+    )
+    return altered(mock, name="mock")
 
 
 def make_mock(
-    cosmology: Any,
-    like: P,
+    cosmology: Cosmology,
+    like: AnyProbe,
     *,
     absolute_magnitude: Magnitude | None = None,
-    sound_horizon: float = FIDUCIAL_R_D,
+    sound_horizon: float = R_D.start,
+    parameters: Mapping[str, float] | None = None,
     noise: bool = True,
     random_state: Seed = None,
-) -> P:
+) -> AnyProbe:
     """Simulate a data set again: the same redshifts and covariance, in another universe.
 
     Parameters
     ----------
     cosmology : astropy.cosmology.FLRW
         The true universe.
-    like : HubbleDiagram, Chronometers, BAO or GaussianPrior
-        The measurements to imitate.
+    like : Probe
+        The measurements to imitate: ours, or your own.
     absolute_magnitude : float or callable, optional
         M_B in mag, or a function of z that gives it. By default −19.4, or zero where ``like``
         holds distance moduli.
     sound_horizon : float, default=147
         r_d in Mpc.
+    parameters : mapping of str to float, optional
+        The true values of the probe's own parameters. By default their ``start``.
     noise : bool, default=True
         Add noise with the covariance of ``like``.
     random_state : int, Generator or RandomState, optional
@@ -88,50 +110,82 @@ def make_mock(
     -------
     same type as ``like``
     """
-    if absolute_magnitude is None:
-        moduli = isinstance(like, HubbleDiagram) and like.kind == "distance modulus"
-        absolute_magnitude = 0.0 if moduli else FIDUCIAL_M_B
-    mock: Any = like
-    if isinstance(like, GaussianPrior):
-        local = _at(absolute_magnitude, np.zeros(1)).item()
-        truth = {"M_B": local, "H0": cosmology.H0.value, "r_d": sound_horizon}
-        mock = replace(mock, mean=truth[like.parameter])
-    else:
-        if isinstance(like, Chronometers):
-            y = cosmology.H(like.z).value
-        elif isinstance(like, BAO):
-            y = np.array([*map(distances(cosmology, like.z).get, like.quantity)]).diagonal()
-            y = y / sound_horizon
-        else:
-            y = magnitudes(cosmology, mock.z, absolute_magnitude)
-        mock = replace(mock, y=y, name=f"mock {mock.name}", citation="", notes=())
-    return add_noise(mock, as_generator(random_state)) if noise else mock
+    probes = with_magnitude_kind(as_probes([like]), absolute_magnitude)
+    named = name_probes(probes)
+    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, parameters)
+    (mock,) = noise_free(named, truth)
+    if noise:
+        (mock,) = add_noise([mock], as_generator(random_state))
+    # Its noise is its own: it shares objects with its cuts and summaries alone.
+    sources = frozenset({f"one mock ({fingerprint(mock.y / mock.cov.errors):x})"})
+    about = {"name": f"mock {like.name}", "citation": "", "notes": (), "sources": sources}
+    return altered(mock, origin=Origin(), **about)  # type: ignore[return-value]
 
 
-def add_noise(data: P, rng: np.random.Generator) -> P:
-    """Return a new realisation of noise-free data."""
-    exact: Any = data
-    if isinstance(data, GaussianPrior):
-        return replace(exact, mean=rng.normal(data.mean, data.std))
-    return replace(exact, y=exact.y + exact.cov.sample(1, rng)[0])
+def with_magnitude_kind(probes: list[Probe], absolute_magnitude: Magnitude | None) -> list[Probe]:
+    """Make the first Hubble diagram, and its cuts, of the kind that an absolute magnitude gives."""
+    first = next((probe for probe in probes if isinstance(probe, HubbleDiagram)), None)
+    if first is None or absolute_magnitude is None:
+        return probes
+    local = absolute_magnitude(np.zeros(1)) if callable(absolute_magnitude) else absolute_magnitude
+    kind = MODULUS if abs(as_floats(local, "mag")) < 2 else APPARENT
+    return [altered(p, kind=kind) if p.origin is first.origin else p for p in probes]
 
 
-def distances(cosmology: Any, z: Array) -> dict[str, Array]:
-    """Return astropy's D_M, D_H and D_V in Mpc."""
-    transverse = cosmology.comoving_transverse_distance(z).value
-    radial = C_LIGHT / cosmology.H(z).value
-    return {"D_M": transverse, "D_H": radial, "D_V": np.cbrt(z * transverse**2 * radial)}
+def true_universe(
+    cosmology: Cosmology,
+    named: NamedProbes,
+    absolute_magnitude: Magnitude | None = None,
+    sound_horizon: float = R_D.start,
+    parameters: Mapping[str, float] | None = None,
+    further_names: Iterable[str] = (),
+) -> AstropyUniverse:
+    """Give a cosmology the true value of every parameter that the probes need."""
+    values = {name: p.start for name, p in named.parameters.items() if name != "H0"}
+    for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
+        values[column] = diagram.probe.zero_point.start  # type: ignore[attr-defined]
+    first = named.zero_points[0] if named.diagrams else M_B.name
+    usual = values.pop(first, M_B.start)
+    values["r_d"] = as_floats(sound_horizon, "Mpc").item()
+    measured = [name for n in named.probes for name in getattr(n.probe, "quantity", ())]
+    for name, value in (parameters or {}).items():
+        known = dict.fromkeys([*named.parameters, *further_names, *map(str, measured)])
+        require_option(name, "Each key of parameters", known)
+        values[name] = as_floats(value, None).item()
+    magnitude = usual if absolute_magnitude is None else absolute_magnitude
+    return AstropyUniverse(cosmology, magnitude, values, first)
 
 
-def magnitudes(cosmology: Any, z: Array, absolute_magnitude: Magnitude) -> Array:
-    """Return astropy's distance modulus plus M_B."""
-    if len(z) <= 512 or z.min() in (0, z.max()):
-        return cosmology.distmod(z).value + _at(absolute_magnitude, z)
-    # astropy integrates once per redshift. The spline is good to 1e-9 mag, and far faster.
-    knots = np.linspace(np.log1p(z.min()), np.log1p(z.max()), 512)
-    remainder = cosmology.distmod(np.expm1(knots)).value - hubble_law(np.expm1(knots))
-    return CubicSpline(knots, remainder)(np.log1p(z)) + hubble_law(z) + _at(absolute_magnitude, z)
+def noise_free(named: NamedProbes, universe: Universe) -> list[Probe]:
+    """Return the probes with the universe's values in place of the measured ones."""
+    mocks = []
+    for one in named.probes:
+        values = np.array(as_floats(one.predict(universe), None))
+        require_finite(values, f"The prediction for {one.name}")
+        mocks.append(altered(one.probe, y=values, mock="exact"))
+    return mocks
 
 
-def _at(magnitude: Magnitude, z: Array) -> Array:
-    return np.asarray(magnitude(z) if callable(magnitude) else magnitude)
+def add_noise(probes: Sequence[Probe], rng: np.random.Generator) -> list[Probe]:
+    """Return a new realisation of noise-free probes. Cuts of one data set share its noise."""
+    noisy = list(probes)
+    for group in correlated_groups(probes):
+        covs = [probes[position].cov for position in group]
+        noise = (join(covs) if len(covs) > 1 else covs[0]).sample(1, rng)[0]
+        shares = np.split(noise, np.cumsum([len(cov) for cov in covs])[:-1])
+        for position, share in zip(group, shares, strict=True):
+            noisy[position] = altered(probes[position], y=probes[position].y + share, mock="noisy")
+    return noisy
+
+
+def rows_that_measure(probe: Probe, quantity: str) -> Array:
+    """Tell which rows of a probe are a quantity itself, where its parameters have their start."""
+    if isinstance(probe, HubbleDiagram):
+        return np.full(len(probe), quantity in ("m", "mu"))
+    named, grid = name_probes(as_probes([probe])), Grid.up_to(MAX_REDSHIFT, 16)
+    starts = {name: p.start for name, p in ({"M_B": M_B} | COSMOLOGICAL | named.parameters).items()}
+    # Any universe will do in which no two quantities are equal.
+    universe = RateUniverse(grid, 0.6 * grid.x + 0.1 * grid.x**2, starts, Candles())
+    with np.errstate(all="ignore"):
+        values = QUANTITIES[quantity].compute(universe, probe.z)
+        return abs(named.probes[0].predict(universe) - values) <= 1e-6 * abs(values)

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._checks import Array, Seed, as_generator, require_option
 from .._covariance import Covariance
-from ._containers import Chronometers, HubbleDiagram
 from ._mocks import add_noise, make_hubble_diagram, make_mock
 from ._releases import fetch_pantheon, fetch_pantheon_plus, fetch_pantheon_quasars
 from ._shipped import load_chronometers
+from ._standard_probes import Chronometers, HubbleDiagram
 
 
 def make_setting(name: str, *, random_state: Seed = None) -> tuple[HubbleDiagram, Any]:
@@ -70,7 +70,7 @@ def make_magnitude_mocks(
         return np.where(step & (z < 0.5), -19.2, -19.4)
 
     def observe(exact: Any) -> Any:
-        return add_noise(replace(exact, cov=Covariance.from_errors(0.02 * exact.y)), rng)
+        return add_noise([replace(exact, cov=Covariance.from_errors(0.02 * exact.y))], rng)[0]
 
     rng, cosmology = as_generator(random_state), _universe(cpl=False)
     z = fetch_pantheon_plus().z if z is None else z

@@ -15,9 +15,9 @@ from .._files import PathLike
 from .._hubble_law import MAG, hubble_law
 from . import _columns as columns
 from ._columns import Column
-from ._containers import BAO, Chronometers, HubbleDiagram
 from ._formats import read_table
 from ._matrices import KINDS, read_matrix, require_honest_errors, require_total, total_covariance
+from ._standard_probes import BAO, Chronometers, HubbleDiagram
 from ._tables import Table
 
 _PLAUSIBLE_MAGNITUDES = 5, 60
@@ -102,6 +102,8 @@ def read_hubble_diagram(
         if errors is not None and cov is None:
             require_honest_errors(errors[keep], z[keep], smooth[keep])
         identifiers = [i for name in columns.IDENTIFIER for i in columns.matches(table, name)]
+        if not table.names:
+            identifiers = [i for i in range(len(table.columns)) if not table.is_numeric(i)]
     total = source.covariance(errors, cov, cov_kind, z, smooth)
     if not keep.all():
         source.notes.append(f"dropped {np.sum(~keep)} rows below z = {z_min:g}")
@@ -276,6 +278,7 @@ class _Source:
     ) -> Covariance:
         """Return the total covariance of all rows."""
         if cov is None:
+            assert errors is not None
             self.notes.append("independent errors")
             return Covariance.from_errors(errors)
         with _blame(cov):

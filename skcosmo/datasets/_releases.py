@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from .._covariance import Covariance
-from ._containers import BAO, HubbleDiagram, concatenate
+from ._concatenate import concatenate
 from ._download import fetch
 from ._readers import read_bao, read_hubble_diagram
+from ._standard_probes import BAO, HubbleDiagram
 
 #: Every supernova compilation draws on the same nearby objects.
-SUPERNOVAE = frozenset({"supernova compilations"})
+SUPERNOVAE = frozenset({"the nearby supernovae of every compilation"})
 QUASARS = frozenset({"Lusso et al. 2020"})
 PANTHEON_PLUS_CITATION = "Brout et al. 2022; Scolnic et al. 2022"
 PANTHEON_CITATION = "Scolnic et al. 2018"
@@ -132,7 +133,7 @@ def fetch_union3() -> HubbleDiagram:
         fetch("union3/lcparam_full.txt"), fetch("union3/mag_covmat.txt"), cov_kind="total"
     )
     citation = "Rubin et al., arXiv:2311.12098"
-    return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE)
+    return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE, compressed=True)
 
 
 def fetch_desi_dr2() -> BAO:

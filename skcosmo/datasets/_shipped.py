@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from .._covariance import Covariance
-from ._containers import Chronometers, HubbleDiagram
 from ._download import DATA
 from ._releases import (
     PANTHEON_CITATION,
@@ -13,6 +12,7 @@ from ._releases import (
     QUASARS,
     SUPERNOVAE,
 )
+from ._standard_probes import Chronometers, HubbleDiagram
 
 
 def load_chronometers(*, systematics: bool = True) -> Chronometers:
@@ -37,7 +37,7 @@ def load_chronometers(*, systematics: bool = True) -> Chronometers:
         Covariance.from_errors(table["sigma"], shifts if systematics else None),
         name="cosmic chronometers",
         citation="; ".join([*table["reference"].unique(), "Moresco et al. 2020"]),
-        sources=frozenset({"chronometers"}),
+        sources=frozenset({"the published chronometers"}),
     )
 
 
@@ -67,7 +67,8 @@ def load_pantheon_quasars_compressed() -> HubbleDiagram:
 def _load(stem: str, name: str, citation: str, sources: frozenset[str]) -> HubbleDiagram:
     table = np.loadtxt(DATA / f"{stem}_compressed.csv", delimiter=",")
     z, y, cov = table[:, 0], table[:, 1], Covariance(table[:, 2:])
-    return HubbleDiagram(z, y, cov, name=f"{name} (compressed)", citation=citation, sources=sources)
+    about = {"name": f"{name} (compressed)", "citation": citation, "sources": sources}
+    return HubbleDiagram(z, y, cov, compressed=True, **about)  # type: ignore[arg-type]
 
 
 def load_published_magnitudes() -> pd.DataFrame:

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._checks import Array, as_floats
+from .._checks import Array
+from .._units import as_floats
 
 #: Rows that are enough to tell a column's kind.
 SAMPLE = 400
@@ -34,16 +35,14 @@ class Table:
         """Tell a column of numbers from one of names or notes."""
         return mostly_numbers([str(cell) for cell in self.columns[index][:SAMPLE]])
 
-    def numbers(self, index: int, *unit: str) -> Array:
+    def numbers(self, index: int, unit: str | None = None) -> Array:
         """Return a column as finite floats."""
         cells = self.columns[index]
         try:
-            values = as_floats(cells, *unit)
+            values = as_floats(cells, unit)
         except ValueError:
             if getattr(cells, "unit", None):
-                raise ValueError(
-                    f"{self.label(index)} is in {cells.unit}, not {unit[0]}."
-                ) from None
+                raise ValueError(f"{self.label(index)} is in {cells.unit}, not {unit}.") from None
             values = np.array([number(str(cell)) for cell in cells], dtype=float)
         self.require(np.isfinite(values), index, "is not a finite number")
         return values

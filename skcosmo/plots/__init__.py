@@ -9,6 +9,7 @@ from ._dark_energy import (
 )
 from ._diagnostics import CornerDisplay, CoverageDisplay, TrainingCurveDisplay
 from ._magnitude import MagnitudeBinsDisplay, PosteriorDisplay, WhiskerDisplay
+from ._probes import ProbeDisplay
 
 __all__ = [
     "CornerDisplay",
@@ -22,6 +23,7 @@ __all__ = [
     "MagnitudeBinsDisplay",
     "OmegaMScanDisplay",
     "PosteriorDisplay",
+    "ProbeDisplay",
     "TrainingCurveDisplay",
     "WhiskerDisplay",
 ]

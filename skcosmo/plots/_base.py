@@ -5,8 +5,11 @@ from typing import Any, ClassVar, Self
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
-from .._cosmology.quantities import QUANTITIES
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, MU_OFFSET
+from .._cosmology.universe import QUANTITIES
+from .._likelihood.parameter_table import LABELS, UNITS
 
 #: Okabe and Ito's palette, which all common forms of colour blindness can tell apart.
 COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
@@ -19,12 +22,7 @@ COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
 )
 GREY = "#555555"
 REDSHIFT = "Redshift $z$"
-_PARAMETERS = {
-    "H0": "$H_0$ [km/s/Mpc]",
-    "r_d": "$r_d$ [Mpc]",
-    "omega_k": r"$\Omega_k$",
-    "mu_offset": r"$\mu$ offset [mag]",
-}
+_KNOWN: dict[str, Any] = {**COSMOLOGICAL, **DERIVED, MU_OFFSET.name: MU_OFFSET, **QUANTITIES}
 
 
 def plain(text: str) -> str:
@@ -35,14 +33,20 @@ def plain(text: str) -> str:
 
 def axis_label(name: str) -> str:
     """Label a quantity or a parameter, with its unit."""
-    if name in QUANTITIES:
-        _, unit, label = QUANTITIES[name]
+    if name in _KNOWN:
+        label, unit = _KNOWN[name].label, _KNOWN[name].unit
         return f"{label} [{unit}]" if unit else label
     if name.startswith("M_B("):
         return f"$M_B$ [mag]\n{plain(name[4:-1])}"
-    if name.startswith("delta_M_B("):
-        return rf"$\Delta M_B$ at $z$ = {plain(name[10:-1])} [mag]"
-    return _PARAMETERS.get(name, plain(name))
+    return plain(name)
+
+
+def parameter_label(table: pd.DataFrame, name: str) -> str:
+    """Label a column of ``parameters_``, with its unit."""
+    if name not in table.attrs.get(LABELS, {}):
+        return axis_label(name)
+    label, unit = table.attrs[LABELS][name] or plain(name), table.attrs[UNITS][name]
+    return f"{label} [{plain(unit)}]" if unit else label
 
 
 def color(index: int) -> str:

@@ -8,13 +8,15 @@ from typing import Any, Self
 import numpy as np
 from scipy.ndimage import median_filter
 
-from .._checks import Array, as_floats
-from .._cosmology.quantities import QUANTITIES
+from .._checks import Array
+from .._cosmology.astropy_universe import AstropyUniverse
+from .._cosmology.parameters import M_B
+from .._cosmology.universe import QUANTITIES
 from .._draws import Draws
-from ..datasets import BAO, Chronometers, Dataset
-from ..datasets._mocks import FIDUCIAL_M_B, FIDUCIAL_R_D
+from .._units import as_floats
+from ..datasets import Dataset, Probe
+from ..datasets._mocks import rows_that_measure
 from ..validation import LCDMFit
-from ..validation._truth import Truth
 from ._base import BLUE, COLORS, GREY, ORANGE, REDSHIFT, Display, axis_label, plain
 
 #: Orange is kept for the reference.
@@ -105,22 +107,18 @@ def _reference_line(reference: Any, curve: Draws, known: dict[str, Any]) -> tupl
         tightest = np.where(curve.z > 0, curve.std, np.inf).argmin()
         magnitude = curve.mean[tightest] - reference.distmod(curve.z[tightest]).value
         label += f", zero point matched at $z$ = {curve.z[tightest]:.2g}"
-    truth = Truth(
-        reference, FIDUCIAL_M_B if magnitude is None else np.mean(magnitude), FIDUCIAL_R_D
-    )
-    return label, lambda z: truth.curve(curve.quantity, z) + 0 * z
+    zero_point = M_B.start if magnitude is None else as_floats(magnitude, "mag").mean().item()
+    truth = AstropyUniverse(reference, zero_point, {})
+    return label, partial(QUANTITIES[curve.quantity].compute, truth)
 
 
-def _measurements_of(quantity: str, data: Any) -> Any:
+def _measurements_of(quantity: str, data: Probe) -> Probe:
     """Return the rows of a data set that measure a quantity."""
-    if isinstance(data, BAO):
-        rows = np.char.add(data.quantity, "/r_d") == quantity
-    else:
-        rows = np.full(
-            len(data), quantity in (["H"] if isinstance(data, Chronometers) else ["m", "mu"])
-        )
+    rows = rows_that_measure(data, quantity)
     if not rows.any():
-        raise ValueError(f"{data.name} holds no measurements of {quantity}.")
+        raise ValueError(
+            f"{data.name} holds no measurements of {quantity}. ProbeDisplay shows any probe."
+        )
     return data if rows.all() else data[rows]
 
 
@@ -159,7 +157,7 @@ class CurveDisplay(Display):
         quantity: str,
         z: Any = None,
         *,
-        data: Dataset | None = None,
+        data: Probe | None = None,
         reference: Any = None,
         difference: bool = False,
         label: str = "reconstruction",
@@ -177,8 +175,8 @@ class CurveDisplay(Display):
             As for ``reconstruct``.
         z : array-like, optional
             Redshifts. By default across the data.
-        data : Dataset, optional
-            Measurements of the same quantity.
+        data : Probe, optional
+            Measurements, of which the rows that measure this quantity are drawn.
         reference : LCDMFit or astropy cosmology, optional
             Drawn dashed. A cosmology's m is matched to the curve, unless
             ``absolute_magnitude`` is given; its r_d is 147 Mpc.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -47,11 +46,10 @@ class IntegralDisplay(Display):
     def regimes(self) -> pd.DataFrame:
         """The ranges ``z_low`` to ``z_high`` in which the median w has each ``regime``."""
         z, kinds = self.w.z, np.digitize(self.w.median, [-1, 0])
-        runs = [(kind, list(rows)) for kind, rows in groupby(range(len(z)), kinds.__getitem__)]
-        rows = [
-            (z[own[0]], z[min(own[-1] + 1, len(z) - 1)], [*_REGIMES][kind]) for kind, own in runs
-        ]
-        return pd.DataFrame(rows, columns=["z_low", "z_high", "regime"])
+        starts = np.flatnonzero(np.diff(kinds, prepend=-1))
+        stops = np.append(starts[1:], len(z) - 1)
+        regimes = np.array(list(_REGIMES))[kinds[starts]]
+        return pd.DataFrame({"z_low": z[starts], "z_high": z[stops], "regime": regimes})
 
     @classmethod
     def from_estimator(cls, estimator: Any, z: Any = None, *, ax: Any = None) -> Self:
@@ -195,7 +193,7 @@ class DeltaLCDMDisplay(Display):
         """Plot an ensemble's Δ over the redshifts X against ``band``, into ``ax`` if given."""
         ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
         return cls(
-            band, [delta_lcdm(estimator, X, z_range=own) for own in ranges], error, label
+            band, [delta_lcdm(estimator, X, z_range=pair) for pair in ranges], error, label
         ).plot(ax)
 
     def _n_panels(self) -> int:

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from .._estimators.wrappers import final_step
 from .._inference.magnitude import PAPER_EDGES
+from .._likelihood.parameter_table import independent_columns
 from ..validation import Coverage, coverage
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, color
+from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, color, parameter_label
 
 
 @dataclass(eq=False, repr=False)
@@ -32,9 +34,9 @@ class TrainingCurveDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
         """Plot the training of a network, or of the one inside, into ``ax`` if given."""
-        while not hasattr(estimator, "loss_curve_"):
-            estimator = estimator[-1] if hasattr(estimator, "steps") else estimator.estimator_
-        by_epoch = estimator.solver != "gauss-newton"
+        while not hasattr(estimator := final_step(estimator), "loss_curve_"):
+            estimator = estimator.estimator_
+        by_epoch = not estimator.best_fit_.problem.solver.is_exact
         return cls(estimator.loss_curve_, estimator.validation_loss_curve_, by_epoch).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -69,8 +71,9 @@ class CornerDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, edges: Any = PAPER_EDGES, *, ax: Any = None) -> Self:
         """Plot an ensemble's ``parameters_``, or an inference's layers between ``edges``."""
-        layers = hasattr(estimator, "layer_samples")
-        return cls(estimator.layer_samples(edges) if layers else estimator.parameters_).plot(ax)
+        if hasattr(estimator, "layer_samples"):
+            return cls(estimator.layer_samples(edges)).plot(ax)
+        return cls(independent_columns(estimator.parameters_)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the figure, into a square grid of Axes that fills a figure if one is given."""
@@ -82,7 +85,7 @@ class CornerDisplay:
         self.figure_ = corner(
             self.samples.to_numpy(),
             fig=None if ax is None else np.ravel(ax)[0].figure,
-            labels=[axis_label(name) for name in self.samples],
+            labels=[parameter_label(self.samples, name) for name in self.samples],
             color=BLUE,
             levels=(0.68, 0.95),
             quantiles=(0.16, 0.84),

@@ -1,32 +1,32 @@
 """How often the error bars hold the truth."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from .._checks import Array, Seed, as_floats, require_option, require_redshifts
-from .._cosmology.history import Undetermined
+from .._checks import Array, Seed, require_option, require_redshifts
+from .._cosmology.astropy_universe import AstropyUniverse, Cosmology
+from .._cosmology.parameters import DERIVED, R_D, as_parameters, step_parameter
+from .._cosmology.universe import QUANTITIES
 from .._draws import Draws, central_levels
-from .._ensembles.base import final_step
+from .._estimators.base import kind_of_y
+from .._estimators.wrappers import Estimator, final_step
 from .._files import PathLike
 from .._hubble_law import hubble_rate
 from .._inference import AbsoluteMagnitudeInference
-from ..datasets import Chronometers, HubbleDiagram
-from ..datasets._mocks import FIDUCIAL_M_B, FIDUCIAL_R_D
-from ._campaign import (
-    FITS_PER_TASK,
-    documented,
-    fit_mock,
-    flattened,
-    map_side_data,
-    run_campaign,
-    side_data,
-)
-from ._truth import PARAMETERS, Truth
+from .._likelihood import Undetermined
+from .._units import as_floats
+from ..datasets import Chronometers, HubbleDiagram, Probe
+from ..datasets._mocks import noise_free, true_universe, with_magnitude_kind
+from ..datasets._naming import as_probes, name_probes
+from ..datasets._standard_probes import ParameterProbe
+from ._campaign import FITS_PER_TASK, documented, run_campaign
+from ._mock_fits import MockFits
+from ._models import single_fit_in, without_draws
 
 _LEVELS = 0.68, 0.95
 
@@ -59,14 +59,15 @@ class Coverage:
 
 @documented
 def coverage(
-    estimator: Any,
-    data: HubbleDiagram | Chronometers,
-    cosmology: Any,
+    estimator: Estimator,
+    data: Probe | None,
+    cosmology: Cosmology,
     quantity: str | Sequence[str] | None = None,
-    z: Any = None,
+    z: ArrayLike | None = None,
     *,
     absolute_magnitude: float | None = None,
-    sound_horizon: float = FIDUCIAL_R_D,
+    sound_horizon: float = R_D.start,
+    parameters: Mapping[str, float] | None = None,
     n_mocks: int = 400,
     n_jobs: int | None = None,
     checkpoint: PathLike | None = None,
@@ -80,19 +81,24 @@ def coverage(
         An ensemble, an ``AbsoluteMagnitudeInference``, or any regressor whose ``predict`` takes
         ``return_std``. Its probes and chronometers are simulated too. Wrapped in
         ``BootstrapRegressor``, any regressor of magnitudes also gives ``"dm/dz"`` and ``"H"``.
-    data : HubbleDiagram or Chronometers
-        Gives the redshifts and the covariance.
+    data : Probe or None
+        Gives the redshifts and the covariance of X and y. A probe of another kind than the
+        estimator takes as y joins its ``probes``. With None, those are all the data.
     cosmology : astropy.cosmology.FLRW
-        The true universe. Its Ω_m goes to ``"I"`` and ``"w"`` where the fit has none.
+        The true universe. Its Ω_m goes to ``"f_DE"``, ``"I"`` and ``"w"`` where the fit has none.
+        Its radiation and neutrinos count as dark energy in their truth, as they do in the fit.
     quantity : str or sequence of str, optional
-        Any that ``reconstruct`` takes, or the parameters ``"H0"``, ``"M_B"`` and ``"r_d"``. By
-        default what ``data`` measure. Supernovae alone get their scale from the true M_B.
+        Any that ``reconstruct`` takes, or any column of ``parameters_``. By default what y
+        measures, or without y, ``"E"``. A fit with no scale gets it from the true M_B or H₀.
     z : array-like, optional
         Redshifts to check. By default eight across the data.
     absolute_magnitude : float, optional
         The true M_B in mag: by default −19.4, or zero for distance moduli.
     sound_horizon : float, default=147
         The true r_d in Mpc.
+    parameters : mapping of str to float, optional
+        The true values of the probes' and the model's own parameters, by their columns' names. By
+        default a probe's ``start``, and the cosmology's ``w0`` and ``wa``.
     n_mocks : int, default=400
         The 68% coverage then has an error of 2.3 points.
     {campaign}
@@ -101,25 +107,30 @@ def coverage(
     -------
     Coverage
     """
-    if not isinstance(data, HubbleDiagram | Chronometers):
-        raise TypeError("data must be a data set, such as HubbleDiagram(z, y, cov).")
-    measured = "H" if isinstance(data, Chronometers) else "m"
+    fits = _mock_fits(estimator, data)
+    inner = single_fit_in(without_draws(estimator))
+    own = [parameter.name for parameter in as_parameters(getattr(inner, "parameters", None))]
+    at = getattr(inner, "magnitude_steps", None)
+    steps = [] if at is None else [step_parameter(one).name for one in np.ravel(at)]
+    named = name_probes(with_magnitude_kind(list(fits.probes), absolute_magnitude), own)
+    known = {**dict.fromkeys(steps, 0.0), **(parameters or {})}
+    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, known, own + steps)
+
+    measured = "E" if fits.X is None else "H" if isinstance(data, Chronometers) else "m"
     names = [quantity or measured] if quantity is None or isinstance(quantity, str) else quantity
     if z is None:
-        z = np.geomspace(1 + data.z.min(), 1 + data.z.max(), 10)[1:-1] - 1
+        spanned = fits.probes[:1] if fits.X is not None else fits.probes
+        all_z = np.concatenate([p.z for p in spanned if not isinstance(p, ParameterProbe)])
+        z = np.geomspace(1 + all_z.min(), 1 + all_z.max(), 10)[1:-1] - 1
     require_redshifts(z := as_floats(z).ravel())
-    others = side_data(estimator)
-    if absolute_magnitude is None:
-        kinds = [getattr(probe, "kind", "") for probe in [data, *flattened(others)]]
-        absolute_magnitude = 0.0 if "distance modulus" in kinds else FIDUCIAL_M_B
-    truth = Truth(cosmology, absolute_magnitude, sound_horizon)
-    rows = pd.concat([truth.table(name, z) for name in names], ignore_index=True)
+    rows = pd.concat([_true_values(truth, name, z) for name in names], ignore_index=True)
 
-    mock = estimator, data.X, truth.observe(data), map_side_data(truth.observe, others)
-    arguments = mock, names, z, measured, absolute_magnitude, float(cosmology.Om0)
-    found = run_campaign(
-        _fit_and_measure, arguments, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint
-    )
+    magnitude = truth.parameter(truth.candles.zero_point)
+    is_parameter = {name: _is_parameter(truth, name) for name in names}
+    exact = fits.with_data(noise_free(named, truth))
+    scales = magnitude, cosmology.H0.value, cosmology.Om0
+    task = _Measurement(exact, is_parameter, z, measured, *scales)
+    found = run_campaign(task, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint)
     miss, *bounds = (found - rows["truth"].to_numpy()).transpose(1, 0, 2)
     for percent, lower, upper in zip((68, 95), bounds[::2], bounds[1::2], strict=True):
         rows[f"coverage_{percent}"] = np.mean((lower <= 0) & (upper >= 0), axis=0)
@@ -134,44 +145,82 @@ def coverage(
     return Coverage(rows, n_mocks)
 
 
-def _fit_and_measure(mock: tuple[Any, ...], names: Sequence[str], *where: Any) -> Array:
-    """Return, for each mock, the estimate and the ends of both intervals at each table row."""
-    *known, seeds = where
-    models = (fit_mock(*mock, seed)[0] for seed in seeds)  # type: ignore[call-arg]
-    return np.array(
-        [np.hstack([_measure(model, name, *known) for name in names]) for model in models]
-    )
+def _mock_fits(estimator: Estimator, data: Probe | None) -> MockFits:
+    if data is not None and not isinstance(data, Probe):
+        raise TypeError("data must be a data set, such as HubbleDiagram(z, y, cov).")
+    fits = MockFits.of(estimator, None if data is None else data.X, data)
+    if data is None or isinstance(final_step(estimator), AbsoluteMagnitudeInference):
+        return fits
+    inner = single_fit_in(fits.estimator)
+    if isinstance(data, kind_of_y(inner) or HubbleDiagram | Chronometers):
+        return fits
+    if inner is None:
+        raise TypeError("Another library's regressor takes a HubbleDiagram or Chronometers.")
+    inner.set_params(probes=[data, *(p for p in as_probes(inner.probes) if p is not data)])
+    return MockFits.of(fits.estimator, None, None)
 
 
-def _measure(
-    model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float
-) -> Array:
-    if not hasattr(final_step(model), "reconstruct"):
-        require_option(name, "Without BootstrapRegressor, quantity", [measured])
-        mean, std = model.predict(z[:, None], return_std=True)
-        return mean + ndtri([0.5, *np.ravel([*map(central_levels, _LEVELS)])])[:, None] * std
-    draws = _draws(final_step(model), name, z, measured, magnitude, omega_m)
-    center = draws.median if name in ("I", "w") or draws.singular.any() else draws.mean
-    return np.vstack([center, *(end for level in _LEVELS for end in draws.interval(level))])
+def _is_parameter(truth: AstropyUniverse, name: str) -> bool:
+    return name in (*truth.values, *DERIVED, "M_B")
 
 
-def _draws(
-    model: Any, name: str, z: Array, measured: str, magnitude: float, omega_m: float
-) -> Draws:
-    inference = isinstance(model, AbsoluteMagnitudeInference)
-    if name in PARAMETERS:
-        if inference and name == "H0":
-            return model.reconstruct([0], "H")
-        samples = model.samples_ if inference and name == "M_B" else model.parameters_[name]
-        return Draws(np.zeros(1), np.asarray(samples)[:, None], name, "", np.zeros(1, bool))
-    if hasattr(model, "estimators_") and name == "H":  # another library's regressor
-        values = model.reconstruct(z, "m")
-        if measured == "H":
-            return values
-        slope = model.reconstruct(z, "dm/dz").samples
-        return replace(values, samples=hubble_rate(z, values.samples - magnitude, slope))
-    try:
-        return model.reconstruct(z, name)
-    except Undetermined:
-        known = {"omega_m": omega_m} if name in ("I", "w") else {"absolute_magnitude": magnitude}
-        return (model.estimator_ if inference else model).reconstruct(z, name, **known)
+def _true_values(truth: AstropyUniverse, name: str, z: Array) -> pd.DataFrame:
+    """Tabulate a quantity at z, or a parameter at z = 0."""
+    require_option(name, "quantity", dict.fromkeys([*QUANTITIES, *truth.values, *DERIVED]))
+    if not _is_parameter(truth, name):
+        values = QUANTITIES[name].compute(truth, z)
+        return pd.DataFrame({"quantity": name, "z": z, "truth": values})
+    value = truth.M_B(0) if name == "M_B" else truth.parameter(name)
+    return pd.DataFrame({"quantity": name, "z": [0.0], "truth": float(value)})
+
+
+@dataclass(frozen=True)
+class _Measurement:
+    """Fits mocks, and reads the estimate and the ends of both intervals at each table row."""
+
+    fits: MockFits
+    is_parameter: Mapping[str, bool]
+    z: Array
+    #: The quantity that y is.
+    measured: str
+    # The true values, for a fit that lacks them.
+    absolute_magnitude: float
+    H0: float
+    omega_m: float
+
+    def __call__(self, seeds: Array) -> Array:
+        models = (self.fits.fit_mock(seed)[0] for seed in seeds)
+        return np.array([np.hstack([self._read(m, n) for n in self.is_parameter]) for m in models])
+
+    def _read(self, model: Estimator, name: str) -> Array:
+        if not hasattr(final_step(model), "reconstruct"):
+            require_option(name, "Without BootstrapRegressor, quantity", [self.measured])
+            mean, std = model.predict(self.z[:, None], return_std=True)
+            levels = [0.5, *np.ravel([central_levels(level) for level in _LEVELS])]
+            return mean + ndtri(levels)[:, None] * std
+        draws = self._draws(final_step(model), name)
+        center = draws.median if name in ("I", "w") or draws.singular.any() else draws.mean
+        return np.vstack([center, *(end for level in _LEVELS for end in draws.interval(level))])
+
+    def _draws(self, model: Estimator, name: str) -> Draws:
+        z, is_inference = self.z, isinstance(model, AbsoluteMagnitudeInference)
+        if self.is_parameter[name]:
+            if is_inference and name == "H0":
+                return model.reconstruct([0], "H")
+            samples = model.samples_ if is_inference and name == "M_B" else model.parameters_[name]
+            return Draws(np.zeros(1), np.asarray(samples)[:, None], name, "", np.zeros(1, bool))
+        if getattr(model, "refits_", None) and name == "H":  # another library's regressor
+            values = model.reconstruct(z, "m")
+            if self.measured == "H":
+                return values
+            moduli, slope = values.samples - self.absolute_magnitude, model.reconstruct(z, "dm/dz")
+            return replace(values, samples=hubble_rate(z, moduli, slope.samples))
+        try:
+            return model.reconstruct(z, name)
+        except Undetermined:
+            model = model.estimator_ if is_inference else model
+        if name in ("f_DE", "I", "w"):
+            return model.reconstruct(z, name, omega_m=self.omega_m)
+        if model.setup_.named.diagrams:
+            return model.reconstruct(z, name, absolute_magnitude=self.absolute_magnitude)
+        return model.reconstruct(z, name, H0=self.H0)

@@ -1,36 +1,46 @@
 """The test of whether M_B is constant."""
 
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
 
-from .._checks import Array, Seed, as_floats, as_generator, draw_seed, require_count, require_option
-from .._cosmology.formulas import step_name
-from .._ensembles import BootstrapRegressor
-from .._estimators import MagnitudeANN
+from .._checks import Array, Seed, as_generator, require_count, require_option
+from .._cosmology.parameters import step_parameter
+from .._covariance import CovarianceLike
+from .._ensembles.refits import seeded
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator
+from .._fitting import fit_best
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
 from .._parallel import chunks
-from ..datasets import load_chronometers
+from .._units import as_floats
 from ._campaign import MAX_MOCKS
-from ._lcdm_fit import innermost_network
+from ._models import exact_best_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 _PAPER_STEPS = 0.5, 1.0, 1.5
 #: A search tries steps this far apart in redshift, with at least this many points on each side.
 _SPACING, _FEWEST = 0.1, 3
-#: Enough draws that the inverse of the steps' covariance is good to a few percent.
-_JOINT_DRAWS = 1000
+
+
+class _Jumps(NamedTuple):
+    """The steps' redshifts, and the score and the information of the jumps in M_B there."""
+
+    z: Array
+    score: Array
+    information: Array
 
 
 def evolution_test(
-    inference: AbsoluteMagnitudeInference,
-    X: Any,
-    y: Any,
+    inference: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
     *,
-    cov: Any = None,
-    steps: Any = None,
+    cov: CovarianceLike | None = None,
+    steps: ArrayLike | None = None,
     method: str = "bins",
     n_mocks: int = 9999,
     random_state: Seed = None,
@@ -42,13 +52,14 @@ def evolution_test(
 
     Parameters
     ----------
-    inference : AbsoluteMagnitudeInference
-        Gives the network and the chronometers. It is cloned.
+    inference : AbsoluteMagnitudeInference, or for ``method="joint"`` any of our estimators
+        Gives the network, the chronometers and any other probes. It is cloned.
     X, y, cov
         As for ``fit``: redshifts, apparent magnitudes in mag, and their covariance.
     steps : sequence of float or "search", optional
-        The redshifts between the layers: by default those of 0.5, 1 and 1.5 that have data on
-        both sides. ``"search"`` finds the best single step, in strides of 0.1.
+        The redshifts between the layers: by default the estimator's ``magnitude_steps``, or else
+        those of 0.5, 1 and 1.5 that have data on both sides.
+        ``"search"`` finds the best single step, in strides of 0.1.
     method : {"bins", "joint"}, default="bins"
         ``"bins"`` compares layers of chronometers with one smooth m(z), as paper 2 does; it
         leaves out those beyond the last supernova.
@@ -57,7 +68,7 @@ def evolution_test(
     n_mocks : int, default=9999
         The smallest p-value is 1/(n_mocks + 1).
     random_state : int, Generator or RandomState, optional
-        Seed.
+        Seed of the mocks. The statistic does not depend on it.
 
     Returns
     -------
@@ -70,7 +81,7 @@ def evolution_test(
     if search:
         require_option(steps, "As a word, steps", ["search"])
     estimate = _from_bins if method == "bins" else _from_joint_fit
-    at, score, information = estimate(inference, X, y, cov, steps, rng)
+    at, score, information = estimate(inference, X, y, cov, steps)
 
     # Under the null, the score of the jumps is Gaussian, with their information as covariance.
     root = np.linalg.cholesky(information)
@@ -87,7 +98,7 @@ def evolution_test(
     return SignificanceResult("A constant M_B", float(observed.max()), null, step_redshift=best)
 
 
-def _step_redshifts(z: Array, steps: Any) -> Array:
+def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:
     """Return the steps that were asked for, or those of the usual ones that the data allow."""
     if steps is not None and not isinstance(steps, str):
         at = np.unique(as_floats(steps))
@@ -107,37 +118,49 @@ def _step_redshifts(z: Array, steps: Any) -> Array:
 
 
 def _from_bins(
-    inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """Return the steps' redshifts, and the score and information of the jumps there."""
-    inference = clone(inference)
-    if inference.random_state is None:
-        inference.set_params(random_state=draw_seed(rng))
-    inference.fit(X, y, cov=cov)
+    inference: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
+    cov: CovarianceLike | None,
+    steps: ArrayLike | None,
+) -> _Jumps:
+    if not isinstance(inference, AbsoluteMagnitudeInference):
+        raise TypeError(
+            "method='bins' needs an AbsoluteMagnitudeInference. For a joint fit, pass "
+            "method='joint'."
+        )
+    inference = seeded(inference, 0).fit(X, y, cov=cov)  # one seed, for one statistic
     # Beyond the last supernova, a chronometer would test the extrapolation and not M_B.
-    comparison = inference._comparison[inference.chronometers_.z <= inference.redshift_range_[1]]
+    comparison = inference.comparison_[inference.chronometers_.z <= inference.redshift_range_[1]]
     z = comparison.chronometers.z
     at = _step_redshifts(z, steps)
-    offsets, precision = comparison.linearized(inference._posterior.mode)
+    offsets, precision = comparison.linearized(inference.posterior_.mode)
     level = precision.sum(axis=0)
     about_constant = precision - np.outer(level, level) / level.sum()
     jumps = (z >= at[:, None]).astype(float)
-    return at, jumps @ about_constant @ offsets, jumps @ about_constant @ jumps.T
+    return _Jumps(at, jumps @ about_constant @ offsets, jumps @ about_constant @ jumps.T)
 
 
 def _from_joint_fit(
-    inference: Any, X: Any, y: Any, cov: Any, steps: Any, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """Return the same as :func:`_from_bins`."""
-    network, X = innermost_network(inference.estimator or MagnitudeANN(), X, y)
-    if network is None:
-        raise TypeError("method='joint' needs one of our networks.")
-    at = _step_redshifts(clone(network)._data(X, y, cov, None).z, steps)
-    chronometers = load_chronometers() if inference.chronometers is None else inference.chronometers
-    network.set_params(probes=[chronometers], magnitude_steps=at)
-    draws = BootstrapRegressor(network, _JOINT_DRAWS, random_state=draw_seed(rng)).fit(
-        X, y, cov=cov
-    )
-    jumps = draws.parameters_[[*map(step_name, at)]]
-    information = np.linalg.inv(jumps.cov())
-    return at, information @ jumps.mean().to_numpy(), information
+    estimator: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
+    cov: CovarianceLike | None,
+    steps: ArrayLike | None,
+) -> _Jumps:
+    if single_fit_in(without_draws(estimator)) is None:
+        raise TypeError("method='joint' needs one of our estimators.")
+    smooth = exact_best_fit(estimator, X, y, cov)
+    setup, problem = smooth.setup, smooth.problem
+    if not setup.named.diagrams:
+        raise ValueError("Steps in M_B need a Hubble diagram.")
+    z = np.concatenate([diagram.probe.z for diagram in setup.named.diagrams])
+    at = _step_redshifts(z, (setup.steps or None) if steps is None else steps)
+    # The estimator's own steps stay in the fit, whether or not they are the ones tested.
+    setup = replace(setup, steps=tuple(sorted({*setup.steps, *at.tolist()})))
+    setup.check()
+    best = fit_best(setup, problem.prior, problem.solver)
+    space = best.problem.likelihood.space
+    columns = [space.n_curve + space.free.index(step_parameter(one).name) for one in at]
+    information = np.linalg.inv(best.covariance_of_draws[np.ix_(columns, columns)])
+    return _Jumps(at, information @ best.point[0, columns], information)

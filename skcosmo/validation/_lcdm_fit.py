@@ -1,25 +1,24 @@
 """Flat ΛCDM, fitted through the same likelihood as the networks."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
 
-from .._checks import Array, as_floats
-from .._cosmology import quantities
-from .._cosmology.expansion import dark_energy_link
-from .._cosmology.history import History
-from .._cosmology.likelihood import Likelihood
-from .._cosmology.parameters import report
-from .._engine import Architecture, Members, train_gauss_newton
-from .._ensembles import EnsembleRegressor
-from .._ensembles.base import final_step, transformed
-from .._estimators import MagnitudeANN, NetworkRegressor
-from .._estimators.inputs import as_table
-from .._estimators.network import GAUSS_NEWTON
-from .._estimators.problem import Problem, point_of
-from ..datasets import BAO, Chronometers, GaussianPrior
+from .._checks import Array
+from .._cosmology.models import NAMED_MODELS
+from .._covariance import CovarianceLike
+from .._engine import GaussNewton
+from .._estimators import ParametricRegressor
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator
+from .._fitting import BestFit, Problem
+from .._fitting.best_fit import fit_on
+from .._likelihood import Setup, Universes
+from .._likelihood.parameter_table import independent_columns
+from .._likelihood.universes import Known
+from .._units import as_floats
+from ._models import exact_best_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,16 +32,20 @@ class LCDMFit:
     chi2 : float
         Over all probes.
     parameters : dict
-        Those of ``H0`` in km/s/Mpc, ``M_B`` in mag and ``r_d`` in Mpc that the data determine.
+        The other parameters that the data determine, such as ``H0`` in km/s/Mpc, ``M_B`` in mag
+        and ``r_d`` in Mpc, or without H₀, ``H0_r_d`` in km/s.
+    name : str
+        The model: flat ΛCDM, unless the estimator has a fixed ``omega_k``.
     """
 
     omega_m: float
     omega_m_std: float
     chi2: float
     parameters: dict[str, float]
-    _history: History
+    name: str
+    _universes: Universes
 
-    def curve(self, z: Any, quantity: str, **known: Any) -> Array:
+    def curve(self, z: ArrayLike, quantity: str, **known: ArrayLike) -> Array:
         """Evaluate the best fit.
 
         Parameters
@@ -58,14 +61,8 @@ class LCDMFit:
         -------
         ndarray of shape (n,)
         """
-        history = self._history.given(**known)
-        return quantities.reconstruct(history, as_floats(z).ravel(), quantity).samples[0]
-
-    @property
-    def name(self) -> str:
-        """The model: flat, unless the estimator has a fixed ``omega_k``."""
-        omega_k = self._history.parameter("omega_k").item()
-        return f"ΛCDM with Ω_k = {omega_k:g}" if omega_k else "Flat ΛCDM"
+        universes = self._universes.given(Known(**known))
+        return universes.reconstruct(as_floats(z).ravel(), quantity).samples[0]
 
     def __repr__(self) -> str:
         return (
@@ -73,8 +70,12 @@ class LCDMFit:
         )
 
 
-def fit_lcdm(estimator: Any, X: Any, y: Any, *, cov: Any = None) -> LCDMFit:
+def fit_lcdm(
+    estimator: Estimator, X: TableLike, y: ArrayLike | None, *, cov: CovarianceLike | None = None
+) -> LCDMFit:
     """Fit flat ΛCDM to the data that an estimator would see, with the same free zero points.
+
+    It is the fit of ``ParametricRegressor("lcdm")``, with the probes taken from the estimator.
 
     Parameters
     ----------
@@ -87,65 +88,28 @@ def fit_lcdm(estimator: Any, X: Any, y: Any, *, cov: Any = None) -> LCDMFit:
     -------
     LCDMFit
     """
-    network, X = innermost_network(estimator, X, y)
-    network = (network or MagnitudeANN()).set_params(**GAUSS_NEWTON)
-    return Null(network._fit(X, y, cov, None, np.random.default_rng(0))).best
+    null = lcdm_beside(exact_best_fit(estimator, X, y, cov))
+    universes, index = null.universes(), null.problem.likelihood.space.free.index("omega_m")
+    parameters = independent_columns(universes.table()).iloc[0].to_dict()
+    omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))
+    return LCDMFit(omega_m, error, null.chi2, parameters, name_of(null.setup), universes)
 
 
-def innermost_network(estimator: Any, X: Any, y: Any) -> tuple[Any, Any]:
-    """Go through ensembles and Pipelines to our network and its X; or return None and X."""
-    model = clone(estimator)
-    X = seen = as_table(X)
-    while isinstance(final_step(model), NetworkRegressor | EnsembleRegressor):
-        model, seen = final_step(model), transformed(model, seen, y, fit=True)
-        if isinstance(model, NetworkRegressor):
-            return model, seen
-        model = model._template
-    return None, X
+def lcdm_beside(best: BestFit) -> BestFit:
+    """Fit ΛCDM to the same compressed data as another fit."""
+    setup, likelihood = best.setup, best.problem.likelihood
+    # Fitted curvature is one way to leave flat ΛCDM. Fixed curvature holds in both fits.
+    fixed = {"omega_k": 0.0} | {k: v for k, v in setup.fixed.items() if k != "omega_m"}
+    # The other model's parameters stay, for any priors on them, but no longer act.
+    model = replace(NAMED_MODELS["lcdm"], parameters=setup.model.parameters)
+    setup = replace(setup, model=model, fixed=fixed)
+    likelihood, degeneracy = setup.likelihood(likelihood.space.grid, likelihood.terms)
+    degeneracy.require_parameter("omega_m")
+    solver = GaussNewton(tol=ParametricRegressor.tol)
+    return fit_on(setup, Problem(likelihood, None, solver), degeneracy)
 
 
-class Null:
-    """Flat ΛCDM on a problem's data: I(z) = 0, with Ω_m free."""
-
-    def __init__(self, problem: Problem) -> None:
-        full = problem.likelihood
-        free = (*(name for name in full.free if name != "omega_k"), "omega_m")
-        start = {name: value[0] for name, value in full.values(problem.best.parameters).items()}
-        # Fitted curvature starts from zero, and stays there. Fixed curvature holds in both fits.
-        start |= {"omega_k": full.parameters["omega_k"], "omega_m": np.array([0.3])}
-        self.likelihood = replace(full, link=dark_energy_link, parameters=start, free=free)
-        self.point = self.fit(self.likelihood)
-
-        k, outputs = len(full.grid), np.zeros((1, len(full.grid.extended)))
-        history = History.from_outputs(self.likelihood, outputs, self.point[:, k:], problem.steps)
-        covariance = np.linalg.pinv(self.likelihood(self.point)[2][0, k:, k:], hermitian=True)
-        self.best = LCDMFit(
-            self.point[0, -1].item(),
-            np.sqrt(covariance[-1, -1]).item(),
-            self.likelihood.chi2(self.point).item(),
-            report(history, free).iloc[0].to_dict(),
-            history,
-        )
-
-    @staticmethod
-    def fit(data: Likelihood) -> Array:
-        """Return the best point for each target in ``data``, from a network with no output."""
-        n, k = len(data.targets), len(data.grid)
-        start = np.tile([data.parameters[name][0] for name in data.free], (n, 1))
-        nothing = np.zeros((n, 1))
-        silent = Members(Architecture(1), np.zeros((1, k, 1)), k, nothing, nothing, start)
-        return point_of(
-            train_gauss_newton(silent, data, MagnitudeANN(tol=1e-7)._training()).members
-        )
-
-    def imitate(self, probe: Any) -> Any:
-        """Return a probe with the best fit's values in place of the measured ones."""
-        if isinstance(probe, GaussianPrior):
-            return replace(probe, mean=self.best.parameters.get(probe.parameter, probe.mean))
-        if isinstance(probe, BAO):
-            rows = zip(probe.z, probe.quantity, strict=True)
-            return replace(
-                probe, y=np.ravel([self.best.curve(z, f"{name}/r_d") for z, name in rows])
-            )
-        quantity = "H" if isinstance(probe, Chronometers) else "m"
-        return replace(probe, y=self.best.curve(probe.z, quantity))
+def name_of(null: Setup) -> str:
+    """Name the ΛCDM of :func:`lcdm_beside`."""
+    omega_k = null.fixed["omega_k"]
+    return f"ΛCDM with Ω_k = {omega_k:g}" if omega_k else "Flat ΛCDM"

@@ -1,40 +1,38 @@
 """The test of whether flat ΛCDM is enough."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import Array, Seed, as_generator, draw_seed, require_count, require_option
-from .._ensembles.general import fit_clone
-from .._estimators import MagnitudeANN, NetworkRegressor
-from .._estimators.inputs import as_table
-from .._estimators.problem import Problem, point_of
+from .._checks import Array, Seed, require_count, require_option
+from .._covariance import CovarianceLike
+from .._engine import Members
+from .._estimators import ParametricRegressor
+from .._estimators.tables import TableLike, as_table
+from .._estimators.wrappers import Estimator, all_inside, is_search
 from .._files import PathLike
-from ..datasets import Dataset
+from .._fitting import BestFit, Problem
+from .._parallel import small_matrices
+from ..datasets import Probe
+from ..datasets._mocks import noise_free
 from ..metrics import delta_lcdm
-from ._campaign import (
-    FITS_PER_TASK,
-    MAX_MOCKS,
-    documented,
-    fit_mock,
-    map_side_data,
-    run_campaign,
-    side_data,
-)
-from ._lcdm_fit import Null, fit_lcdm, innermost_network
+from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
+from ._lcdm_fit import lcdm_beside, name_of
+from ._mock_fits import MockFits
+from ._models import best_fit_in, exact_best_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 
 @documented
 def lcdm_test(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
     *,
-    cov: Any = None,
+    cov: CovarianceLike | None = None,
     statistic: str = "chi2",
     z_range: tuple[float, float] = (0, np.inf),
     n_mocks: int = 999,
@@ -42,7 +40,7 @@ def lcdm_test(
     checkpoint: PathLike | None = None,
     random_state: Seed = None,
 ) -> SignificanceResult:
-    """Test flat ΛCDM against the free curve.
+    """Test flat ΛCDM against the free curve, or against a parametric model.
 
     Mocks of the best-fit ΛCDM, probes included, go through the same two fits as the data. An
     estimator's fixed ``omega_k`` holds for ΛCDM too.
@@ -50,12 +48,12 @@ def lcdm_test(
     Parameters
     ----------
     estimator : regressor
-        One of our networks, an ensemble or Pipeline around one, or another library's regressor
-        of magnitudes. It is cloned.
+        One of our estimators, an ensemble or Pipeline around one, or another library's regressor
+        of magnitudes. It is cloned. A search is repeated for every mock, which is slow.
     X, y, cov
         As for ``fit``.
     statistic : {"chi2", "delta_lcdm"}, default="chi2"
-        The gain in χ² of the best free curve over ΛCDM; or paper 1's Δ_ΛCDM, tested on both
+        The gain in χ² of the best fit over ΛCDM; or paper 1's Δ_ΛCDM, tested on both
         sides, which needs an ensemble of ``IofZRegressor`` and one whole ensemble per mock.
     z_range : (float, float), default=(0, inf)
         The rows that Δ_ΛCDM averages over.
@@ -70,61 +68,83 @@ def lcdm_test(
     """
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    X, rng = as_table(X), as_generator(random_state)
-    campaign = None if random_state is None else draw_seed(rng), n_jobs, checkpoint
-    network, seen = innermost_network(estimator, X, y)
-    reader = network or MagnitudeANN()
-    start = draw_seed(rng)
-    problem = clone(reader)._fit(seen, y, cov, None, np.random.default_rng(start))
-    null = Null(problem)
+    best, model = exact_best_fit(estimator, X, y, cov), without_draws(estimator)
+    null, inner, campaign = (
+        lcdm_beside(best),
+        single_fit_in(model),
+        (random_state, n_jobs, checkpoint),
+    )
+    if isinstance(inner, ParametricRegressor) and inner.model == "lcdm" and inner.omega_k != "fit":
+        raise ValueError("ΛCDM cannot be tested against itself. Choose another model.")
 
-    if statistic == "chi2" and network and network.solver == "gauss-newton":
-        problem = problem.compressed()
-        gain = null.best.chi2 - problem.likelihood.chi2(problem.reference).item()
-        arguments = (
-            problem,
-            null.likelihood,
-            null.likelihood.predicted_targets(null.point),
-        )
-        gains = run_campaign(
-            _batch_of_gains, arguments, n_mocks, problem.chunks(n_mocks)[0].stop, *campaign
-        )
+    is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
+    if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
+        task = _BatchedGains.of(best, null)
+        gains = run_campaign(task, n_mocks, task.free.chunks(n_mocks)[0].stop, *campaign)
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return SignificanceResult(null.best.name, gain, gains[~failed])
+        return SignificanceResult(name_of(null.setup), null.chi2 - best.chi2, gains[~failed])
 
-    if statistic == "chi2" and network:
-        estimator, X = network, seen
-    if X is None or len(data := clone(reader)._data(seen, y, cov, None)) != len(y):
+    main = None if X is None else best.setup.probes[0]
+    if (main is None and statistic != "chi2") or (main is not None and len(main) != len(X)):
         raise ValueError("This statistic needs X and y, without rows at z = 0.")
+    fits = MockFits.of(model if statistic == "chi2" else estimator, as_table(X), main)
     rows = z_range if statistic == "delta_lcdm" else None
-    observed = _statistic(fit_clone(estimator, X, data.y, data.cov, start), X, data, rows)
-    mock = estimator, X, null.imitate(data), map_side_data(null.imitate, side_data(estimator))
-    mocks = run_campaign(_refit_one_by_one, (mock, rows), n_mocks, FITS_PER_TASK, *campaign)
-    return SignificanceResult(null.best.name, observed, mocks, two_sided=rows is not None)
+    # One seed for the data's fit, so that only the mocks depend on random_state.
+    observed = _RefittedStatistic(fits, rows).of(fits.fit(seed=0), main)
+    exact = noise_free(null.setup.named, null.universes().first())[: len(fits.probes)]
+    mocks = run_campaign(
+        _RefittedStatistic(fits.with_data(exact), rows), n_mocks, FITS_PER_TASK, *campaign
+    )
+    return SignificanceResult(name_of(null.setup), observed, mocks, two_sided=rows is not None)
 
 
-def _batch_of_gains(problem: Problem, null: Any, exact: Array, seeds: Array) -> Array:
-    """Fit mocks as the members of one network. Compressed data have white noise."""
-    targets = exact + [
-        np.random.default_rng(seed).standard_normal(exact.shape[1]) for seed in seeds
-    ]
-    lcdm, free = null.with_targets(targets), problem.likelihood.with_targets(targets)
-    trained = problem.train(problem.start[np.zeros(len(seeds), int)], free, None)
-    gains = lcdm.misfit(Null.fit(lcdm)) - free.misfit(point_of(trained.members))
-    return np.where(trained.converged, gains, np.nan)
+@dataclass(frozen=True)
+class _BatchedGains:
+    """Fits mocks as the members of one ensemble. Compressed data have white noise."""
+
+    free: Problem
+    free_start: Members
+    null: Problem
+    null_start: Members
+    exact_targets: Array
+
+    @classmethod
+    def of(cls, best: BestFit, null: BestFit) -> "_BatchedGains":
+        exact = null.problem.likelihood.predicted_targets(null.point)
+        free, lcdm = best.problem.without_rows(), null.problem.without_rows()
+        start, usual = best.start, free.likelihood.space.start
+        if not np.array_equal(start.parameters[0], usual):  # the data had a deeper minimum
+            start = Members(np.vstack([usual, start.parameters]))
+        return cls(free, start, lcdm, null.trained.members, exact)
+
+    @small_matrices()
+    def __call__(self, seeds: Array) -> Array:
+        size = self.exact_targets.shape[1]
+        targets = self.exact_targets + [
+            np.random.default_rng(s).standard_normal(size) for s in seeds
+        ]
+        lcdm = self.null.least_misfits(self.null_start, targets)
+        return lcdm - self.free.least_misfits(self.free_start, targets)
 
 
-def _refit_one_by_one(mock: tuple[Any, ...], z_range: Any, seeds: Array) -> Array:
-    fits = (fit_mock(*mock, seed) for seed in seeds)  # type: ignore[call-arg]
-    return np.array([_statistic(model, mock[1], data, z_range) for model, data in fits])
+@dataclass(frozen=True)
+class _RefittedStatistic:
+    """Fits mocks one by one: for the gain in χ², or with a range of redshift for Δ_ΛCDM."""
 
+    fits: MockFits
+    z_range: tuple[float, float] | None
 
-def _statistic(model: Any, X: Any, data: Dataset, z_range: Any) -> float:
-    if z_range is not None:
-        return delta_lcdm(model, X, z_range=z_range)
-    if isinstance(model, NetworkRegressor):
-        return fit_lcdm(model, X, data.y, cov=data.cov).chi2 - model.chi2_
-    residuals = data.y - np.ravel(model.predict(X))
-    return fit_lcdm(MagnitudeANN(), data.X, data.y, cov=data.cov).chi2 - data.cov.chi2(residuals)
+    def __call__(self, seeds: Array) -> Array:
+        fitted = (self.fits.fit_mock(seed) for seed in seeds)
+        return np.array([self.of(model, mocks[0]) for model, mocks in fitted])
+
+    def of(self, model: Estimator, main: Probe | None) -> float:
+        if self.z_range is not None:
+            return delta_lcdm(model, self.fits.X, z_range=self.z_range)
+        if single_fit_in(model):
+            return lcdm_beside(best := best_fit_in(model)).chi2 - best.chi2
+        assert main is not None
+        chi2 = main.cov.chi2(main.y - np.ravel(model.predict(self.fits.X)))
+        return ParametricRegressor(probes=[main]).fit(None, None).chi2_ - chi2

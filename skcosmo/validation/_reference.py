@@ -1,16 +1,18 @@
 """Paper 1's reference band for Δ_ΛCDM."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from .._checks import Array, Seed, as_generator, draw_seed
+from .._cosmology.astropy_universe import Cosmology
 from .._ensembles import BootstrapRegressor, omega_m_scan
+from .._estimators.tables import TableLike
 from .._files import PathLike
-from ..datasets import make_hubble_diagram
+from ..datasets import Probe, make_hubble_diagram
 from ..datasets._mocks import add_noise
 from ..metrics import delta_lcdm
 from ._campaign import FITS_PER_TASK, documented, run_campaign
@@ -19,8 +21,8 @@ from ._campaign import FITS_PER_TASK, documented, run_campaign
 @documented
 def delta_lcdm_reference(
     estimator: BootstrapRegressor,
-    X: Any,
-    cosmology: Any,
+    X: TableLike,
+    cosmology: Cosmology,
     *,
     errors: Sequence[float] = (0.01, 0.05, 0.1, 0.15),
     omega_m: Sequence[float] = (0.2, 0.3, 0.4),
@@ -60,23 +62,25 @@ def delta_lcdm_reference(
     rng, rows = as_generator(random_state), []
     for error in errors:
         exact = make_hubble_diagram(cosmology, X, error, absolute_magnitude=0, noise=False)
-        arguments, seed = (
-            (estimator, exact, omega_m, z_ranges),
-            None if random_state is None else rng,
-        )
-        deltas = run_campaign(_deltas, arguments, n_mocks, FITS_PER_TASK, seed, n_jobs, checkpoint)
-        for (low, high), own in zip(z_ranges, deltas.T, strict=True):
-            rows.append((error, low, high, own.mean(), pd.Series(own).std()))
+        task = partial(_deltas, clone(estimator), exact, omega_m, z_ranges)
+        seed = None if random_state is None else rng
+        deltas = run_campaign(task, n_mocks, FITS_PER_TASK, seed, n_jobs, checkpoint)
+        for (low, high), in_range in zip(z_ranges, deltas.T, strict=True):
+            rows.append((error, low, high, in_range.mean(), pd.Series(in_range).std()))
     return pd.DataFrame(rows, columns=["error", "z_low", "z_high", "mean", "std"])
 
 
-def _deltas(estimator: Any, exact: Any, omega_m: Any, z_ranges: Any, seeds: Array) -> Array:
+def _deltas(
+    estimator: BootstrapRegressor,
+    exact: Probe,
+    omega_m: Sequence[float],
+    z_ranges: Sequence[tuple[float, float]],
+    seeds: Array,
+) -> Array:
     deltas = []
     for rng in map(np.random.default_rng, seeds):
-        model, mock = (
-            clone(estimator).set_params(random_state=draw_seed(rng)),
-            add_noise(exact, rng),
-        )
+        model = clone(estimator).set_params(random_state=draw_seed(rng))
+        (mock,) = add_noise([exact], rng)
         best = omega_m_scan(model, mock.X, mock.y, cov=mock.cov, omega_m=omega_m).best_estimator
         deltas.append([delta_lcdm(best, mock.X, z_range=rows) for rows in z_ranges])
     return np.array(deltas)

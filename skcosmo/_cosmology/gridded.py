@@ -1,0 +1,146 @@
+"""Universes that are held as values at the grid's nodes. Their curves are the polynomials."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy.special import hyp0f1
+
+from .._batch import Operand
+from .._checks import Array
+from .densities import dark_energy_today, other_densities
+from .grid import Grid
+from .universe import Candles, Universe
+
+
+def bounded_exp(exponent: Operand) -> Operand:
+    """Exponentiate, but keep wild trial steps and far extrapolations finite."""
+    return np.exp(np.clip(exponent, -60.0, 60.0))
+
+
+def log_rate_of(z: Array, dark_density: Operand, values: Mapping[str, Operand]) -> Operand:
+    """Return ln E for a dark-energy density relative to today's (paper 1, Eq. 2)."""
+    squared = other_densities(z, values) + dark_energy_today(values) * dark_density
+    return 0.5 * np.log(np.maximum(squared, 1e-12))
+
+
+class RateUniverse(Universe):
+    """Given by ln E at the nodes. Distances follow by integration."""
+
+    def __init__(
+        self, grid: Grid, rate_nodes: Operand, values: Mapping[str, Operand], candles: Candles
+    ) -> None:
+        super().__init__(values, candles)
+        self.grid, self.rate_nodes = grid, rate_nodes
+
+    @cached_property
+    def distance_nodes(self) -> Operand:
+        """ln(H₀ D_M / cx) at the nodes."""
+        x, omega_k = self.grid.x, self.values["omega_k"]
+        integrand = bounded_exp(x - self.rate_nodes)  # dz/E = (1 + z) dx/E
+        distance = np.maximum(self.grid.running_mean @ integrand, 1e-30)
+        if not (isinstance(omega_k, float) and omega_k == 0):
+            # Curvature multiplies the flat distance χ by sinh(√u)/√u, with u = Ω_k χ² of either
+            # sign. The antipode of a closed universe is at u = −π².
+            u = np.clip(omega_k * (x * distance) ** 2, -9.8, 900.0)
+            distance = distance * hyp0f1(1.5, u / 4)
+        return np.log(distance)
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        return self.grid.interpolate(self.rate_nodes, z, order)
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:
+        return self.grid.interpolate(self.distance_nodes, z, order)
+
+
+class DensityUniverse(RateUniverse):
+    """Given by the dark-energy density, as a function of redshift."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        density: Callable[[Array], Operand],
+        values: Mapping[str, Operand],
+        candles: Candles,
+    ) -> None:
+        super().__init__(grid, log_rate_of(grid.z, density(grid.z), values), values, candles)
+        self._density = density
+
+    def dark_energy_density(self, z: Array) -> Operand:
+        return self._density(z)
+
+
+class IntegralUniverse(RateUniverse):
+    """Given by I at the nodes, so that the dark-energy density is positive."""
+
+    def __init__(
+        self, grid: Grid, integral_nodes: Operand, values: Mapping[str, Operand], candles: Candles
+    ) -> None:
+        rate_nodes = log_rate_of(grid.z, bounded_exp(3 * integral_nodes), values)
+        super().__init__(grid, rate_nodes, values, candles)
+        self._integral_nodes = integral_nodes
+
+    def dark_energy_density(self, z: Array) -> Operand:
+        return np.exp(3 * self.dark_energy_integral(z))
+
+    def dark_energy_integral(self, z: Array) -> Operand:
+        return self.grid.interpolate(self._integral_nodes, z)
+
+    def equation_of_state(self, z: Array) -> Operand:
+        return self.grid.interpolate(self._integral_nodes, z, 1) - 1
+
+
+class DistanceUniverse(Universe):
+    """Given by ln(H₀ D_M / cx) at the nodes, and flat. The rate follows from 1/E = dD/dz."""
+
+    def __init__(
+        self, grid: Grid, distance_nodes: Operand, values: Mapping[str, Operand], candles: Candles
+    ) -> None:
+        super().__init__(values, candles)
+        self.grid, self.distance_nodes = grid, distance_nodes
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:
+        return self.grid.interpolate(self.distance_nodes, z, order)
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        # Where the distance stops growing, H has passed through infinity, and stays there.
+        x, first = np.log1p(z), self.log_distance(z, 1)
+        stretch = np.maximum(1 + x * first, 0)
+        if order == 0:
+            return x - self.log_distance(z) - np.log(stretch)
+        bend = (first + x * self.log_distance(z, 2)) / stretch
+        return np.where(stretch > 0, 1 - first - bend, np.inf)
+
+
+class WithMatter(Universe):
+    """Another universe's expansion, split into matter and dark energy at a different Ω_m."""
+
+    def __init__(self, universe: Universe, omega_m: Operand) -> None:
+        super().__init__({**universe.values, "omega_m": omega_m}, universe.candles)
+        self._universe = universe
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        return self._universe.log_rate(z, order)
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:
+        return self._universe.log_distance(z, order)
+
+
+class Smoothed(Universe):
+    """Another universe without the grid's two highest polynomials, to measure the grid's error."""
+
+    def __init__(self, universe: Universe, grid: Grid) -> None:
+        super().__init__(universe.values, universe.candles)
+        self._universe, self._grid = universe, grid
+
+    def _smooth(self, curve: Callable[[Array], Operand], z: Array, order: int) -> Operand:
+        return self._grid.interpolate(self._grid.smoothing @ curve(self._grid.z), z, order)
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        return self._smooth(self._universe.log_rate, z, order)
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:
+        return self._smooth(self._universe.log_distance, z, order)
+
+    def dark_energy_density(self, z: Array) -> Operand:
+        return self._universe.dark_energy_density(z)

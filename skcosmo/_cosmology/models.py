@@ -1,0 +1,101 @@
+"""The families of expansion histories that a fit chooses from. A new model is one entry here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from .._batch import Operand
+from .._checks import Array
+from .grid import Grid
+from .gridded import DensityUniverse, DistanceUniverse, IntegralUniverse, RateUniverse
+from .parameters import Parameter
+from .universe import Candles, Universe
+
+#: Each parameter's value, by name.
+Values: TypeAlias = Mapping[str, Operand]
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Takes a free curve's values at the nodes, if it has one, and parameters to a universe."""
+
+    has_curve: ClassVar[bool] = True
+    #: Its own, beside those that every universe has.
+    parameters: tuple[Parameter, ...] = ()
+
+    @abstractmethod
+    def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
+        """Return the universe. ``curve`` is zero at z = 0."""
+
+    def is_allowed(self, values: Values) -> Operand:  # noqa: ARG002
+        """Tell where the prior is not zero, beyond each parameter's own bounds."""
+        return True
+
+
+class FreeRate(Model):
+    """The curve is ln[E/(1 + z)]: zero neither accelerates nor decelerates."""
+
+    def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
+        return RateUniverse(grid, grid.x + curve, values, candles)
+
+
+class FreeDistance(Model):
+    """The curve is the logarithm of the distance over its Hubble law (paper 2)."""
+
+    def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
+        return DistanceUniverse(grid, curve, values, candles)
+
+
+class FreeIntegral(Model):
+    """The curve is I(z) (paper 1)."""
+
+    def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
+        return IntegralUniverse(grid, curve, values, candles)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parametric(Model):
+    """The dark-energy density relative to today's is a formula, f_DE(z, p)."""
+
+    has_curve: ClassVar[bool] = False
+
+    name: str
+    density: Callable[[Array, Values], Operand]
+
+    def universe(self, grid: Grid, _: Operand, values: Values, candles: Candles) -> Universe:
+        def density(z: Array) -> Operand:
+            return self.density(z, values) + np.zeros(z.shape)
+
+        return DensityUniverse(grid, density, values, candles)
+
+
+def _constant(_: Array, __: Values) -> float:
+    return 1.0
+
+
+def _constant_w(z: Array, p: Values) -> Operand:
+    return np.exp(3 * (1 + p["w0"]) * np.log1p(z))
+
+
+def _linear_w(z: Array, p: Values) -> Operand:
+    """W = w₀ + w_a z/(1 + z), of Chevallier, Polarski and Linder."""
+    return np.exp(3 * (1 + p["w0"] + p["wa"]) * np.log1p(z) - 3 * p["wa"] * (z / (1 + z)))
+
+
+class _MatterDominatesEarly(Parametric):
+    def is_allowed(self, values: Values) -> Operand:
+        return values["w0"] + values["wa"] < 0
+
+
+# The bounds are those of DESI's analyses.
+_W0 = Parameter("w0", -1.0, "", "$w_0$", (-3, 1))
+_WA = Parameter("wa", 0.0, "", "$w_a$", (-3, 2))
+
+NAMED_MODELS = {
+    "lcdm": Parametric(name="ΛCDM", density=_constant),
+    "wcdm": Parametric((_W0,), name="wCDM", density=_constant_w),
+    "w0wa": _MatterDominatesEarly((_W0, _WA), name="w₀w_aCDM", density=_linear_w),
+}

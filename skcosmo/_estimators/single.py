@@ -1,0 +1,207 @@
+"""One best fit of a model to X, y and the probes: what the networks and parametric models share."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import validate_data
+
+from .._checks import Array, Seed, require_between, require_count, require_positive
+from .._cosmology.models import Model
+from .._covariance import CovarianceLike
+from .._engine import Solver
+from .._fitting import BestFit, NetworkPrior, fit_best
+from .._fitting.error_sizes import judge_each_term, scaled_to_scatter
+from .._hubble_law import hubble_law
+from .._likelihood import Setup
+from .._units import as_floats
+from ..datasets import HubbleDiagram, Probe
+from ..datasets._naming import as_probes
+from . import tables
+from .base import CurveRegressor, RedshiftEstimator
+from .measurements import as_probe, is_permuted, measurements, require_a_curve, values
+from .pipelines import require_true_redshifts
+from .tables import TableLike
+
+_MAX_NODES = 256
+
+PROBES_DOC = """probes : sequence of Probe, optional
+        Further data, fitted through the same expansion history: any number of ``HubbleDiagram``,
+        ``Chronometers``, ``BAO``, ``GaussianPrior`` and your own :class:`Probe`.
+    omega_k : float or "fit", default=0
+        The curvature density Ω_k.
+    magnitude_steps : sequence of float, optional
+        Redshifts at which M_B may jump.
+    n_nodes : int, optional
+        Size of the redshift grid. By default it grows until the data cannot see its error.
+    redshift_column : int or str, optional
+        The redshifts' column in X. By default the only one, or the one named like a redshift,
+        or else column 0 with a warning.
+    callbacks : list of skorch callbacks, optional
+        Called at every step, with the skorch net. One that has no meaning there is refused.
+    device : str, default="cpu"
+        The torch device.
+    random_state : int, Generator or RandomState, optional
+        Seed of Adam's start and batches. A Gauss-Newton fit does not depend on it."""
+
+ATTRIBUTES_DOC = """chi2_ : float
+        χ² of the fit, over all probes.
+    parameters_ : DataFrame
+        One row of what the data determine, such as ``H0`` in km/s/Mpc, ``M_B`` in mag, ``r_d`` in
+        Mpc, ``H0_r_d`` in km/s, and the parameters of the model and the probes.
+    n_iter_ : int
+        Steps or epochs run.
+    converged_ : bool
+        If false, ``fit`` gave a ``ConvergenceWarning``.
+    loss_curve_, validation_loss_curve_ : list of float
+        The loss by iteration: χ² plus the prior's penalty, or for Adam χ² per row.
+    n_nodes_ : int
+        Size of the grid used.
+    redshift_range_ : tuple of float
+        The lowest and highest redshift of the data."""
+
+
+class Family(NamedTuple):
+    """What sets one estimator apart: its model, the prior on any free curve, and what it fixes."""
+
+    model: Model
+    prior: NetworkPrior | None
+    fixed: dict[str, float]
+
+
+class _MainData(NamedTuple):
+    """X and y as a probe, and the degrees of freedom with which its errors are known."""
+
+    probe: Probe | None
+    noise_dof: float = np.inf
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SingleFitRegressor(CurveRegressor):
+    """One universe, trained through skorch on the shared grid."""
+
+    probes: Sequence[Probe] | None = None
+    omega_k: float | str = 0.0
+    magnitude_steps: Sequence[float] | None = None
+    n_nodes: int | None = None
+    redshift_column: int | str | None = None
+    callbacks: Sequence[Any] | None = None
+    device: str = "cpu"
+    random_state: Seed = None
+
+    _measures: ClassVar[type[Probe]] = HubbleDiagram
+
+    @abstractmethod
+    def _solver(self) -> Solver:
+        """Check the parameters of training, and return the solver."""
+
+    @abstractmethod
+    def _family(self, probes: Sequence[Probe], solver: Solver) -> Family:
+        """Check the parameters of the model, and return it."""
+
+    def predict(self, X: TableLike) -> Array:
+        """Evaluate the fitted curve. For error bars, wrap the estimator in an ensemble.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns)
+            Redshifts.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            In mag, or for ``HubbleRateANN`` in km/s/Mpc.
+        """
+        return np.asarray(self._predict(X, derivative=False))
+
+    def predict_derivative(self, X: TableLike) -> Array:
+        """Evaluate the exact derivative of :meth:`predict` by redshift.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns)
+            Redshifts.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            In the unit of :meth:`predict`.
+        """
+        return np.asarray(self._predict(X, derivative=True))
+
+    def _fit(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        cov: CovarianceLike | None,
+        sample_weight: ArrayLike | None,
+        rng: np.random.Generator,
+    ) -> None:
+        solver, probes, main = self._solver(), as_probes(self.probes), _MainData(None)
+        self.redshift_column_ = 0
+        if not probes or any(given is not None for given in (X, y, cov, sample_weight)):
+            main = self._main_data(X, y, cov, sample_weight)
+            probes = as_probes(main.probe) + probes
+        setup, prior = self._setup(probes, solver)
+        if self.n_nodes is not None:
+            require_count(self.n_nodes, "n_nodes", 4, _MAX_NODES)
+        best = fit_best(setup, prior, solver, self.n_nodes, rng, main.noise_dof > 0)
+        if not np.isfinite(best.chi2):
+            raise FloatingPointError("Training diverged. Check y's unit, or lower learning_rate.")
+        judge_each_term(best, main.probe, main.noise_dof)
+        self._store(best)
+
+    def _main_data(
+        self,
+        X: TableLike,
+        y: ArrayLike | None,
+        cov: CovarianceLike | None,
+        sample_weight: ArrayLike | None,
+    ) -> _MainData:
+        self.redshift_column_, is_guess = tables.choose_column(X, self.redshift_column)
+        z = tables.redshifts(X, self.redshift_column_)
+        validate_data(self, X, y, skip_check_array=True)
+        require_true_redshifts(RedshiftEstimator, z, y)
+        rows = measurements(z, y, cov, sample_weight, self._unit)
+        if is_guess:
+            tables.check_guess(X, values(y, self._unit))
+        require_a_curve(z, rows, self._measures)
+        if rows.absolute:
+            return _MainData(as_probe(rows, self._measures), 0 if is_permuted(rows) else np.inf)
+        smooth = rows.y - hubble_law(rows.z) if self._measures is HubbleDiagram else rows.y
+        scaled, dof = scaled_to_scatter(rows.z, smooth, rows.cov)
+        # A wide table without names or errors, as scikit-learn's checks pass, is fitted unjudged.
+        return _MainData(
+            as_probe(rows._replace(cov=scaled), self._measures), 0 if is_guess else dof
+        )
+
+    def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
+        model, prior, fixed = self._family(probes, solver)
+        if self.omega_k != "fit":
+            fixed["omega_k"] = require_between(self.omega_k, "omega_k (or 'fit')", -1, 1)
+        steps = np.unique(as_floats([] if self.magnitude_steps is None else self.magnitude_steps))
+        require_positive(steps, "magnitude_steps")
+        require_count(len(steps), "The number of magnitude_steps", 0, _MAX_NODES)
+        setup = Setup(tuple(probes), model, fixed, tuple(steps.tolist()))
+        setup.check()
+        return setup, prior
+
+    def _store(self, best: BestFit) -> None:
+        self.best_fit_, self.setup_, self.universes_ = best, best.setup, best.universes()
+        self.parameters_, self.chi2_ = self.universes_.table(), best.chi2
+        self.redshift_range_ = best.setup.redshift_range
+        self.loss_curve_ = best.trained.loss_curve
+        self.validation_loss_curve_ = best.trained.validation_curve
+        self.n_iter_, self.n_nodes_ = len(self.loss_curve_), len(best.problem.likelihood.space.grid)
+        self.converged_ = bool(best.trained.converged.all())
+        if best.problem.solver.is_exact and not best.is_resolved:
+            message = f"{self.n_nodes_} nodes are too few for data this precise. Raise n_nodes."
+            warnings.warn(message, stacklevel=4)
+        if not self.converged_:
+            message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -1,0 +1,58 @@
+"""Seeing through scikit-learn's Pipelines, searches and frozen estimators."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from .tables import TableLike
+
+#: Any scikit-learn estimator, of ours or not.
+Estimator: TypeAlias = Any
+
+
+def is_search(estimator: Estimator) -> bool:
+    """Tell ``GridSearchCV`` and its kin, also from other libraries."""
+    return all(hasattr(estimator, name) for name in ("estimator", "cv", "refit"))
+
+
+def wrapped(estimator: Estimator) -> Estimator | None:
+    """Return the estimator that a Pipeline or search hands y and the errors to, unchanged."""
+    if isinstance(estimator, Pipeline):
+        return estimator.steps[-1][1]
+    if not isinstance(estimator, FrozenEstimator) and is_search(estimator):
+        return getattr(estimator, "best_estimator_", estimator.estimator)
+    return None
+
+
+def final_step(estimator: Estimator) -> Estimator:
+    """Return the estimator that does the fitting, through any Pipelines and searches."""
+    inner = wrapped(estimator)
+    return estimator if inner is None else final_step(inner)
+
+
+def transformed(estimator: Estimator, X: TableLike) -> TableLike:
+    """Return X as the :func:`final_step` of a fitted estimator gets it."""
+    if isinstance(estimator, Pipeline) and len(estimator) > 1:
+        X = estimator[:-1].transform(X)
+    inner = wrapped(estimator)
+    return X if inner is None else transformed(inner, X)
+
+
+def all_inside(estimator: Estimator) -> Iterator[Estimator]:
+    """Yield an estimator, and every one that it holds at any depth."""
+    yield estimator
+    if isinstance(estimator, FrozenEstimator):  # its get_params stops at itself
+        yield from all_inside(estimator.estimator)
+    elif hasattr(estimator, "get_params") and not isinstance(estimator, type):
+        for value in estimator.get_params(deep=False).values():
+            yield from _estimators_in(value)
+
+
+def _estimators_in(value: object) -> Iterator[Estimator]:
+    if hasattr(value, "get_params"):
+        yield from all_inside(value)
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _estimators_in(item)

@@ -1,0 +1,6 @@
+"""The best fit of a model to probes: the one hook for whatever needs many fits."""
+
+from .best_fit import BestFit, Problem, fit_best
+from .priors import NetworkPrior, integral_prior, rate_prior
+
+__all__ = ["BestFit", "NetworkPrior", "Problem", "fit_best", "integral_prior", "rate_prior"]

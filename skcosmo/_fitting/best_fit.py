@@ -1,0 +1,193 @@
+"""One fit to the real data, on a grid that is fine enough."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil
+from typing import Self
+
+import numpy as np
+
+from .._checks import Array
+from .._cosmology.grid import Grid
+from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
+from .._likelihood import Degeneracy, Likelihood, Setup, Universes
+from .._parallel import chunks, small_matrices
+from .priors import ANCHOR_SCALE, NetworkPrior
+
+#: The grids tried in turn, until the grid's error is worth less than this χ².
+_NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
+#: Data that reach beyond this redshift start from the second.
+_DEEP = 3
+_CHUNK_NUMBERS = 2**20
+_N_STARTS = 16
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The compressed data, the prior on the free curve if there is one, and the solver."""
+
+    likelihood: Likelihood
+    prior: NetworkPrior | None
+    solver: Solver
+
+    def without_rows(self) -> Self:
+        """Forget the catalogues, so that nothing large travels to a worker."""
+        return replace(self, likelihood=self.likelihood.without_rows())
+
+    def chunks(self, n: int) -> list[slice]:
+        """Cut n members into even chunks that stay near the processor's cache."""
+        space, terms = self.likelihood.space, self.likelihood.terms
+        n_coordinates = space.n_curve + len(space.free)
+        per_member = sum(term.size for term in terms) * n_coordinates // 4
+        # With the rows at hand, each member has its own copy of them.
+        per_member += sum(term.n_rows for term in terms if term.catalogue is not None) // 16
+        if self.prior is not None:
+            layers = self.prior.architecture
+            per_member += layers.n_weights + space.n_curve * sum(layers.hidden)
+        most = int(np.clip(_CHUNK_NUMBERS // (per_member + 1), 1, 256 if self.prior else 1024))
+        return chunks(n, ceil(n / ceil(n / most)))
+
+    def start(self, rng: np.random.Generator) -> Members:
+        """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
+        space, prior = self.likelihood.space, self.prior
+        if prior is None:
+            return self._parametric_start()
+        if self.solver.is_exact:
+            return Members(space.start[None], prior.typical(space.grid))
+        weights = prior.architecture.even_weights(rng)[None]
+        return Members(space.start[None], prior.networks(space.grid, weights))
+
+    def _parametric_start(self) -> Members:
+        """Return the parameters' own start, unless one from elsewhere finds a deeper minimum."""
+        space = self.likelihood.space
+        usual = Members(space.start[None])
+        if np.isfinite(space.bounds).all(axis=0).sum() < 2:
+            return usual
+        starts = space.scattered(usual.parameters.repeat(_N_STARTS, 0), np.random.default_rng(0))
+        starts[0] = space.start
+        scout = GaussNewton(max_iter=25, tol=1e-3)
+        ends = scout.train(Members(starts), self.likelihood).members.parameters
+        misfits = np.nan_to_num(self.likelihood.misfit(ends), nan=np.inf)
+        misfits[~(space.model.is_allowed(space.inputs(ends)) | (misfits == misfits[0]))] = np.inf
+        deepest = misfits.argmin()
+        return Members(ends[[deepest]]) if misfits[deepest] < misfits[0] - 0.05 else usual
+
+    def least_misfits(self, start: Members, targets: Array) -> Array:
+        """Fit each row of targets from each member's start. If all fail, the misfit is NaN."""
+        data, least = self.likelihood.with_targets(targets), np.full(len(targets), np.nan)
+        for member in range(len(start)):
+            trained = self.solver.train(start[np.full(len(targets), member)], data)
+            points = self.points(trained.members.curves(), trained.members.parameters)
+            least = np.fmin(least, np.where(trained.converged, data.misfit(points), np.nan))
+        return least
+
+    def points(self, curves: Array, parameters: Array) -> Array:
+        """Return the likelihood's argument, for curves on the extended grid."""
+        return np.hstack([curves[:, : self.likelihood.space.n_curve], parameters])
+
+
+@dataclass(frozen=True)
+class BestFit:
+    """A problem, and its solution for the real data."""
+
+    setup: Setup
+    problem: Problem
+    degeneracy: Degeneracy
+    start: Members
+    trained: Trained
+
+    @cached_property
+    def curves(self) -> Array:
+        """The free curve (1, nodes of the extended grid)."""
+        return self.trained.members.curves()
+
+    @cached_property
+    def point(self) -> Array:
+        """The likelihood's argument (1, K + P)."""
+        return self.problem.points(self.curves, self.trained.members.parameters)
+
+    @cached_property
+    def chi2_by_term(self) -> list[float]:
+        """Each term's χ²."""
+        return self.problem.likelihood.chi2_by_term(self.point)
+
+    @property
+    def chi2(self) -> float:
+        """χ² over all probes."""
+        return float(sum(self.chi2_by_term))
+
+    @cached_property
+    def is_resolved(self) -> bool:
+        """Whether the data cannot see the grid's error."""
+        return self.problem.likelihood.grid_error(self.point) < _GRID_CHI2
+
+    def universes(self, curves: Array | None = None, parameters: Array | None = None) -> Universes:
+        """Return the best universe, or those of other members of the same problem."""
+        if curves is None or parameters is None:
+            curves, parameters = self.curves, self.trained.members.parameters
+        space = self.problem.likelihood.space.extended
+        return Universes(space, space.inputs(np.hstack([curves, parameters])), self.degeneracy)
+
+    @cached_property
+    def jacobian(self) -> Array:
+        """The whitened residuals' derivatives (M, K + P)."""
+        return self.problem.likelihood.linearize(self.point)[1][0]
+
+    @cached_property
+    def prior_kernel(self) -> Array:
+        """The prior covariance (K, K) of the free curve, with the network linearised."""
+        networks = self.trained.members.networks
+        return np.empty((0, 0)) if networks is None else prior_kernels(networks)[0]
+
+    @cached_property
+    @small_matrices()
+    def covariance(self) -> Array:
+        """The covariance (K + P, K + P) of the point, with everything linearised."""
+        k, hessian = len(self.prior_kernel), self.jacobian.T @ self.jacobian
+        kernel, has_prior = np.eye(len(hessian)), np.arange(len(hessian)) < k
+        kernel[:k, :k] = self.prior_kernel
+        damping = np.where(has_prior, 1, 1e-14 * hessian.diagonal() + 1e-100)
+        return kernel @ np.linalg.inv(hessian @ kernel + np.diag(damping))
+
+    @property
+    def covariance_of_draws(self) -> Array:
+        """The same for a bootstrap's members, whose anchors are narrower than the prior."""
+        from_noise = self.covariance @ self.jacobian.T @ self.jacobian @ self.covariance
+        return from_noise + ANCHOR_SCALE**2 * (self.covariance - from_noise)
+
+    def effective_parameters(self) -> list[float]:
+        """Return how many of the fit's degrees of freedom each term determines."""
+        leverages = np.sum(self.jacobian @ self.covariance * self.jacobian, axis=1)
+        return [float(leverages[at].sum()) for at in self.problem.likelihood.slices]
+
+
+def fit_on(
+    setup: Setup, problem: Problem, degeneracy: Degeneracy, rng: np.random.Generator | None = None
+) -> BestFit:
+    """Train the best fit of a problem."""
+    with small_matrices():
+        start = problem.start(rng := np.random.default_rng(rng))
+        trained = problem.solver.train(start, problem.likelihood, rng)
+    return BestFit(setup, problem, degeneracy, start, trained)
+
+
+def fit_best(
+    setup: Setup,
+    prior: NetworkPrior | None,
+    solver: Solver,
+    n_nodes: int | None = None,
+    rng: np.random.Generator | None = None,
+    must_be_determined: bool = True,
+) -> BestFit:
+    """Compress the data and fit them, on ever finer grids unless ``n_nodes`` is given."""
+    last_data = setup.redshift_range[1]
+    usual = _NODES[1:] if last_data > _DEEP else _NODES
+    for size in [n_nodes] if n_nodes else usual:
+        grid = Grid.up_to(last_data, size)
+        likelihood, degeneracy = setup.likelihood(grid, setup.terms(grid))
+        if must_be_determined:
+            setup.require_enough_data(degeneracy)
+        best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
+        if not solver.is_exact or best.is_resolved:
+            break
+    return best

@@ -1,0 +1,189 @@
+"""Judging each data set's stated errors by its own scatter, or estimating them from it."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtr, chdtrc, fdtrc
+
+from .._checks import Array
+from .._cosmology.grid import Grid
+from .._cosmology.models import FreeRate
+from .._cosmology.parameters import as_parameters
+from .._covariance import Covariance
+from .._engine import Architecture, GaussNewton
+from .._hubble_law import hubble_law
+from .._likelihood import Setup
+from ..datasets import BAO, Chronometers, Dataset, HubbleDiagram, Probe
+from ..datasets._overlap import count_repeated_rows
+from ..datasets._standard_probes import ParameterProbe
+from .best_fit import BestFit, fit_best
+from .priors import rate_prior
+
+#: χ² per degree of freedom above the first is worth a warning, and above the second is refused,
+#: if chance would give it less often than this.
+_HIGH, _GROSS, _CHANCE = 1.25, 2.0, 1e-6
+#: Likewise for one that is too low.
+_LOW, _CHANCE_OF_LOW = 0.3, 1e-4
+#: Stands for any smooth expansion history.
+_LENIENT = rate_prior(Architecture(1, (32, 32), "silu")).scaled(10)
+
+_CAUSES = {
+    HubbleDiagram: (
+        "intrinsic scatter left out; X that are no redshifts, or y no magnitudes; a sharp step in "
+        "M_B, which needs magnitude_steps"
+    ),
+    Chronometers: "X that are no redshifts, or y no H(z)",
+    BAO: "D_M, D_H and D_V under each other's labels",
+}
+
+
+class Scatter(NamedTuple):
+    """χ² about a curve, and its degrees of freedom."""
+
+    chi2: float
+    dof: float
+
+    def exceeds(self, ratio: float, noise_dof: float = np.inf) -> bool:
+        """Tell whether χ² per degree is above a ratio, and beyond chance.
+
+        ``noise_dof`` is finite if the errors were themselves estimated, with so many degrees.
+        """
+        chi2, dof = self.chi2, max(self.dof, 1)
+        chance = chdtrc(dof, chi2) if noise_dof == np.inf else fdtrc(dof, noise_dof, chi2 / dof)
+        return bool(chi2 > ratio * dof and chance < _CHANCE)
+
+    @property
+    def is_too_low(self) -> bool:
+        """Whether the errors are far larger than the scatter."""
+        chi2, dof = self
+        return bool(dof > 1 and chi2 < _LOW * dof and chdtr(dof, chi2) < _CHANCE_OF_LOW)
+
+
+class NoCurveFits(ValueError):
+    """A data set scatters far more than its errors say."""
+
+    def __init__(self, kind: type, name: str, scatter: Scatter) -> None:
+        super().__init__(kind, name, scatter)
+        causes = next((text for base, text in _CAUSES.items() if issubclass(kind, base)), None)
+        self.cause = (
+            f"No smooth curve fits {name} within its errors: the least χ² is {scatter.chi2:.4g} "
+            f"for {scatter.dof:.0f} degrees of freedom. Likely causes: errors σ given where "
+            "variances σ² are expected, or the reverse; an inverse or systematics-only matrix; "
+            f"errors in another unit or row order; a wrong row; {causes or 'a wrong formula'}. "
+            "If the errors really are too small, enlarge them:"
+        )
+        self.factor = f"{np.sqrt(scatter.chi2 / max(scatter.dof, 1)):.3g}"
+        flag = {Chronometers: "--chronometers-", BAO: "--bao-"}.get(kind, "--")
+        self.for_command_line = f"{self.cause} {flag}error-scale {self.factor}."
+
+    def __str__(self) -> str:
+        return (
+            f"{self.cause} data.with_errors_scaled({self.factor}), or pass sample_weight=1/σ² in "
+            "place of cov to have their size estimated."
+        )
+
+
+def chi2_about_polynomial(z: Array, values: Array, cov: Covariance, n_terms: int) -> float:
+    """Return the least χ² of a polynomial in ln(1 + z)."""
+    grid, values = Grid.up_to(z.max(), n_terms), values - values.mean()
+    gram = cov.gram(lambda rows: np.column_stack([grid.basis(z[rows]), values[rows]]))
+    explained = gram[-1, :-1] @ np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-12)[0]
+    return float(gram[-1, -1] - explained)
+
+
+def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Covariance, int]:
+    """Scale independent errors to χ² = 1 per degree of freedom, and return those degrees too.
+
+    A row that repeats another exactly is that measurement with more weight, not a new one.
+    """
+    n_distinct = len(np.unique(z + np.pi * values))
+    n_terms = int(np.clip(2 + len(np.unique(z)) // 8, 2, 12))
+    chi2, dof = chi2_about_polynomial(z, values, relative, n_terms), max(n_distinct - n_terms, 1)
+    # Noise-free data get errors of a thousandth of their spread.
+    weights = relative.errors**-2
+    spread = np.cov(values, aweights=weights, ddof=0)
+    floor = (1e-6 * spread + 1e-12) * weights.sum() / n_distinct
+    return Covariance(max(chi2 / dof, floor) / weights), dof
+
+
+def judge_each_term(best: BestFit, special: Probe | None = None, noise_dof: float = np.inf) -> None:
+    """Judge every data set of a fit by itself. Disagreement between them is another matter.
+
+    The errors of the ``special`` one were scaled to its own scatter, with ``noise_dof`` degrees of
+    freedom. Zero exempts it, and infinity stands for stated errors.
+    """
+    terms = best.problem.likelihood.terms
+    for index, (group, term) in enumerate(zip(best.setup.groups, terms, strict=True)):
+        probes, scatter = (
+            [named.probe for named in group],
+            Scatter(best.chi2_by_term[index], term.n_rows),
+        )
+        dof = noise_dof if probes[0] is special else np.inf
+        if isinstance(probes[0], ParameterProbe) or dof == 0:
+            continue
+        if scatter.exceeds(_HIGH):  # the model, or another probe, may be to blame
+            scatter = _scatter_alone(best.setup, probes)
+        elif scatter.is_too_low:
+            scatter = Scatter(scatter.chi2, term.n_rows - best.effective_parameters()[index])
+        if dof == np.inf:
+            _judge(probes[0], scatter)
+        elif scatter.exceeds(_GROSS, dof):
+            raise ValueError(
+                "No expansion history passes through these data: the best misses them by "
+                f"{np.sqrt(scatter.chi2 / scatter.dof):.1f} times their scatter. X must hold "
+                "redshifts, and y magnitudes, or for HubbleRateANN H(z)."
+            )
+
+
+def judge_probe(probe: Probe, scatter: Scatter) -> None:
+    """Judge a probe by itself, given its scatter about some curve from outside a joint fit."""
+    if scatter.exceeds(_HIGH):
+        scatter = _scatter_alone(Setup((probe,), FreeRate(), {"omega_k": 0.0}), [probe])
+    _judge(probe, scatter)
+
+
+def judge_curve(data: Dataset, chi2: float) -> None:
+    """Judge any values against redshift, given their χ² about another library's fit."""
+    scatter = Scatter(chi2, len(data))
+    if scatter.exceeds(_HIGH) or scatter.is_too_low:  # that fit may be too stiff, or interpolate
+        n_terms = int(np.clip(len(np.unique(data.z)) // 3, 2, 24))
+        trends = [0, hubble_law(data.z)] if data.z.min() > 0 else [0]
+        least = min(chi2_about_polynomial(data.z, data.y - t, data.cov, n_terms) for t in trends)
+        scatter = Scatter(least, len(data) - n_terms)
+    _judge(data, scatter)
+
+
+def _judge(data: Dataset, scatter: Scatter) -> None:
+    if scatter.exceeds(_GROSS):
+        raise NoCurveFits(type(data), data.name, scatter)
+    has_noise = scatter.chi2 > 0.02 * scatter.dof  # a forecast's rows may well be identical
+    if has_noise and not data.allows_repeats and (n_repeats := count_repeated_rows(data)):
+        raise ValueError(
+            f"{n_repeats} rows of {data.name} repeat others exactly, and would count twice. Remove "
+            "them. If they are independent after all, mark the data set with "
+            "concatenate([data], allow_overlap=True)."
+        )
+    if scatter.exceeds(_HIGH):
+        effect = "too small. Is cov the total covariance, in the rows' order?"
+    elif scatter.is_too_low and data.mock != "exact":
+        effect = (
+            "too large. Is cov an inverse matrix, or errors σ in place of variances σ²? For a "
+            "noise-free forecast this is as it should be."
+        )
+    else:
+        return
+    size = f"χ² is {scatter.chi2:.4g} for {scatter.dof:.0f} degrees of freedom in {data.name}"
+    warnings.warn(f"{size}, so error bars will be {effect}", stacklevel=2)
+
+
+def _scatter_alone(setup: Setup, probes: list[Probe]) -> Scatter:
+    """Fit a lenient free curve to some probes of a setup."""
+    # A probe's formula may read the parameters of the model and of other probes.
+    own = {parameter.name for probe in probes for parameter in as_parameters(probe.parameters)}
+    model = FreeRate(tuple(p for name, p in setup.parameters.items() if name not in own))
+    fixed = {name: value for name, value in setup.fixed.items() if name == "omega_k"}
+    alone = replace(setup, probes=tuple(probes), model=model, fixed=fixed)
+    best = fit_best(alone, _LENIENT, GaussNewton(), must_be_determined=False)
+    return Scatter(best.chi2, sum(map(len, probes)) - sum(best.effective_parameters()))

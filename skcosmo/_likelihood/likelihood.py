@@ -1,0 +1,135 @@
+"""χ² of all probes, for many members at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .._batch import Operand, evaluate
+from .._checks import Array
+from .._cosmology.gridded import Smoothed
+from .._cosmology.universe import Universe
+from .space import Space
+from .terms import Term
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """χ² = |r|² + rest, as a function of points (B, K + P). r has M entries, over all terms."""
+
+    space: Space
+    terms: tuple[Term, ...]
+
+    def __getitem__(self, members: slice | Array) -> Self:
+        terms = tuple(term[members] for term in self.terms)
+        return replace(self, space=self.space[members], terms=terms)
+
+    @property
+    def slices(self) -> list[slice]:
+        """Each term's place among the M entries."""
+        stops = np.cumsum([term.size for term in self.terms])
+        return [slice(stop - t.size, stop) for t, stop in zip(self.terms, stops, strict=True)]
+
+    @property
+    def bounds(self) -> Array:
+        """The lowest and highest coordinates (2, P) of the parameters."""
+        return self.space.bounds
+
+    @property
+    def targets(self) -> Array:
+        """The compressed data (B, M), whose noise is white."""
+        n_members = max(len(term.target) for term in self.terms)
+        return np.hstack([term.target + np.zeros((n_members, 1)) for term in self.terms])
+
+    @property
+    def rest(self) -> Array:
+        """The part of χ² that no universe can remove."""
+        return sum((term.weight * term.rest for term in self.terms), np.zeros(1))
+
+    def with_targets(self, targets: Array) -> Self:
+        """Replace the data."""
+        pieces = zip(self.terms, self.slices, strict=True)
+        return replace(self, terms=tuple(replace(t, target=targets[:, at]) for t, at in pieces))
+
+    def without_rows(self) -> Self:
+        """Forget the catalogues, so that nothing large travels to a worker."""
+        return replace(self, terms=tuple(replace(term, catalogue=None) for term in self.terms))
+
+    def _predict(self, universe: Universe) -> Operand:
+        parts = [part.predict(universe) for term in self.terms for part in term.predictors]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+    def _formula(self, inputs: Mapping[str, Operand]) -> Operand:
+        return self._predict(self.space.universe(inputs))
+
+    def _whiten(self, columns: Array) -> Array:
+        """Apply each term's W to its entries of an array of shape (B, M, k)."""
+        white = [t.whiten(columns[:, at]) for t, at in zip(self.terms, self.slices, strict=True)]
+        return np.concatenate(white, axis=1) if len(white) > 1 else white[0]
+
+    def predicted_targets(self, points: Array) -> Array:
+        """Return the targets (B, M) that noise-free data of these points would have."""
+        predicted = evaluate(self._formula, self.space.inputs(points))
+        return self._whiten(np.ascontiguousarray(predicted)[:, :, None])[:, :, 0]
+
+    def linearize(self, points: Array) -> tuple[Array, Array]:
+        """Return the residuals r (B, M), and their Jacobian J (B, M, K + P)."""
+        predicted, slopes = self.space.linearize(self._formula, points)
+        white = self._whiten(np.ascontiguousarray(predicted)[:, :, None])[:, :, 0]
+        return white - self.targets, self._whiten(slopes)
+
+    def misfit(self, points: Array) -> Array:
+        """Return |r|², the part of χ² that some universe could remove."""
+        return np.sum((self.predicted_targets(points) - self.targets) ** 2, axis=1)
+
+    def chi2(self, points: Array) -> Array:
+        """Return χ² for each member."""
+        return self.misfit(points) + self.rest
+
+    def chi2_by_term(self, point: Array) -> list[float]:
+        """Return each term's χ² at one point (1, K + P)."""
+        squares = (self.predicted_targets(point) - self.targets)[0] ** 2
+        pieces = zip(self.terms, self.slices, strict=True)
+        return [squares[at].sum() + term.rest.item() for term, at in pieces]
+
+    def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
+        """Return |r|², Jᵀr and JᵀJ for each member."""
+        residuals, jacobian = self.linearize(points)
+        for term, at in zip(self.terms, self.slices, strict=True):
+            if term.weight != 1:
+                residuals[:, at] *= term.weight**0.5
+                jacobian[:, at] *= term.weight**0.5
+        gradient = (residuals[:, None, :] @ jacobian)[:, 0]
+        # The copy keeps numpy off its symmetric product, which is slower at these sizes.
+        return np.sum(residuals**2, axis=1), gradient, jacobian.mT @ jacobian.copy()
+
+    @property
+    def largest_catalogue(self) -> Term | None:
+        """The term whose rows go into mini-batches."""
+        with_rows = [term for term in self.terms if term.catalogue is not None]
+        return max(with_rows, key=lambda term: term.n_rows, default=None)
+
+    @property
+    def n_batch_rows(self) -> int:
+        """The number of rows to cut into mini-batches."""
+        return 1 if self.largest_catalogue is None else self.largest_catalogue.n_rows
+
+    def batch(self, rows: Array) -> Self:
+        """Keep some rows of the largest catalogue. The other terms count once per epoch."""
+        largest, share = self.largest_catalogue, len(rows) / self.n_batch_rows
+        if share == 1 or largest is None or largest.catalogue is None:
+            return self
+        cut = largest.from_catalogue(largest.catalogue, rows)
+        terms = (cut if term is largest else replace(term, weight=share) for term in self.terms)
+        return replace(self, terms=tuple(terms))
+
+    def grid_error(self, point: Array) -> float:
+        """Estimate the χ² that the grid's finite resolution is worth, at one point."""
+
+        def change(inputs: Mapping[str, Operand]) -> Operand:
+            universe = self.space.universe(inputs)
+            return self._predict(Smoothed(universe, self.space.grid)) - self._predict(universe)
+
+        shifts = evaluate(change, self.space.inputs(point))
+        return float(np.sum(self._whiten(shifts[:, :, None]) ** 2))

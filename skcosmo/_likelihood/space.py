@@ -1,0 +1,114 @@
+"""The universes that a fit chooses among, and the coordinates in which a solver sees them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._batch import Formula, Inputs, Operand, linearize
+from .._checks import Array
+from .._cosmology.grid import Grid
+from .._cosmology.gridded import bounded_exp
+from .._cosmology.models import Model
+from .._cosmology.parameters import Parameter
+from .._cosmology.universe import Candles, Universe
+
+#: The free curve's key among the inputs of a formula. The others are the parameters' names.
+CURVE = "the free curve"
+
+
+@dataclass(frozen=True)
+class Space:
+    """A point is the free curve at the K nodes, if there is one, and then P free parameters.
+
+    A ``logarithmic`` parameter's coordinate is its logarithm.
+    """
+
+    model: Model
+    grid: Grid
+    candles: Candles
+    parameters: Mapping[str, Parameter]
+    #: The values of the parameters that are not fitted: one for all members, or one for each.
+    fixed: Mapping[str, float | Array]
+
+    @cached_property
+    def free(self) -> tuple[str, ...]:
+        """The names of the P parameters."""
+        return tuple(name for name in self.parameters if name not in self.fixed)
+
+    @property
+    def n_curve(self) -> int:
+        """K."""
+        return len(self.grid) if self.model.has_curve else 0
+
+    @cached_property
+    def is_logarithmic(self) -> Array:
+        """For each of the P parameters."""
+        return np.array([self.parameters[name].logarithmic for name in self.free], dtype=bool)
+
+    @property
+    def start(self) -> Array:
+        """The coordinates (P,) at which the parameters start."""
+        return self.coordinates(np.array([self.parameters[name].start for name in self.free]))
+
+    @cached_property
+    def bounds(self) -> Array:
+        """The lowest and highest coordinates (2, P) of the parameters."""
+        values = [self.parameters[name].bounds for name in self.free]
+        return self.coordinates(np.reshape(values, (-1, 2)).T)
+
+    @np.errstate(divide="ignore")
+    def coordinates(self, values: Array) -> Array:
+        """Convert the parameters' values (..., P) to their coordinates."""
+        return np.where(self.is_logarithmic, np.log(np.maximum(values, 0)), values)
+
+    def values(self, points: Array) -> Array:
+        """Return the free parameters' values (B, P)."""
+        coordinates = points[:, self.n_curve :]
+        return np.where(self.is_logarithmic, bounded_exp(coordinates), coordinates)
+
+    def scattered(self, coordinates: Array, rng: np.random.Generator) -> Array:
+        """Move each parameter (B, P) that has two bounds to anywhere between them."""
+        lowest, highest = self.bounds
+        is_bounded, moved = np.isfinite(highest - lowest), coordinates.copy()
+        shape = len(moved), is_bounded.sum()
+        moved[:, is_bounded] = rng.uniform(lowest[is_bounded], highest[is_bounded], shape)
+        return moved
+
+    def with_fixed(self, values: Mapping[str, float | Array]) -> Self:
+        """Fix further parameters, or change the values of fixed ones."""
+        return replace(self, fixed={**self.fixed, **values})
+
+    def __getitem__(self, members: slice | Array) -> Self:
+        by_member = {k: v[members] for k, v in self.fixed.items() if isinstance(v, np.ndarray)}
+        return self.with_fixed(by_member) if by_member else self
+
+    @cached_property
+    def extended(self) -> Self:
+        """The same space on the grid that reaches beyond the data."""
+        return replace(self, grid=self.grid.extended)
+
+    def inputs(self, points: Array) -> Inputs:
+        """Name the parts of points (B, K + P), and add the fixed parameters."""
+        named = {**self.fixed, **dict(zip(self.free, self.values(points).T, strict=True))}
+        inputs = {name: named[name] for name in self.parameters}
+        return {**inputs, CURVE: points[:, : self.n_curve]}
+
+    def universe(self, inputs: Mapping[str, Operand]) -> Universe:
+        """Return the universe that a formula's inputs stand for."""
+        values = {name: inputs[name] for name in self.parameters}
+        curve = inputs[CURVE] - inputs[CURVE][0] if self.model.has_curve else None
+        return self.model.universe(self.grid, curve, values, self.candles)
+
+    def linearize(
+        self, formula: Formula, points: Array, by_curve: bool = True
+    ) -> tuple[Array, Array]:
+        """Return a formula's result (B, n), and its derivatives (B, n, K + P), or (B, n, P)."""
+        varied = (CURVE, *self.free) if self.model.has_curve and by_curve else self.free
+        result, slopes = linearize(formula, self.inputs(points), varied)
+        slopes = np.array(slopes, order="C")
+        by_coordinate = np.where(self.is_logarithmic, self.values(points), 1)
+        slopes[:, :, slopes.shape[2] - len(self.free) :] *= by_coordinate[:, None, :]
+        return result, slopes

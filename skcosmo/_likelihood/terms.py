@@ -1,0 +1,93 @@
+"""One named term of χ²: a probe, or the cuts of one data set that share a covariance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from .._batch import Operand
+from .._checks import Array
+from .._cosmology.grid import Grid
+from .._cosmology.universe import Universe
+from .._covariance import Covariance, floored, join
+from ..datasets._naming import NamedProbe
+from .catalogue import Catalogue
+
+#: An error below this share of its value counts as this share. Beside a row that is pinned harder,
+#: all the others would be lost in rounding.
+LEAST_RELATIVE_ERROR = 1e-6
+#: Up to this many rows, whitening is one stored matrix.
+_FEW_ROWS = 256
+
+
+class Predictor(Protocol):
+    """Gives a part of a term's m predicted numbers."""
+
+    def predict(self, universe: Universe) -> Operand:
+        """Return them."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """χ² = |W prediction − target|² + rest, exactly. The noise of the target is white.
+
+    The arrays lead with an axis of members, of length 1 if all members share them.
+    """
+
+    name: str
+    n_rows: int
+    predictors: tuple[Predictor, ...]
+    #: W, as (B, m, m) matrices; or, for many rows that cannot be compressed, their covariance.
+    whitening: Array | Covariance
+    target: Array
+    rest: Array
+    #: The rows, if they were compressed and are still at hand.
+    catalogue: Catalogue | None = None
+    #: Multiplies χ².
+    weight: float = 1.0
+
+    @classmethod
+    def of(cls, probes: Sequence[NamedProbe], grid: Grid, universe: Universe) -> Self:
+        """Build the term of probes that share a covariance. Any universe will do."""
+        name = " + ".join(dict.fromkeys(named.name for named in probes))
+        y = np.concatenate([named.probe.y for named in probes])
+        cov = join([n.probe.cov for n in probes]) if len(probes) > 1 else probes[0].probe.cov
+        cov = floored(cov, LEAST_RELATIVE_ERROR * abs(y))
+        if all(named.probe.smooth for named in probes):
+            catalogue, predictors = Catalogue.of(probes, cov, grid, universe)
+            return cls(name, len(y), tuple(predictors), *catalogue.compress(), catalogue)
+        whitening = cov.whiten(np.eye(len(y)))[None] if len(y) <= _FEW_ROWS else cov
+        return cls(name, len(y), tuple(probes), whitening, cov.whiten(y[:, None]).T, np.zeros(1))
+
+    @property
+    def size(self) -> int:
+        """M."""
+        return self.target.shape[1]
+
+    def whiten(self, columns: Array) -> Array:
+        """Apply W to an array of shape (B, m, k)."""
+        if not isinstance(self.whitening, Covariance):
+            return self.whitening @ columns
+        n_members, m, k = columns.shape
+        white = self.whitening.whiten(columns.transpose(1, 0, 2).reshape(m, -1))
+        return white.reshape(m, n_members, k).transpose(1, 0, 2)
+
+    def from_catalogue(self, catalogue: Catalogue, rows: Array | None = None) -> Self:
+        """Compress anew: resampled rows, or only some."""
+        whitening, target, rest = catalogue.compress(rows)
+        return replace(self, whitening=whitening, target=target, rest=rest, catalogue=catalogue)
+
+    def __getitem__(self, members: slice | Array) -> Self:
+        shared = isinstance(self.whitening, Covariance)
+        return replace(
+            self,
+            whitening=self.whitening if shared else of_members(self.whitening, members),  # type: ignore[arg-type]
+            target=of_members(self.target, members),
+            rest=of_members(self.rest, members),
+        )
+
+
+def of_members(array: Array, members: slice | Array) -> Array:
+    """Index the axis of members, unless it has length 1 because all share the array."""
+    return array if len(array) == 1 else array[members]

@@ -1,0 +1,194 @@
+"""The outcome of a fit: one universe per draw, and whatever the data determine of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .._batch import Inputs, Operand, evaluate
+from .._checks import Array, require_option, require_positive
+from .._cosmology.gridded import WithMatter
+from .._cosmology.parameters import DERIVED, M_B, MU_OFFSET
+from .._cosmology.universe import QUANTITIES, Universe
+from .._draws import Draws
+from .._parallel import small_matrices
+from .._units import H_UNIT, as_floats
+from ..datasets._naming import NamedProbe
+from .degeneracy import Degeneracy, Undetermined
+from .parameter_table import LABELS, MISSING, REDUNDANT, UNITS, ParameterTable
+from .space import CURVE, Space
+
+#: The input that holds an Ω_m which is given after the fit.
+_GIVEN_MATTER = "the given omega_m"
+
+
+class Known(NamedTuple):
+    """What the user knows from elsewhere, as numbers or one value per draw."""
+
+    omega_m: ArrayLike | None = None
+    absolute_magnitude: ArrayLike | None = None
+    H0: ArrayLike | None = None
+
+
+@dataclass(frozen=True)
+class Universes:
+    """Draws of the free curve, on the grid that reaches beyond the data, and of the parameters."""
+
+    space: Space
+    inputs: Inputs
+    degeneracy: Degeneracy
+
+    def __len__(self) -> int:
+        return len(self.inputs[CURVE])  # type: ignore[arg-type]
+
+    def first(self) -> Universe:
+        """Return the first draw by itself."""
+        inputs = self.inputs.items()
+        return self.space.universe({k: v[0] if np.ndim(v) else v for k, v in inputs})  # type: ignore[index]
+
+    def _evaluate(self, compute: Callable[[Universe], Operand]) -> Array:
+        def formula(inputs: Mapping[str, Operand]) -> Operand:
+            universe = self.space.universe(inputs)
+            if _GIVEN_MATTER in inputs:
+                universe = WithMatter(universe, inputs[_GIVEN_MATTER])
+            return compute(universe)
+
+        values = evaluate(formula, self.inputs)
+        return values if values.flags.writeable else values.copy(order="K")
+
+    def _require_determined(self, result: str, compute: Callable[[Universe], Operand]) -> None:
+        if _GIVEN_MATTER in self.inputs:
+            self.degeneracy.require_determined(result, lambda u: compute(WithMatter(u, 0.25)))
+        else:
+            self.degeneracy.require_determined(result, compute)
+
+    def given(self, known: Known) -> Self:
+        """Add what the user knows from elsewhere."""
+        universes, zero_point = self, self.space.candles.zero_point
+        if known.omega_m is not None:
+            omega_m = self._per_draw(known.omega_m, "", "omega_m")
+            if not ((omega_m >= 0) & (omega_m < 1)).all():
+                raise ValueError("omega_m must be at least 0 and below 1.")
+            universes = replace(self, inputs={**self.inputs, _GIVEN_MATTER: omega_m})
+        if known.H0 is not None:
+            if self.degeneracy.is_determined("H0"):
+                raise ValueError("This fit has its own H0. Leave H0 out.")
+            require_positive(rate := self._per_draw(known.H0, H_UNIT, "H0"), "H0")
+            universes = universes._moved("H0", np.log(rate / self.inputs["H0"]))
+        if known.absolute_magnitude is not None:
+            magnitude = self._per_draw(known.absolute_magnitude, "mag", "absolute_magnitude")
+            if universes.degeneracy.is_determined(zero_point):
+                raise ValueError("This fit determines M_B itself. Leave absolute_magnitude out.")
+            has_moduli = zero_point.endswith(MU_OFFSET.name)
+            if zero_point not in self.degeneracy.unused and has_moduli != (magnitude.mean() > -2):
+                raise ValueError(
+                    "absolute_magnitude must be near −19 for apparent magnitudes, and near 0 "
+                    "for distance moduli. For those, H0= is plainer."
+                )
+            universes = universes._moved(zero_point, magnitude - universes.inputs[zero_point])
+        return universes
+
+    def _per_draw(self, value: ArrayLike, unit: str, name: str) -> Array:
+        column = as_floats(value, unit).reshape(-1)
+        if len(column) not in (1, len(self)) or not np.isfinite(column).all():
+            raise ValueError(f"{name} must be one finite number, or one per draw ({len(self)}).")
+        return column + np.zeros(len(self))
+
+    def _moved(self, name: str, distance: Array) -> Self:
+        """Move each draw along the flat direction of a parameter, which changes no prediction."""
+        inputs = dict(self.inputs)
+        for other, rate in self.degeneracy.direction(name).items():
+            if self.space.parameters[other].logarithmic:
+                inputs[other] = inputs[other] * np.exp(rate * distance)
+            elif rate:
+                inputs[other] = inputs[other] + rate * distance
+        return replace(self, inputs=inputs, degeneracy=self.degeneracy.given(name))
+
+    def require_quantity(self, z: Array, quantity: str) -> None:
+        """Refuse a quantity that does not exist, or that the data do not determine."""
+        require_option(quantity, "quantity", QUANTITIES)
+        at = self.space.grid.last_data * np.array([0.3, 0.9])  # any redshifts will do
+        if not self.space.model.has_curve and not self.degeneracy.is_determined("omega_m"):
+            at = np.unique(z)  # but a model with too few data is known only at their redshifts
+        self._require_determined(quantity, lambda u: QUANTITIES[quantity].compute(u, at))
+
+    @small_matrices()
+    def curve(self, z: Array, quantity: str) -> Draws:
+        """Evaluate a quantity that :meth:`require_quantity` has passed, for every draw."""
+        compute, unit, _ = QUANTITIES[quantity]
+        self.space.grid.basis(z[[z.argmax()]])  # refuses what lies beyond the grid
+        samples = self._evaluate(lambda universe: compute(universe, z))
+        singular = np.zeros(len(z), dtype=bool)
+        if quantity not in ("m", "dm/dz", "mu"):  # infinite at z = 0, but in every draw alike
+            singular |= ~np.isfinite(samples).all(axis=0)
+        if quantity == "w":
+            singular |= (self._evaluate(lambda universe: universe.f_DE(z)) <= 0).any(axis=0)
+        return Draws(z, samples, quantity, unit, singular)
+
+    def reconstruct(self, z: Array, quantity: str) -> Draws:
+        """Evaluate a quantity for every draw."""
+        self.require_quantity(z, quantity)
+        return self.curve(z, quantity)
+
+    @small_matrices()
+    def predict(self, named: NamedProbe) -> Draws:
+        """Evaluate a probe's prediction for every draw."""
+        probe = named.probe
+        self._require_determined(f"The prediction for {named.name}", named.predict)
+        samples = self._evaluate(named.predict)
+        singular = np.asarray(~np.isfinite(samples).all(axis=0))
+        return Draws(probe.z, samples, named.name, probe.unit or "", singular)
+
+    def parameter(self, name: str) -> Array:
+        """Return the draws of a parameter, fitted or derived."""
+        self._require_determined(name, lambda universe: universe.parameter(name))
+        return self._evaluate(lambda universe: universe.parameter(name))
+
+    def first_crossing(self, quantity: str, level: float, rising: bool = True) -> Array:
+        """Return each draw's lowest redshift, within the data, where a quantity passes a level.
+
+        Where it never does, that is infinity if the draw ends short of the level, and otherwise 0.
+        """
+        z = np.expm1(np.linspace(0, self.space.grid.edges[1], 400))
+        excess = (self.reconstruct(z, quantity).samples - level).clip(-1e9, 1e9)
+        excess = excess if rising else -excess
+        passes = (excess[:, :-1] < 0) & (excess[:, 1:] >= 0)
+        draw, node = np.arange(len(excess)), passes.argmax(axis=1)
+        before, after = excess[draw, node], excess[draw, node + 1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            crossing = z[node] + np.diff(z)[node] * before / (before - after)
+        return np.where(passes.any(axis=1), crossing, np.where(excess[:, -1] < 0, np.inf, 0))
+
+    def table(self) -> pd.DataFrame:
+        """Tabulate the draws of every parameter that the data determine."""
+        degeneracy, parameters = self.degeneracy, self.space.parameters
+        columns, missing = {}, {}
+        for name in sorted(parameters, key=lambda name: name != "H0"):
+            if name not in degeneracy.space.free:
+                missing[name] = "was given, not fitted."
+            elif degeneracy.is_determined(name):
+                columns[name] = self.inputs[name]
+            else:
+                missing[name] = degeneracy.remedy([name])
+        if self.space.candles.zero_point == MU_OFFSET.name:
+            missing[M_B.name] = "needs apparent magnitudes. Distance moduli give only mu_offset."
+        redundant = []
+        for name, derived in DERIVED.items():
+            try:
+                columns[name] = self.parameter(name)
+            except Undetermined as error:
+                missing[name] = error.remedy
+            if set(derived.follows_from) <= {*columns, *degeneracy.space.fixed}:
+                redundant.append(name)
+        table = ParameterTable(columns, index=range(len(self)))
+        described = {name: (DERIVED | parameters)[name] for name in columns}  # type: ignore[operator]
+        table.attrs = {
+            MISSING: missing,
+            LABELS: {name: entry.label for name, entry in described.items()},
+            UNITS: {name: entry.unit for name, entry in described.items()},
+            REDUNDANT: redundant,
+        }
+        return table

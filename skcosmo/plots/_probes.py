@@ -1,0 +1,49 @@
+"""Any probe beside the fit's prediction for it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._draws import Draws
+from ..datasets import Probe
+from ._base import BLUE, GREY, REDSHIFT, Display, plain
+from ._curves import draw_data
+
+
+@dataclass(eq=False, repr=False)
+class ProbeDisplay(Display):
+    """A probe's rows beside their prediction, and the residuals in units of the errors.
+
+    Parameters
+    ----------
+    data : Probe
+        The measurements: ours, or your own.
+    predicted : Draws
+        From ``predict_probe``.
+    """
+
+    data: Probe
+    predicted: Draws
+    _size = 6, 2.8
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, probe: Probe, *, ax: Any = None) -> Self:
+        """Plot a probe and a fitted estimator's prediction for it, into two Axes if given."""
+        return cls(probe, estimator.predict_probe(probe)).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 2
+
+    def _draw(self, top: Any, bottom: Any) -> None:
+        data, median = self.data, self.predicted.median
+        spread = abs(np.array(self.predicted.interval(0.68)) - median)
+        fit = {"fmt": "_", "color": BLUE, "elinewidth": 4, "alpha": 0.6}
+        draw_data(top, data)
+        top.errorbar(data.z, median, spread, label="prediction, 68%", **fit)
+        unit = f" [{plain(data.unit)}]" if data.unit else ""
+        top.set(xlabel=REDSHIFT, ylabel=f"{plain(data.name)}{unit}")
+        bottom.errorbar(data.z, np.zeros(len(data)), spread / data.cov.errors, **fit)
+        bottom.plot(data.z, (data.y - median) / data.cov.errors, "o", color=GREY, markersize=3)
+        bottom.axhline(0, color=GREY, linewidth=0.6)
+        bottom.set(xlabel=REDSHIFT, ylabel="Residual over the row's error")

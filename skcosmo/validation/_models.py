@@ -1,0 +1,78 @@
+"""Finding the one fit inside whatever estimator a user hands to a test."""
+
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from .._covariance import CovarianceLike, described
+from .._ensembles import BootstrapRegressor, EnsembleRegressor
+from .._ensembles.base import fit_through_wrappers, require_plain_wrappers, template_of
+from .._estimators import HubbleRateANN, MagnitudeANN, NetworkRegressor, SingleFitRegressor
+from .._estimators.base import RedshiftEstimator
+from .._estimators.network import GAUSS_NEWTON
+from .._estimators.tables import TableLike, as_table
+from .._estimators.wrappers import Estimator, all_inside, final_step
+from .._fitting import BestFit
+from .._inference import AbsoluteMagnitudeInference
+from ..datasets import Chronometers, load_chronometers
+from ..datasets._naming import as_probes
+
+
+def without_draws(estimator: Estimator) -> Estimator:
+    """Return a clone with the ensembles taken out, and so with one fit to the same data."""
+    if isinstance(estimator, FrozenEstimator):
+        return without_draws(estimator.estimator)
+    if isinstance(estimator, EnsembleRegressor):
+        return without_draws(template_of(estimator))
+    if isinstance(estimator, Pipeline):
+        *head, (name, last) = estimator.steps
+        return Pipeline([*clone(head, safe=False), (name, without_draws(last))])
+    if not isinstance(estimator, AbsoluteMagnitudeInference):
+        return clone(estimator)
+    model = without_draws(estimator.estimator or BootstrapRegressor())
+    if inner := single_fit_in(model):  # the chronometers become a probe
+        probes = as_probes(inner.probes)
+        if estimator.chronometers is not None:
+            probes += (
+                [] if any(p is estimator.chronometers for p in probes) else [estimator.chronometers]
+            )
+        elif not any(isinstance(probe, Chronometers) for probe in probes):
+            probes.append(load_chronometers())
+        inner.set_params(probes=probes)
+    return model
+
+
+def single_fit_in(estimator: Estimator) -> SingleFitRegressor | None:
+    """Go through Pipelines, searches and ensembles to our estimator, fitted if they are."""
+    inner = final_step(estimator)
+    if isinstance(inner, EnsembleRegressor):
+        if not hasattr(inner, "estimator_") and inner.estimator is None:
+            inner.set_params(estimator=template_of(inner))
+        return single_fit_in(getattr(inner, "estimator_", inner.estimator))
+    if any(isinstance(part, RedshiftEstimator) for part in all_inside(inner)):
+        require_plain_wrappers(inner, "This function")
+    return inner if isinstance(inner, SingleFitRegressor) else None
+
+
+def exact_best_fit(
+    estimator: Estimator, X: TableLike, y: ArrayLike | None, cov: CovarianceLike | None
+) -> BestFit:
+    """Fit the data that an estimator would see, by Gauss-Newton and with one of ours."""
+    model, X = without_draws(estimator), as_table(X)
+    inner = single_fit_in(model)
+    if inner is None:
+        origin = described(cov)
+        measures_rates = origin is not None and isinstance(origin.data, Chronometers)
+        return (HubbleRateANN() if measures_rates else MagnitudeANN()).fit(X, y, cov=cov).best_fit_
+    if isinstance(inner, NetworkRegressor) and inner.solver != "gauss-newton":
+        inner.set_params(**GAUSS_NEWTON)
+    return best_fit_in(fit_through_wrappers(model, X, y, cov))
+
+
+def best_fit_in(fitted: Estimator) -> BestFit:
+    """Return the best fit of a fitted estimator that holds one of ours."""
+    inner = single_fit_in(fitted)
+    if inner is None or not hasattr(inner, "best_fit_"):
+        raise ValueError("A search must refit, and end in one of our estimators.")
+    return inner.best_fit_
