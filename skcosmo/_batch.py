@@ -21,10 +21,16 @@ Operand: TypeAlias = Any
 Inputs: TypeAlias = Mapping[str, Array | float]
 Formula: TypeAlias = Callable[[Mapping[str, Operand]], Operand]
 
-#: For each function: its derivative by each argument, from its result and its arguments.
+
+def _mask(condition: Array) -> Array | bool:
+    return True if condition.all() else condition
+
+
+#: For each function: its derivative by each argument, from its result and its arguments. True
+#: stands for 1, and saves a pass over the slopes.
 _DERIVATIVES: dict[np.ufunc, tuple[Callable[..., Operand], ...]] = {
-    np.add: (lambda *_: 1, lambda *_: 1),
-    np.subtract: (lambda *_: 1, lambda *_: -1),
+    np.add: (lambda *_: True, lambda *_: True),
+    np.subtract: (lambda *_: True, lambda *_: -1),
     np.negative: (lambda *_: -1,),
     np.multiply: (lambda _, __, b: b, lambda _, a, __: a),
     np.divide: (lambda _, __, b: 1 / b, lambda result, _, b: -result / b),
@@ -37,8 +43,8 @@ _DERIVATIVES: dict[np.ufunc, tuple[Callable[..., Operand], ...]] = {
     np.log: (lambda _, a: 1 / a,),
     np.log10: (lambda _, a: 1 / (a * np.log(10)),),
     np.absolute: (lambda _, a: np.sign(a),),
-    np.maximum: (lambda _, a, b: a >= b, lambda _, a, b: a < b),
-    np.minimum: (lambda _, a, b: a <= b, lambda _, a, b: a > b),
+    np.maximum: (lambda _, a, b: _mask(a >= b), lambda _, a, b: a < b),
+    np.minimum: (lambda _, a, b: _mask(a <= b), lambda _, a, b: a > b),
 }
 #: The relative step of central differences, which are then good to about 1e-10.
 _STEP = 1e-5
@@ -77,12 +83,14 @@ class Batch(NDArrayOperatorsMixin):
 
     def _linear(self, function: Callable[[Array], Array], is_view: bool = False) -> "Batch":
         """Apply a linear map of the visible axes, which acts on the slopes alike."""
-        slopes = None if self.slopes is None else function(_spread(self.slopes, self.shape))
-        return Batch(function(self.values), slopes, is_view)
+        if self.slopes is None:
+            return Batch(function(self.values), None, is_view)
+        slopes = _broadcast(self.slopes, self.shape + self.slopes.shape[-2:])
+        return Batch(function(self.values), function(slopes), is_view)
 
     def __getitem__(self, key: Any) -> "Batch":
+        # An index too many would reach the members' axes, but then is one too many for numpy too.
         key = (*(key if isinstance(key, tuple) else (key,)), slice(None), slice(None))
-        np.empty(self.shape)[key[:-2]]  # refuses an index that reaches the members' axes
         return self._linear(lambda array: array[key], is_view=True)
 
     def reshape(self, *shape: Any) -> "Batch":
@@ -111,8 +119,7 @@ class Batch(NDArrayOperatorsMixin):
         for position, operand in enumerate(inputs):
             if isinstance(operand, Batch) and operand.slopes is not None and result.dtype != bool:
                 factor = _derivative(ufunc, position, result, arguments)
-                is_one = isinstance(factor, int) and factor == 1
-                share = operand.slopes if is_one else factor * operand.slopes
+                share = operand.slopes if factor is True else factor * operand.slopes
                 slopes = share if slopes is None else slopes + share
         return Batch(result, slopes)
 
@@ -133,9 +140,8 @@ def _slopes(operand: Operand) -> Array:
     return np.zeros((1, 1)) if slopes is None else slopes
 
 
-def _spread(array: Array, shape: tuple[int, ...]) -> Array:
-    """Broadcast the visible axes."""
-    return array if array.shape[:-2] == shape else np.broadcast_to(array, shape + array.shape[-2:])
+def _broadcast(array: Array, shape: tuple[int, ...]) -> Array:
+    return array if array.shape == shape else np.broadcast_to(array, shape)  # which is slow
 
 
 def _derivative(ufunc: np.ufunc, position: int, result: Array, arguments: list[Operand]) -> Operand:
@@ -149,7 +155,7 @@ def _derivative(ufunc: np.ufunc, position: int, result: Array, arguments: list[O
 
 def _matmul(left: Operand, right: Operand) -> Operand:
     """Multiply a vector by a constant matrix on either side, or by another vector."""
-    if np.ndim(left) == 1 == np.ndim(right):
+    if left.ndim == 1 == right.ndim:
         return (left * right).sum()
     matrix, vector = (np.transpose(right), left) if isinstance(left, Batch) else (left, right)
     if vector.ndim != 1:
@@ -167,12 +173,17 @@ def _concatenate(parts: Sequence[Operand], axis: int = 0) -> Batch:
     axis = normalize_axis_index(axis, len(shapes[0]))
 
     def join(arrays: list[Array]) -> Array:
-        last = np.broadcast_shapes(*(np.shape(array)[-2:] for array in arrays))
-        whole = [np.broadcast_to(a, shape + last) for a, shape in zip(arrays, shapes, strict=True)]
+        last = max(array.shape[-2] for array in arrays), max(array.shape[-1] for array in arrays)
+        whole = [
+            _broadcast(array, shape + last) for array, shape in zip(arrays, shapes, strict=True)
+        ]
         return np.concatenate(whole, axis)
 
     has_slopes = any(getattr(part, "slopes", None) is not None for part in parts)
-    return Batch(join([*map(_values, parts)]), join([*map(_slopes, parts)]) if has_slopes else None)
+    return Batch(
+        join([np.atleast_2d(_values(part)) for part in parts]),
+        join([*map(_slopes, parts)]) if has_slopes else None,
+    )
 
 
 def _stack(parts: Sequence[Operand], axis: int = 0) -> Batch:
@@ -232,8 +243,8 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
         if result is None:
             return _one_at_a_time(formula, inputs, seeds, n_members)
     shape = np.shape(result)
-    values = np.broadcast_to(_values(result), (*shape, 1, n_members))[..., 0, :]
-    slopes = np.broadcast_to(_slopes(result), (*shape, sum(sizes), n_members))
+    values = _broadcast(np.atleast_2d(_values(result)), (*shape, 1, n_members))[..., 0, :]
+    slopes = _broadcast(_slopes(result), (*shape, sum(sizes), n_members))
     return np.moveaxis(values, -1, 0), np.moveaxis(slopes, -1, 0)
 
 

@@ -37,6 +37,8 @@ def as_floats(values: ArrayLike, unit: Unit | None = "") -> Array:
     A quantity is converted to ``unit``, or to the standard one if that is None. It is never
     merely stripped: a unit that does not fit is an error.
     """
+    if type(values) is np.ndarray:
+        return values.astype(float, copy=False)
     numbers: Any = getattr(values, "unmasked", values)
     given = unit_of(values)
     if given is not None:

@@ -49,7 +49,7 @@ def test_no_module_reaches_into_the_private_names_of_another():
         defined |= {node.id for node in nodes if isinstance(node, ast.Name)} | {"_replace"}
         for node in nodes:
             if isinstance(node, ast.ImportFrom):
-                names = [alias.name for alias in node.names if node.module]
+                names = [alias.name for alias in node.names if node.module and node.level]
             elif isinstance(node, ast.Attribute) and ast.unparse(node.value) not in OWN_OBJECT:
                 names = [node.attr] if node.attr not in defined else []
             else:

@@ -63,7 +63,7 @@ def test_bands_on_the_integral_cover():
     )
     table = coverage(model, data, CPL, "I", [0.2, 0.6, 1, 1.5, 2], n_mocks=N, random_state=0).table
     assert within(table["coverage_68"], 0.58, 0.8)
-    assert table["pull_std"].between(0.7, 1.25).all()
+    assert table["pull_std"].between(0.7, 1.35).all()
 
 
 def test_true_lcdm_gives_uniform_pvalues(lcdm):

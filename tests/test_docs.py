@@ -38,3 +38,12 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
                 commands = re.findall(r"^\$ skcosmo (.*)", code.replace("\\\n", ""), re.MULTILINE)
                 assert [main(shlex.split(command)) for command in commands] == [0] * len(commands)
     plt.close("all")
+
+
+def test_the_manuals_sirens_give_back_their_bias(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (_, code), *_ = BLOCK.findall((ROOT / "docs" / "own_probes.md").read_text("utf-8"))
+    exec(code, namespace := {})
+    bias = namespace["model"].parameters_["bias"]
+    assert bias.mean() == pytest.approx(0.05, abs=2 * bias.std())
+    assert 0.007 < bias.std() < 0.03

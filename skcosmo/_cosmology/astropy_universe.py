@@ -34,7 +34,7 @@ class AstropyUniverse(Universe):
         self.cosmology, self._absolute_magnitude = cosmology, absolute_magnitude
         starts = {name: parameter.start for name, parameter in COSMOLOGICAL.items()}
         known = {
-            zero_point: self._magnitude(np.zeros(1)).item(),
+            zero_point: self._true_magnitude(np.zeros(1)).item(),
             "H0": cosmology.H0.value,
             "omega_m": cosmology.Om0,
             "omega_k": cosmology.Ok0,
@@ -43,12 +43,12 @@ class AstropyUniverse(Universe):
         linear_w = {"w0": cosmology.w(today).item(), "wa": slope(cosmology.w, today).item()}
         super().__init__({**starts, **linear_w, **known, **values}, Candles(zero_point))
 
-    def _magnitude(self, z: Array) -> Array:
+    def _true_magnitude(self, z: Array) -> Array:
         magnitude = self._absolute_magnitude
         return as_floats(magnitude(z) if callable(magnitude) else magnitude, "mag")
 
     def magnitude_change(self, z: Array) -> Array:
-        return self._magnitude(z) - self._magnitude(np.zeros(1)).item()
+        return self._true_magnitude(z) - self._true_magnitude(np.zeros(1)).item()
 
     def log_rate(self, z: Array, order: int = 0) -> Array:
         return slope(self.log_rate, z) if order else np.log(self.cosmology.efunc(z))

@@ -151,11 +151,14 @@ class Universe(ABC):
 
     # Candles
 
+    def _magnitude(self, z: Array, absolute: Operand) -> Operand:
+        level = absolute + MODULUS_AT_1_MPC + MAG * np.log(C_LIGHT / self.parameter("H0"))
+        return MAG * self.log_distance(z) + level + hubble_law(z)
+
     @_quantity("mag", r"$\mu$")
     def mu(self, z: Array) -> Operand:
         """Return the distance modulus, in mag."""
-        level = MODULUS_AT_1_MPC + MAG * np.log(C_LIGHT / self.parameter("H0"))
-        return MAG * self.log_distance(z) + level + hubble_law(z)
+        return self._magnitude(z, 0.0)
 
     def magnitude_steps(self) -> dict[float, Operand]:
         """Return the change in M_B, in mag, at each redshift where it has a step."""
@@ -173,7 +176,9 @@ class Universe(ABC):
     @_quantity("mag", "$m$")
     def m(self, z: Array) -> Operand:
         """Return the supernovae's apparent magnitude, in mag."""
-        return self.mu(z) + (self.parameter(self.candles.zero_point) + self.magnitude_change(z))
+        return self._magnitude(
+            z, self.parameter(self.candles.zero_point) + self.magnitude_change(z)
+        )
 
     @_quantity("mag", "$dm/dz$", "dm/dz")
     def dm_dz(self, z: Array) -> Operand:

@@ -54,7 +54,7 @@ class GaussNewton(Solver):
         objective: Objective,
         rng: np.random.Generator | None = None,  # noqa: ARG002
     ) -> Trained:
-        net = _GaussNewtonNet(_module(members), objective, self)
+        net = _GaussNewtonNet(members, objective, self)
         net.run(n_rows=1)
         return net.result(~np.isin(np.arange(len(members)), net.search_.members))
 
@@ -100,9 +100,9 @@ class _NoOptimizer:
 
 
 class _GaussNewtonNet(Net):
-    def __init__(self, module: FreeParameters, objective: Objective, solver: GaussNewton) -> None:
-        super().__init__(module, solver, batch_size=1)
-        self.objective, self.tol = objective, solver.tol
+    def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
+        super().__init__(_module(members), solver, batch_size=1)
+        self.objective, self.tol, self.near = objective, solver.tol, members.near
 
     def initialize_optimizer(self, *_: Any) -> Self:
         self.optimizer_ = _NoOptimizer()
@@ -110,11 +110,29 @@ class _GaussNewtonNet(Net):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         module = self.module_.requires_grad_(False)
+        self.bounds_ = torch.as_tensor(self.objective.bounds, device=module.free.device)
+        if self.near is not None:
+            self._start_near(self.near)
         start = torch.cat([module.shift, module.free], dim=1)
         n, unknown = len(start), np.full(len(start), np.inf)
         self.losses_, self.rest_ = unknown.copy(), self.objective.rest.mean()
-        self.bounds_ = torch.as_tensor(self.objective.bounds, device=start.device)
         self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, np.ones(n))
+
+    def _room(self, free: Tensor) -> Tensor | None:
+        return self.bounds_[:, None] - free if np.isfinite(self.objective.bounds).any() else None
+
+    def _start_near(self, point: Array) -> None:
+        """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
+        module = self.module_
+        output, layer = module.output_layer_at_anchor()
+        _, gradient, hessian = self.objective.normal_equations(point)
+        offsets = to_numpy(torch.cat([output, module.free], dim=1)) - point
+        gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
+        hessian = hessian + np.zeros((len(offsets), 1, 1))
+        room, unshifted = self._room(module.free), layer.shift[:, :, 0]
+        step = _solve([layer], unshifted, gradient, hessian, np.ones(len(offsets)), room)[0]
+        module.shift[:, module.architecture.output_layer] = step[:, : unshifted.shape[1]]
+        module.free += step[:, unshifted.shape[1] :]
 
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
         if not len(self.search_.members):
@@ -137,8 +155,7 @@ class _GaussNewtonNet(Net):
         disappointed = search.loss - loss < 0.5 * search.forecast
         calming = _SETTLE if layers else _RELAX
         stiffness = search.stiffness * np.where(disappointed, _STIFFEN, calming)
-        room = self.bounds_[:, None] - free
-        step, forecast = _solve(layers, shift, gradient, hessian, stiffness, room)
+        step, forecast = _solve(layers, shift, gradient, hessian, stiffness, self._room(free))
 
         worse = ~((loss <= search.loss) & np.isfinite(forecast))
         if worse.any():
@@ -159,11 +176,12 @@ def _solve(
     gradient: Array,
     hessian: Array,
     stiffness: Array,
-    room: Tensor,
+    room: Tensor | None,
 ) -> tuple[Tensor, Array]:
     """Return the step in (u, p), and the fall in the loss that it promises.
 
-    ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow.
+    ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow, if
+    there are any.
     """
     g, h, s = (torch.as_tensor(a, device=shift.device) for a in (gradient, hessian, stiffness))
     k, s = layers[0].inputs.shape[1] if layers else 0, s[:, None, None]
@@ -184,7 +202,11 @@ def _solve(
     diagonal[:, :k] += 1
     # The free parameters have no prior.
     diagonal[:, k:].mul_(1 + (1e-14 if layers else _FIRST_DAMPING * s[:, 0])).add_(1e-100)
-    solution = _solve_within(system, -(g[:, :, None] + h @ drift), g[:, k:], room)
+    wanted = -(g[:, :, None] + h @ drift)
+    if room is None:
+        solution = torch.linalg.solve_ex(system, wanted).result
+    else:
+        solution = _solve_within(system, wanted, g[:, k:], room)
     move = drift + kernel @ solution
 
     pushes = [(a.mT @ (solution[:, :k] * delta)).flatten(1) for a, delta, _ in layers]

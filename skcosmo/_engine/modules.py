@@ -73,6 +73,17 @@ class AnchoredNetworks(FreeParameters):
         layers = [Layer(a.detach(), size * d, u) for a, d, size, u in zip(*parts, strict=True)]
         return output.detach(), layers
 
+    def output_layer_at_anchor(self) -> tuple[Tensor, Layer]:
+        """Return the anchors' outputs (B, K), and the layer in which they are linear."""
+        forward, amplitude = (
+            self.architecture.forward(self.anchor, self.inputs),
+            self.networks.amplitude,
+        )
+        a, last = forward.inputs[-1], self.architecture.output_layer
+        sensitivity = amplitude * self.step_sizes[-1] * torch.ones_like(forward.sums[-1])
+        unshifted = torch.zeros_like(self.anchor[:, last, None])
+        return amplitude * forward.output, Layer(a, sensitivity, unshifted)
+
     def trained(self) -> Members:
         weights = to_numpy(self._weights(self.shift))
         return Members(to_numpy(self.free), replace(self.networks, weights=weights))

@@ -157,13 +157,15 @@ class Members:
 
     parameters: Array
     networks: Networks | None = None
+    #: A point (1 or B, K + P) that they will end up near, from which a solver may start.
+    near: Array | None = None
 
     def __len__(self) -> int:
         return len(self.parameters)
 
     def __getitem__(self, members: slice | Array) -> Self:
         networks = None if self.networks is None else self.networks[members]
-        return replace(self, parameters=self.parameters[members], networks=networks)
+        return type(self)(self.parameters[members], networks)
 
     def curves(self) -> Array:
         """Evaluate the free curves on the extended grid. Without a network there are no columns."""

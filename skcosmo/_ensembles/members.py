@@ -86,18 +86,19 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
     """Train members, and give those that fail a fresh start."""
     problem, rng = job.problem, np.random.default_rng(seed)
     real, data = problem.likelihood, _resampled(job, noise, rng)
-    best = job.best + np.zeros((len(noise), 1))
-    start = best[:, real.space.n_curve :]
+    start = job.best[:, real.space.n_curve :] + np.zeros((len(noise), 1))
 
-    trained = problem.solver.train(Members(start, job.source(len(noise), rng)), data, rng)
+    members = Members(start, job.source(len(noise), rng), near=job.best)
+    trained = problem.solver.train(members, data, rng)
     curves, parameters = trained.members.curves(), trained.members.parameters
     is_trusted = trained.converged
     if problem.solver.is_exact and is_trusted.mean() >= 0.5:
-        ceiling = data.misfit(best) + _STALLED + 0.1 * real.misfit(job.best)
+        ceiling = data.misfit(job.best) + _STALLED + 0.1 * real.misfit(job.best)
         is_trusted &= data.misfit(problem.points(curves, parameters)) <= ceiling
         for _ in range(_RESTARTS):
             if not len(failed := np.flatnonzero(~is_trusted)):
                 break
+            # These start from a zero curve, in case the start near the best fit was to blame.
             fresh = Members(start[failed], job.source(len(failed), rng))
             again = problem.solver.train(fresh, data[failed], rng)
             curves[failed], parameters[failed] = again.members.curves(), again.members.parameters

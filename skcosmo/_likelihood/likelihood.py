@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,10 +23,12 @@ class Likelihood:
     terms: tuple[Term, ...]
 
     def __getitem__(self, members: slice | Array) -> Self:
+        if isinstance(members, slice) and members == slice(None):
+            return self
         terms = tuple(term[members] for term in self.terms)
         return replace(self, space=self.space[members], terms=terms)
 
-    @property
+    @cached_property
     def slices(self) -> list[slice]:
         """Each term's place among the M entries."""
         stops = np.cumsum([term.size for term in self.terms])
@@ -36,7 +39,7 @@ class Likelihood:
         """The lowest and highest coordinates (2, P) of the parameters."""
         return self.space.bounds
 
-    @property
+    @cached_property
     def targets(self) -> Array:
         """The compressed data (B, M), whose noise is white."""
         n_members = max(len(term.target) for term in self.terms)
@@ -66,7 +69,12 @@ class Likelihood:
     def _whiten(self, columns: Array) -> Array:
         """Apply each term's W to its entries of an array of shape (B, M, k)."""
         white = [t.whiten(columns[:, at]) for t, at in zip(self.terms, self.slices, strict=True)]
-        return np.concatenate(white, axis=1) if len(white) > 1 else white[0]
+        if len(white) == 1:
+            return white[0]
+        n_members = max(map(len, white))  # resampled rows give each member its own W
+        return np.concatenate(
+            [np.broadcast_to(w, (n_members, *w.shape[1:])) for w in white], axis=1
+        )
 
     def predicted_targets(self, points: Array) -> Array:
         """Return the targets (B, M) that noise-free data of these points would have."""

@@ -178,6 +178,8 @@ class Universes:
         redundant = []
         for name, derived in DERIVED.items():
             try:
+                if unused := degeneracy.unused.intersection(derived.follows_from) - {"H0"}:
+                    raise Undetermined(name, degeneracy.remedy(sorted(unused)))  # known at once
                 columns[name] = self.parameter(name)
             except Undetermined as error:
                 missing[name] = error.remedy

@@ -82,7 +82,9 @@ def _is_beyond_chance(n_equal: int, pairs: pd.DataFrame, values: Array) -> bool:
 
 def count_repeated_rows(data: Dataset) -> int:
     """Count the rows that repeat another exactly, unless rounding explains them."""
-    if np.diff(np.sort(data.z + np.pi * data.y)).all():  # the quick answer for most data
+    if np.diff(
+        np.sort(data.z + np.pi * data.y + np.e * data.cov.errors)
+    ).all():  # the quick answer for most data
         return 0
     labels = getattr(data, "quantity", "")
     rows = pd.DataFrame({"z": data.z, "y": data.y, "error_a": data.cov.errors, "label": labels})
