@@ -12,15 +12,16 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import LCDM, M_B, NAMED, TRUTHS, Z, enlarged, show
+from common import LCDM, M_B, NAMED, TRUTHS, WITH_BARYONS, Z, enlarged, show
 from gaussian_processes import MarginalizedProcess, UsualProcess
 from joblib import Parallel, delayed
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 import skcosmo as sk
 from skcosmo import datasets
 from skcosmo.datasets._mocks import add_noise
-from skcosmo.validation import coverage, evolution_test, lcdm_test
+from skcosmo.validation import coverage, evolution_test, lcdm_test, phantom_test
 
 ENSEMBLES = {"bootstrap": sk.BootstrapRegressor, "dropout": sk.MCDropoutRegressor}
 CHRONOMETERS = datasets.load_chronometers()
@@ -350,6 +351,40 @@ def releases():
     show("lcdm_test on real joint fits", pd.DataFrame(rows))
 
 
+def with_cmb():
+    """Return the data of the DESI analysis, and the estimators that fit them."""
+    probes = [datasets.fetch_desi_dr2(), datasets.load_cmb()]
+    networks = {kind.__name__: kind(probes=probes) for kind in (sk.IofZRegressor, sk.MagnitudeANN)}
+    return datasets.load_pantheon_plus_compressed(), networks
+
+
+def cmb_bands():
+    (data, networks), rows = with_cmb(), []
+    names, z = ["H0", "omega_m", "r_d", "f_DE", "w"], [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2]
+    for (method, network), (name, truth) in product(networks.items(), WITH_BARYONS.items()):
+        table = cover(sk.BootstrapRegressor(network), data, truth, names, z, "cmb", method, name)
+        shares = table.groupby("quantity", sort=False)["coverage_68"].agg(span)
+        least = span(table["coverage_95"].min())
+        rows.append({"estimator": method, "truth": name, **shares, "least 95%": least})
+    show("68% intervals with the CMB", pd.DataFrame(rows))
+
+
+def cmb_mock(network, probes, rng):
+    network = clone(network).set_params(probes=add_noise(probes, rng))
+    options = {"n_mocks": 59, "random_state": rng}
+    return [test(network, None, None, **options).pvalue for test in (lcdm_test, phantom_test)]
+
+
+def cmb_tests():
+    (data, networks), rows = with_cmb(), []
+    for (method, network), (name, truth) in product(networks.items(), WITH_BARYONS.items()):
+        probes = datasets.make_mock(truth, [data, *network.probes], noise=False)
+        shares = np.mean(repeat(cmb_mock, (network, probes), "cmb", method, name) <= 0.05, axis=0)
+        rejected = {"lcdm_test": f"{shares[0]:.1%}", "phantom_test": f"{shares[1]:.1%}"}
+        rows.append({"estimator": method, "truth": name, **rejected})
+    show("Rejected at the 5% level, with the CMB", pd.DataFrame(rows))
+
+
 SECTIONS = (
     bands,
     magnitude,
@@ -361,6 +396,8 @@ SECTIONS = (
     peers,
     sensitivity,
     releases,
+    cmb_bands,
+    cmb_tests,
 )
 
 if __name__ == "__main__":

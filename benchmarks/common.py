@@ -31,6 +31,16 @@ class Chaplygin(FLRW):
         return np.sqrt(0.9 + 0.1 * (1 + np.asarray(z)) ** 6)
 
 
+class Thawing(FLRW):
+    """A field that has only lately begun to roll: 1 + w = 0.2 a³, so w ≥ −1 throughout."""
+
+    def w(self, z):
+        return -1 + 0.2 / (1 + np.asarray(z)) ** 3
+
+    def de_density_scale(self, z):
+        return np.exp(0.2 * (1 - (1 + np.asarray(z)) ** -3.0))
+
+
 LCDM = FlatLambdaCDM(70, 0.3)
 NAMED = {
     "ΛCDM": LCDM,
@@ -39,6 +49,12 @@ NAMED = {
 }
 #: The last two played no part in settling the defaults.
 TRUTHS = {**NAMED, "emergent": Emergent(70, 0.3, 0.7), "Chaplygin": Chaplygin(70, 0.2, 0.8)}
+#: For fits with the CMB. The second is DESI's best w₀w_a with DES's supernovae.
+WITH_BARYONS = {
+    "ΛCDM": FlatLambdaCDM(68.2, 0.302, Ob0=0.048),
+    "w₀w_a": Flatw0waCDM(66.74, 0.3191, w0=-0.752, wa=-0.86, Ob0=0.05),
+    "thawing": Thawing(66.5, 0.318, 0.682, Ob0=0.0505),
+}
 
 
 def enlarged(data, n_rows, n_systematics, size=0.002):

@@ -44,6 +44,8 @@ class Draws:
         Where the draws have poles, as w does once some draw's dark-energy density reaches zero.
         ``mean``, ``std`` and ``cov`` mean nothing there and are NaN, with a warning;
         ``median`` and :meth:`interval` hold everywhere.
+    assumption : str
+        What the curve takes for granted that its band does not show, such as a fixed Ω_m.
     """
 
     z: Array
@@ -51,6 +53,7 @@ class Draws:
     quantity: str
     unit: str
     singular: Array
+    assumption: str = ""
 
     @property
     def mean(self) -> Array:
@@ -108,7 +111,8 @@ class Draws:
         """
         path = Path(path)
         with staged(path.parent, overwrite) as scratch, (scratch / path.name).open("wb") as file:
-            np.savez(file, format_version=FORMAT_VERSION, **vars(self))
+            arrays = {k: v for k, v in vars(self).items() if k != "assumption" or v}
+            np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -134,7 +138,8 @@ class Draws:
                 if not (len(samples) and singular.dtype == bool):
                     raise ValueError("There are no draws, or singular is no mask.")
                 numbers = z.astype(float, casting="safe"), samples.astype(float, casting="safe")
-                return cls(*numbers, stored["quantity"].item(), stored["unit"].item(), singular)
+                names = stored["quantity"].item(), stored["unit"].item()
+                return cls(*numbers, *names, singular, str(stored.get("assumption", "")))
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
         raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")
@@ -158,7 +163,8 @@ class Draws:
 
     def _title(self) -> str:
         unit = f" [{self.unit}]" if self.unit else ""
-        return f"{len(self.samples)} draws of {self.quantity}{unit}"
+        assumption = f", with {self.assumption}" if self.assumption else ""
+        return f"{len(self.samples)} draws of {self.quantity}{unit}{assumption}"
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{self.to_frame().to_string(index=False, max_rows=10)}"

@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from ._batch import Inputs, Operand, linearize
 from ._checks import Array, require_redshifts
 from ._cosmology.grid import Grid
-from ._cosmology.gridded import IntegralUniverse
+from ._cosmology.models import FreeIntegral
 from ._cosmology.universe import Candles
 from ._covariance import CovarianceLike, as_covariance
 from ._estimators import CurveRegressor
@@ -109,7 +109,7 @@ def _distance_change(grid: Grid, change: Array | float, z: Array, omega_m: float
 
     def distance(inputs: Mapping[str, Operand]) -> Operand:
         integral = inputs["size"] * (change + np.zeros(len(grid)))
-        return IntegralUniverse(grid, integral, inputs, Candles()).D(z)
+        return FreeIntegral().universe(grid, integral, inputs, Candles()).D(z)
 
     lcdm: Inputs = {"size": np.zeros(1), "omega_m": float(omega_m), "omega_k": 0.0}
     return np.array(linearize(distance, lcdm, ["size"])[1][0, :, 0])
@@ -154,7 +154,7 @@ def delta_lcdm(
     if integral.singular.any():
         raise ValueError("Some draws have no dark energy, and so no I(z). Fit an IofZRegressor.")
     if omega_m is None:
-        omega_m = float(np.mean(estimator.universes_.parameter("omega_m")))
+        omega_m = float(np.mean(estimator.universes_.matter_density()))
     # The error over x is smooth, so it too comes from the nodes.
     error = estimator.reconstruct(nodes, "D").std[1:] / grid.x[1:]
     error = np.log1p(z) * np.interp(np.log1p(z), grid.x[1:], error)

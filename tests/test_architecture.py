@@ -11,7 +11,7 @@ LAYERS = [
     {"_checks", "_hubble_law", "_files", "_parallel", "_units", "_batch"},
     {"_cosmology"},
     {"datasets", "_covariance", "_noise", "_draws"},
-    {"_likelihood"},
+    {"_likelihood", "_summary"},
     {"_engine"},
     {"_fitting"},
     {"_estimators"},

@@ -16,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 from skcosmo import AbsoluteMagnitudeInference, BootstrapRegressor, IofZRegressor, MagnitudeANN
 from skcosmo.datasets import Chronometers, GaussianPrior, make_hubble_diagram, make_mock
 from skcosmo.metrics import delta_lcdm, distance_response
-from skcosmo.validation import _lcdm_test, coverage, delta_lcdm_reference, evolution_test, lcdm_test
+from skcosmo.validation import _gains, coverage, delta_lcdm_reference, evolution_test, lcdm_test
 
 PHANTOM = Flatw0waCDM(70, 0.3, w0=-2.5, wa=4)
 
@@ -184,7 +184,7 @@ def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
             MagnitudeANN(), survey.X, y, cov=survey.cov, n_mocks=600, random_state=0, **options
         ).null_distribution
 
-    expected, original, calls = run(), _lcdm_test._BatchedGains.__call__, []
+    expected, original, calls = run(), _gains.Gains.__call__, []
 
     def counted(task, seeds):
         calls.extend([1] * (len(seeds) > 1))
@@ -192,7 +192,7 @@ def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return original(task, seeds)
 
-    monkeypatch.setattr(_lcdm_test._BatchedGains, "__call__", counted)
+    monkeypatch.setattr(_gains.Gains, "__call__", counted)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path)
     assert_array_equal(run(checkpoint=tmp_path), expected)

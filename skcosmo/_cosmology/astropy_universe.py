@@ -5,11 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.optimize import brentq
 
 from .._checks import Array
 from .._hubble_law import C_LIGHT
 from .._units import as_floats
-from .parameters import COSMOLOGICAL
+from .densities import MASSIVE_NEUTRINO
+from .parameters import COSMOLOGICAL, OMEGA_B, W_BEYOND
+from .recombination import early_scale
 from .universe import Candles, Universe, slope
 
 #: An ``astropy.cosmology.FLRW``. Importing it for the type would cost a second.
@@ -22,7 +25,10 @@ _KNOTS = 512
 
 
 class AstropyUniverse(Universe):
-    """A cosmology, its candles' M_B, and the true values of any further parameters."""
+    """A cosmology, its candles' M_B, and the true values of any further parameters.
+
+    If it has to reach the ``early`` universe, it gets whatever it lacks for that.
+    """
 
     def __init__(
         self,
@@ -30,18 +36,27 @@ class AstropyUniverse(Universe):
         absolute_magnitude: Magnitude,
         values: Mapping[str, float],
         zero_point: str = "M_B",
+        early: bool = False,
     ) -> None:
-        self.cosmology, self._absolute_magnitude = cosmology, absolute_magnitude
-        starts = {name: parameter.start for name, parameter in COSMOLOGICAL.items()}
-        known = {
-            zero_point: self._true_magnitude(np.zeros(1)).item(),
+        self.cosmology, self._absolute_magnitude, self._is_early = (
+            cosmology,
+            absolute_magnitude,
+            early,
+        )
+        today = np.zeros(1)
+        known = {name: parameter.start for name, parameter in COSMOLOGICAL.items()} | {
+            zero_point: self._true_magnitude(today).item(),
             "H0": cosmology.H0.value,
             "omega_m": cosmology.Om0,
             "omega_k": cosmology.Ok0,
+            "w0": cosmology.w(today).item(),
+            "wa": slope(cosmology.w, today).item(),
+            **values,
         }
-        today = np.zeros(1)
-        linear_w = {"w0": cosmology.w(today).item(), "wa": slope(cosmology.w, today).item()}
-        super().__init__({**starts, **linear_w, **known, **values}, Candles(zero_point))
+        if early:
+            self.cosmology = _with_radiation(cosmology)
+            known |= _early_values(self.cosmology, known.pop("r_d"))
+        super().__init__(known, Candles(zero_point))
 
     def _true_magnitude(self, z: Array) -> Array:
         magnitude = self._absolute_magnitude
@@ -66,10 +81,13 @@ class AstropyUniverse(Universe):
         transverse = self.cosmology.comoving_transverse_distance(z).value
         return np.log(transverse * self.values["H0"] / (C_LIGHT * x))
 
-    # A fit has no term for radiation and neutrinos, so they count as dark energy in the truth too.
+    # A late-time fit has no term for radiation and neutrinos. There they count as dark energy, and
+    # so in the truth too.
 
     def _radiation(self, z: Array) -> Array:
         cosmology = self.cosmology
+        if self._is_early:
+            return 0 * z
         return cosmology.Ogamma0 * (1 + cosmology.nu_relative_density(z)) * (1 + z) ** 4
 
     def _dark_energy(self, z: Array) -> Array:
@@ -83,3 +101,30 @@ class AstropyUniverse(Universe):
         dark, radiation = self._dark_energy(z), self._radiation(z)
         pressure = self.cosmology.w(z) * dark + slope(self._radiation, z) / 3 - radiation
         return pressure / (dark + radiation)
+
+
+def _with_radiation(cosmology: Cosmology) -> Cosmology:
+    """Give a cosmology with no CMB the standard one. Its Ω_m then includes the massive neutrino."""
+    if cosmology.Tcmb0.value > 0:
+        return cosmology
+    cold = cosmology.Om0 - MASSIVE_NEUTRINO / cosmology.h**2
+    changes = {"Om0": cold, "Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06], "name": "truth"}
+    hot = cosmology.clone(**changes)
+    if abs(hot.Ok0 - cosmology.Ok0) > 1e-12:  # a class with a free Ω_DE has kept that instead
+        hot = cosmology.clone(**changes, Ode0=hot.Ode0 + hot.Ok0 - cosmology.Ok0)
+    return hot
+
+
+def _early_values(cosmology: Cosmology, sound_horizon: float) -> dict[str, float]:
+    """Return Ω_m, and the cosmology's ω_b or, if it has none, the one that gives this r_d."""
+    cold, baryons = cosmology.Om0 * cosmology.h**2, (cosmology.Ob0 or 0) * cosmology.h**2
+    if not baryons:
+        try:
+            baryons = brentq(lambda b: early_scale("r_d", b, cold) - sound_horizon, 0.008, 0.06)
+        except ValueError:
+            raise ValueError(
+                f"No plausible baryon density gives r_d = {sound_horizon:g} Mpc in this cosmology. "
+                "Give it an Ob0."
+            ) from None
+    omega_m = cosmology.Om0 + MASSIVE_NEUTRINO / cosmology.h**2
+    return {"omega_m": omega_m, OMEGA_B.name: baryons, W_BEYOND.name: W_BEYOND.start}

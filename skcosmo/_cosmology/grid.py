@@ -8,6 +8,7 @@ from numpy.polynomial import chebyshev, legendre
 
 from .._batch import Operand
 from .._checks import Array, require
+from .recombination import GRID_END
 
 #: Beyond the data, curves continue on three short panels, to ten times the last 1 + z.
 _OUTER_NODES = 12
@@ -75,6 +76,12 @@ class Grid:
         """The first panel, followed by the panels beyond the data."""
         edges = np.append(0, self.edges[1] + _OUTER_EDGES)
         return Grid(edges, self.sizes[:1] + (_OUTER_NODES,) * (len(edges) - 2))
+
+    @cached_property
+    def to_recombination(self) -> "Grid":
+        """The first panel, followed by one that reaches beyond the CMB."""
+        edges = np.append(self.edges[:2], np.log1p(GRID_END))
+        return Grid(edges, (self.sizes[0], max(3 * self.sizes[0] // 2, 24)))
 
     @property
     def last_data(self) -> float:

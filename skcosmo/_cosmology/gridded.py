@@ -71,12 +71,16 @@ class DensityUniverse(RateUniverse):
 
 
 class IntegralUniverse(RateUniverse):
-    """Given by I at the nodes, so that the dark-energy density is positive."""
+    """Given by I at the nodes, and ln E that follows from it, so the dark energy is positive."""
 
     def __init__(
-        self, grid: Grid, integral_nodes: Operand, values: Mapping[str, Operand], candles: Candles
+        self,
+        grid: Grid,
+        rate_nodes: Operand,
+        integral_nodes: Operand,
+        values: Mapping[str, Operand],
+        candles: Candles,
     ) -> None:
-        rate_nodes = log_rate_of(grid.z, bounded_exp(3 * integral_nodes), values)
         super().__init__(grid, rate_nodes, values, candles)
         self._integral_nodes = integral_nodes
 

@@ -9,8 +9,16 @@ import numpy as np
 
 from .._batch import Operand
 from .._checks import Array
+from .densities import dark_energy_today, other_densities
 from .grid import Grid
-from .gridded import DensityUniverse, DistanceUniverse, IntegralUniverse, RateUniverse
+from .gridded import (
+    DensityUniverse,
+    DistanceUniverse,
+    IntegralUniverse,
+    RateUniverse,
+    bounded_exp,
+    log_rate_of,
+)
 from .parameters import Parameter
 from .universe import Candles, Universe
 
@@ -28,18 +36,32 @@ class Model(ABC):
 
     @abstractmethod
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
-        """Return the universe. ``curve`` is zero at z = 0."""
+        """Return the universe. ``curve`` is zero at z = 0.
+
+        On a grid that reaches the CMB, it covers only the first panel.
+        """
 
     def is_allowed(self, values: Values) -> Operand:  # noqa: ARG002
         """Tell where the prior is not zero, beyond each parameter's own bounds."""
         return True
 
 
+def _change_beyond(grid: Grid, values: Values) -> Operand:
+    """Return the change in I from the last late-time data to each later node: by default none."""
+    return (1 + values["w_beyond"]) * (grid.x[grid.sizes[0] :] - grid.edges[1])
+
+
 class FreeRate(Model):
     """The curve is ln[E/(1 + z)]: zero neither accelerates nor decelerates."""
 
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
-        return RateUniverse(grid, grid.x + curve, values, candles)
+        n_free = len(curve)
+        rate = grid.x[:n_free] + curve
+        if n_free < len(grid):
+            dark = bounded_exp(2 * rate[-1]) - other_densities(grid.last_data, values)
+            density = dark / dark_energy_today(values) * np.exp(3 * _change_beyond(grid, values))
+            rate = np.concatenate([rate, log_rate_of(grid.z[n_free:], density, values)])
+        return RateUniverse(grid, rate, values, candles)
 
 
 class FreeDistance(Model):
@@ -49,11 +71,22 @@ class FreeDistance(Model):
         return DistanceUniverse(grid, curve, values, candles)
 
 
+@dataclass(frozen=True)
 class FreeIntegral(Model):
     """The curve is I(z) (paper 1)."""
 
+    #: Where the data do not determine Ω_m, this splits E² in its place. A probe that depends on
+    #: the true Ω_m still sees it as unknown.
+    assumed_omega_m: float | None = None
+
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
-        return IntegralUniverse(grid, curve, values, candles)
+        if len(curve) < len(grid):
+            curve = np.concatenate([curve, curve[-1] + _change_beyond(grid, values)])
+        split = (
+            values if self.assumed_omega_m is None else {**values, "omega_m": self.assumed_omega_m}
+        )
+        rate = log_rate_of(grid.z, bounded_exp(3 * curve), split)
+        return IntegralUniverse(grid, rate, curve, values, candles)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from .._batch import Operand
 from .._checks import require_between
+from .densities import MASSIVE_NEUTRINO
+from .recombination import RECOMBINATION, early_scale
 
 if TYPE_CHECKING:
     from .universe import Universe
@@ -93,6 +96,14 @@ OMEGA_K = Parameter("omega_k", 0.0, "", r"$\Omega_k$", (-1, 1))
 #: Every universe has these, and all probes share them. The data need not determine them.
 COSMOLOGICAL = {parameter.name: parameter for parameter in (H0, R_D, OMEGA_M, OMEGA_K)}
 
+OMEGA_B = Parameter("omega_b_h2", 0.0222, "", r"$\Omega_b h^2$", logarithmic=True)
+#: The equation of state of a free curve's dark energy, from the last late-time data to the CMB.
+W_BEYOND = Parameter("w_beyond", -1.0, "", "$w$ beyond the data", (-3, 0))
+#: A switch, which is always fixed.
+RADIATION = Parameter("radiation", 1.0)
+#: A fit that reaches the early universe has these too, and derives r_d from them.
+EARLY = {parameter.name: parameter for parameter in (OMEGA_B, W_BEYOND, RADIATION)}
+
 #: The zero points of apparent magnitudes and of distance moduli.
 M_B = Parameter("M_B", -19.4, "mag", "$M_B$")
 MU_OFFSET = Parameter("mu_offset", 0.0, "mag", r"$\mu$ offset")
@@ -105,7 +116,11 @@ REMEDIES = {
     ),
     "M_B": "needs supernovae. Add a HubbleDiagram to probes=, or pass absolute_magnitude=.",
     "r_d": "needs BAO data among the probes.",
-    "omega_m": "needs the matter density. Pass omega_m=, as a number or as one value per draw.",
+    "omega_b_h2": "needs the early universe. Add load_cmb() or load_bbn() to probes=.",
+    "omega_m": (
+        "needs the matter density. Add load_cmb() or a GaussianPrior on it to probes=, or pass "
+        "omega_m=, as a number or as one value per draw."
+    ),
 }
 
 
@@ -116,15 +131,43 @@ class Derived(NamedTuple):
     unit: str
     label: str
     follows_from: tuple[str, ...]
+    #: Whether it is a column of ``parameters_``. Priors and probes can use it in any case.
+    is_reported: bool = True
 
 
+def _hubble_times_sound_horizon(universe: "Universe") -> Operand:
+    return universe.parameter("H0") * universe.parameter("r_d")
+
+
+def _matter(universe: "Universe") -> Operand:
+    return universe.parameter("omega_m") * (universe.parameter("H0") / 100) ** 2
+
+
+def _cold_matter(universe: "Universe") -> Operand:
+    return universe.parameter("omega_m_h2") - MASSIVE_NEUTRINO
+
+
+def _early_scale(name: str, universe: "Universe") -> Operand:
+    return early_scale(name, universe.parameter("omega_b_h2"), universe.parameter("omega_bc_h2"))
+
+
+def _acoustic_angle(universe: "Universe") -> Operand:
+    """Return r_*/D_M(z_*). z_* is so near to a fixed redshift that a first-order step is exact."""
+    z = np.array(RECOMBINATION)
+    slope = 1 / np.log1p(z) + universe.log_distance(z, 1)  # d ln D_M/d ln(1 + z)
+    step = np.log((1 + universe.parameter("z_star")) / (1 + z))
+    return universe.parameter("r_star") / (universe.D_M(z) * (1 + slope * step))
+
+
+_MATTER, _BARYONS = ("H0", "omega_m"), ("H0", "omega_m", "omega_b_h2")
 DERIVED = {
-    "H0_r_d": Derived(
-        lambda universe: universe.parameter("H0") * universe.parameter("r_d"),
-        "km/s",
-        "$H_0 r_d$",
-        ("H0", "r_d"),
-    ),
+    "r_d": Derived(partial(_early_scale, "r_d"), "Mpc", "$r_d$", _BARYONS),
+    "H0_r_d": Derived(_hubble_times_sound_horizon, "km/s", "$H_0 r_d$", ("H0", "r_d")),
+    "omega_m_h2": Derived(_matter, "", r"$\Omega_m h^2$", _MATTER),
+    "omega_bc_h2": Derived(_cold_matter, "", r"$\Omega_{bc} h^2$", _MATTER, False),
+    "z_star": Derived(partial(_early_scale, "z_star"), "", "$z_*$", _BARYONS, False),
+    "r_star": Derived(partial(_early_scale, "r_star"), "Mpc", "$r_*$", _BARYONS, False),
+    "theta_star": Derived(_acoustic_angle, "", r"$\theta_*$", _BARYONS, False),
 }
 
 

@@ -25,6 +25,9 @@ class Quantity(NamedTuple):
 
 
 QUANTITIES: dict[str, Quantity] = {}
+#: 1/H₀ in Gyr, for H₀ = 1 km/s/Mpc.
+_HUBBLE_TIME = 977.792_221_7
+_QUADRATURE = np.polynomial.legendre.leggauss(20)
 
 
 def _quantity(unit: str, label: str, name: str | None = None) -> Callable[..., Callable]:
@@ -57,6 +60,7 @@ class Universe(ABC):
 
     def __init__(self, values: Mapping[str, Operand], candles: Candles) -> None:
         self.values, self.candles = values, candles
+        self._derived: dict[str, Operand] = {}
 
     @abstractmethod
     def log_rate(self, z: Array, order: int = 0) -> Operand:
@@ -71,7 +75,9 @@ class Universe(ABC):
         if name in self.values:
             return self.values[name]
         if name in DERIVED:
-            return DERIVED[name].compute(self)
+            if name not in self._derived:
+                self._derived[name] = DERIVED[name].compute(self)
+            return self._derived[name]
         raise UnknownParameter(name, [*dict.fromkeys([*self.values, *DERIVED])])
 
     # The expansion
@@ -101,6 +107,21 @@ class Universe(ABC):
         """Return (E² − 1)/((1 + z)³ − 1), which is Ω_m in flat ΛCDM."""
         z = np.maximum(z, 1e-7)  # the limit at z = 0
         return np.expm1(2 * self.log_rate(z)) / np.expm1(3 * np.log1p(z))
+
+    @_quantity("Gyr", "Lookback time")
+    def lookback_time(self, z: Array) -> Operand:
+        """Return ∫ dx/H, in Gyr."""
+        x, (points, weights) = np.log1p(z), _QUADRATURE
+        rates = self.E(np.expm1(x[..., None] * (points + 1) / 2))
+        return _HUBBLE_TIME / self.parameter("H0") * x * (weights / 2 / rates).sum(axis=-1)
+
+    @_quantity("", r"$\mathcal{O}_k(z)$")
+    def Ok(self, z: Array) -> Operand:
+        """Return the curvature diagnostic [(E dD/dz)² − 1]/D², with D = H₀ D_M/c.
+
+        Distances and rates here come from one expansion history, for which this is Ω_k throughout.
+        """
+        return self.parameter("omega_k") + 0 * z
 
     # Distances
 

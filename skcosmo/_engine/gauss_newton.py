@@ -56,7 +56,8 @@ class GaussNewton(Solver):
     ) -> Trained:
         net = _GaussNewtonNet(members, objective, self)
         net.run(n_rows=1)
-        return net.result(~np.isin(np.arange(len(members)), net.search_.members))
+        converged = ~np.isin(np.arange(len(members)), net.search_.members)
+        return net.result(converged)._replace(losses=net.losses_)
 
 
 def _module(members: Members) -> FreeParameters:

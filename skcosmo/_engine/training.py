@@ -48,6 +48,8 @@ class Trained(NamedTuple):
     converged: Array
     loss_curve: list[float]
     validation_curve: list[float]
+    #: For an exact solver: each member's |r|² plus its prior's penalty.
+    losses: Array | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

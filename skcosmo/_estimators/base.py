@@ -1,5 +1,6 @@
 """What the single fits and the ensembles share: fitting's frame, prediction and scoring."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from .._draws import Draws
 from .._likelihood import Setup, Universes
 from .._likelihood.universes import Known
 from .._parallel import chunks
+from .._summary import Summary
 from .._units import as_floats, require_aligned
 from ..datasets import Chronometers, Probe
 from . import folds, tables
@@ -172,7 +174,8 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``. In km/s/Mpc: ``"H"``, ``"dH/dz"``.
             In Mpc: ``"D_M"``, ``"D_H"``, ``"D_V"``, ``"d_L"``, ``"d_A"``. Without unit: ``"E"``,
             ``"Om"``, ``"q"``, ``"f_DE"``, ``"I"``, ``"w"``, ``"D"`` (H₀ D_M/c), ``"D_M/r_d"``,
-            ``"D_H/r_d"`` and ``"D_V/r_d"``.
+            ``"D_H/r_d"``, ``"D_V/r_d"`` and the curvature diagnostic ``"Ok"``. In Gyr:
+            ``"lookback_time"``.
         omega_m : float or array-like of shape (n_draws,), optional
             Ω_m, which ``"f_DE"``, ``"I"`` and ``"w"`` need unless the fit has its own.
         absolute_magnitude, H0 : float or array-like of shape (n_draws,), optional
@@ -186,6 +189,13 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         """
         z, known = any_redshifts(self, X), Known(omega_m, absolute_magnitude, H0)
         (curve,) = self._curves(as_table(X), z, quantity, known, len(z))
+        if quantity == "w" and omega_m is None and getattr(self.setup_.model, "assumed_omega_m", 0):
+            warnings.warn(
+                f"No probe determines Ω_m, so w(z) has {curve.assumption}, and its band leaves out "
+                "that uncertainty. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=, or "
+                "state the assumption with omega_m=.",
+                stacklevel=2,
+            )
         return curve
 
     def _curves(
@@ -228,7 +238,39 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             never does; so summarise with quantiles.
         """
         check_is_fitted(self, "universes_")
-        return self.universes_.first_crossing("q", 0)
+        return self.universes_.acceleration_redshift()
+
+    def crossing_redshift(self, *, omega_m: ArrayLike | None = None) -> Array:
+        """Find the lowest redshift, within the data, where w passes through −1 in either direction.
+
+        A free curve crosses in most draws even in ΛCDM, so that share is no evidence. To ask
+        whether the data need w < −1, use :func:`~skcosmo.validation.phantom_test`.
+
+        Parameters
+        ----------
+        omega_m : float or array-like of shape (n_draws,), optional
+            As for :meth:`reconstruct`.
+
+        Returns
+        -------
+        ndarray of shape (n_draws,)
+            Infinite for a draw that does not cross; so summarise with quantiles.
+        """
+        check_is_fitted(self, "universes_")
+        return self.universes_.given(Known(omega_m)).crossing_redshift()
+
+    def summary(self) -> Summary:
+        """Tabulate each parameter's median and central intervals.
+
+        Returns
+        -------
+        DataFrame
+            One row per column of ``parameters_``, with ``median``, ``lower_68``, ``upper_68``,
+            ``lower_95``, ``upper_95`` and ``unit``. A single fit has no intervals. It prints, shows
+            in a notebook and gives ``to_latex()`` rounded to its errors.
+        """
+        check_is_fitted(self, "parameters_")
+        return Summary.of(self.parameters_)
 
     def _predict(
         self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False

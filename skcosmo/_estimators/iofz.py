@@ -1,14 +1,16 @@
 """Paper 1's network for the dark-energy integral I(z)."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
 from .._checks import require_between
-from .._cosmology.models import FreeIntegral
-from .._engine import Architecture
-from .._fitting import integral_prior
+from .._cosmology.grid import Grid
+from .._cosmology.models import FreeIntegral, FreeRate
+from .._engine import Architecture, Solver
+from .._fitting import NetworkPrior, integral_prior
+from .._likelihood import Setup
 from .._units import H_UNIT, as_floats
 from ..datasets import Probe
 from ..datasets._naming import name_probes
@@ -16,19 +18,22 @@ from ..datasets._standard_probes import MODULUS
 from .network import NETWORK_DOC, NetworkRegressor
 from .single import Family
 
+_ASSUMED_OMEGA_M = 0.3
+
 
 @dataclass(eq=False, repr=False)
 class IofZRegressor(NetworkRegressor):
     __doc__ = f"""Reconstruct I(z) = ∫ (1 + w)/(1 + z) dz from a Hubble diagram, in mag.
 
-    The expansion follows E² = Ω_m (1 + z)³ + (1 − Ω_m) exp(3I), so ΛCDM is I = 0. The network
+    The expansion follows E² = Ω_m (1 + z)³ + Ω_DE exp(3I), so ΛCDM is I = 0. The network
     has no biases, and I(0) = 0.
 
     Parameters
     ----------
-    omega_m : float, default=0.3
-        The matter density Ω_m. A free I(z) absorbs any lower value, so data only limit it from
-        above.
+    omega_m : float or "auto", default="auto"
+        The matter density Ω_m. A free I(z) absorbs any lower value, so distances only limit it from
+        above. ``"auto"`` fits it where the CMB, a prior or another probe determines it, and
+        otherwise assumes 0.3.
     fit_intercept : bool, default=True
         Fit the magnitudes' zero point. If false, y must be distance moduli at ``H0``.
     H0 : float, default=70
@@ -49,7 +54,7 @@ class IofZRegressor(NetworkRegressor):
     True
     """
 
-    omega_m: float = 0.3
+    omega_m: float | str = "auto"
     _: KW_ONLY
     fit_intercept: bool = True
     H0: float = 70.0
@@ -57,9 +62,14 @@ class IofZRegressor(NetworkRegressor):
     activation: str = "tanh"
 
     def _network_family(self, layers: Architecture, probes: Sequence[Probe]) -> Family:
-        fixed = {"omega_m": require_between(self.omega_m, "omega_m", 0, 1, closed=True)}
+        fixed = {}
+        if self.omega_m != "auto":
+            fixed["omega_m"] = require_between(
+                self.omega_m, "omega_m (or 'auto')", 0, 1, closed=True
+            )
         if self.omega_k != "fit":
-            require_between(self.omega_k, "omega_k (or 'fit')", -1, 1 - self.omega_m)
+            room = 1 - fixed.get("omega_m", _ASSUMED_OMEGA_M)
+            require_between(self.omega_k, "omega_k (or 'fit')", -1, room)
         if not self.fit_intercept:
             fixed["H0"] = require_between(as_floats(self.H0, H_UNIT).item(), "H0", 0, np.inf)
             named = name_probes(probes)
@@ -69,3 +79,17 @@ class IofZRegressor(NetworkRegressor):
                 )
             fixed |= dict.fromkeys(named.zero_points, 0.0)
         return Family(FreeIntegral(), integral_prior(layers), fixed)
+
+    def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
+        setup, prior = super()._setup(probes, solver)
+        if self.omega_m == "auto" and not _determines_matter(setup):
+            setup = replace(setup, model=FreeIntegral(assumed_omega_m=_ASSUMED_OMEGA_M))
+        return setup, prior
+
+
+def _determines_matter(setup: Setup) -> bool:
+    """Ask the probes alone: here Ω_m also shapes E(z), but only the prior would tell it from I."""
+    if not setup.reads("omega_m"):
+        return False
+    free, grid = replace(setup, model=FreeRate()), Grid.up_to(setup.redshift_range[1], 8)
+    return free.likelihood(grid, free.terms(grid))[1].is_determined("omega_m")

@@ -72,13 +72,17 @@ class Problem:
         deepest = misfits.argmin()
         return Members(ends[[deepest]]) if misfits[deepest] < misfits[0] - 0.05 else usual
 
-    def least_misfits(self, start: Members, targets: Array) -> Array:
+    def least_misfits(self, start: Members, targets: Array, with_prior: bool = False) -> Array:
         """Fit each row of targets from each member's start. If all fail, the misfit is NaN."""
         data, least = self.likelihood.with_targets(targets), np.full(len(targets), np.nan)
         for member in range(len(start)):
             trained = self.solver.train(start[np.full(len(targets), member)], data)
-            points = self.points(trained.members.curves(), trained.members.parameters)
-            least = np.fmin(least, np.where(trained.converged, data.misfit(points), np.nan))
+            misfits = trained.losses
+            if misfits is None or not with_prior:
+                misfits = data.misfit(
+                    self.points(trained.members.curves(), trained.members.parameters)
+                )
+            least = np.fmin(least, np.where(trained.converged, misfits, np.nan))
         return least
 
     def points(self, curves: Array, parameters: Array) -> Array:
@@ -126,7 +130,8 @@ class BestFit:
         if curves is None or parameters is None:
             curves, parameters = self.curves, self.trained.members.parameters
         space = self.problem.likelihood.space.extended
-        return Universes(space, space.inputs(np.hstack([curves, parameters])), self.degeneracy)
+        points = np.hstack([curves[:, : space.n_curve], parameters])
+        return Universes(space, space.inputs(points), self.degeneracy)
 
     @cached_property
     def jacobian(self) -> Array:

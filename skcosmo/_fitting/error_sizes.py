@@ -10,7 +10,7 @@ from scipy.special import chdtr, chdtrc, fdtrc
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.models import FreeRate
-from .._cosmology.parameters import as_parameters
+from .._cosmology.parameters import EARLY, as_parameters
 from .._covariance import Covariance
 from .._engine import Architecture, GaussNewton
 from .._hubble_law import hubble_law
@@ -182,7 +182,7 @@ def _scatter_alone(setup: Setup, probes: list[Probe]) -> Scatter:
     """Fit a lenient free curve to some probes of a setup."""
     # A probe's formula may read the parameters of the model and of other probes.
     own = {parameter.name for probe in probes for parameter in as_parameters(probe.parameters)}
-    model = FreeRate(tuple(p for name, p in setup.parameters.items() if name not in own))
+    model = FreeRate(tuple(p for name, p in setup.parameters.items() if name not in {*own, *EARLY}))
     fixed = {name: value for name, value in setup.fixed.items() if name == "omega_k"}
     alone = replace(setup, probes=tuple(probes), model=model, fixed=fixed)
     best = fit_best(alone, _LENIENT, GaussNewton(), must_be_determined=False)

@@ -14,6 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, fingerprint, require_count
+from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws
 from .._ensembles import BootstrapRegressor
@@ -30,7 +31,9 @@ from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside
 from .._fitting.error_sizes import Scatter, judge_probe
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
+from .._likelihood.parameter_table import LABELS, UNITS
 from .._parallel import chunks, small_matrices
+from .._summary import Summary
 from .._units import as_floats
 from ..datasets import Chronometers, HubbleDiagram, load_chronometers
 from ..datasets._naming import as_probes
@@ -234,6 +237,19 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         """
         check_is_fitted(self)
         return self.posterior_.interval(level)
+
+    def summary(self) -> Summary:
+        """Tabulate the median and central intervals of M_B, in mag, as the ensembles do.
+
+        Returns
+        -------
+        DataFrame
+        """
+        check_is_fitted(self)
+        levels = (np.arange(2000) + 0.5) / 2000
+        draws = pd.DataFrame({M_B.name: self.posterior_.quantile(levels)})
+        draws.attrs = {LABELS: {M_B.name: M_B.label}, UNITS: {M_B.name: M_B.unit}}
+        return Summary.of(draws)
 
     def posterior(self, n_draws: int | None = None) -> pd.Series:
         """Tabulate the posterior density, in 1/mag, against M_B in mag.

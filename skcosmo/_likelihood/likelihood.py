@@ -137,7 +137,9 @@ class Likelihood:
 
         def change(inputs: Mapping[str, Operand]) -> Operand:
             universe = self.space.universe(inputs)
-            return self._predict(Smoothed(universe, self.space.grid)) - self._predict(universe)
+            return self._predict(Smoothed(universe, self.space.whole_grid)) - self._predict(
+                universe
+            )
 
         shifts = evaluate(change, self.space.inputs(point))
         return float(np.sum(self._whiten(shifts[:, :, None]) ** 2))

@@ -1,5 +1,6 @@
 """Assembling probes and a model into a likelihood, and refusing what cannot be fitted."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,20 +8,23 @@ from itertools import combinations
 
 import numpy as np
 
-from .._batch import Operand
-from .._checks import MAX_REDSHIFT, Array, require_positive
+from .._checks import MAX_REDSHIFT, require_positive
 from .._cosmology.grid import Grid
 from .._cosmology.models import Model
 from .._cosmology.parameters import (
     COSMOLOGICAL,
+    EARLY,
     M_B,
+    RADIATION,
     REMEDIES,
+    W_BEYOND,
     Parameter,
-    UnknownParameter,
     step_parameter,
 )
-from .._cosmology.universe import Candles, Universe
+from .._cosmology.recombination import GRID_END
+from .._cosmology.universe import Candles
 from ..datasets._naming import NamedProbe, NamedProbes, correlated_groups, name_probes
+from ..datasets._needs import Listener, Needs, needs_of
 from ..datasets._overlap import is_summary, require_independent
 from ..datasets._probe import Probe
 from ..datasets._standard_probes import ParameterProbe
@@ -29,30 +33,12 @@ from .likelihood import Likelihood
 from .space import Space
 from .terms import Term
 
+#: Where the first panel ends for a model that is fitted to the CMB alone.
+_USUAL_REACH = 3.0
 _NO_CURVATURE = (
     "These data do not determine the curvature, which shows only in distances against expansion "
     "rates. To fit it, add BAO with both D_M and D_H, or use supernovae together with chronometers."
 )
-
-
-class _Listener(Universe):
-    """A coasting universe that notes how far a formula reaches, and which parameters it reads."""
-
-    def __init__(self, values: Mapping[str, float], candles: Candles) -> None:
-        super().__init__(values, candles)
-        self.redshifts: list[float] = []
-        self.names: set[str] = set()
-
-    def parameter(self, name: str) -> Operand:
-        self.names.add(name)
-        return super().parameter(name)
-
-    def log_rate(self, z: Array, order: int = 0) -> Array:
-        return self.log_distance(z) + (1 if order else np.log1p(z))
-
-    def log_distance(self, z: Array, order: int = 0) -> Array:  # noqa: ARG002
-        self.redshifts += [z.min(), z.max()] if z.size else []
-        return np.zeros(z.shape)
 
 
 @dataclass(frozen=True)
@@ -83,8 +69,7 @@ class Setup:
         return Candles(next(iter(self.named.zero_points), M_B.name), self.steps)
 
     @cached_property
-    def parameters(self) -> dict[str, Parameter]:
-        """Every parameter that the universe has, whether or not the data determine it."""
+    def _late_parameters(self) -> dict[str, Parameter]:
         found = {k: v for k, v in self.named.parameters.items() if k not in COSMOLOGICAL}
         found.setdefault(self.candles.zero_point, M_B)
         found |= COSMOLOGICAL
@@ -94,43 +79,48 @@ class Setup:
             found[declared.name] = declared
         return found | {step.name: step for step in map(step_parameter, self.steps)}
 
-    def _listener(self) -> _Listener:
-        starts = {name: parameter.start for name, parameter in self.parameters.items()}
-        return _Listener({**starts, **self.fixed}, self.candles)
+    @cached_property
+    def _starts(self) -> dict[str, float]:
+        return {name: p.start for name, p in self._late_parameters.items()} | dict(self.fixed)
 
     @cached_property
-    def _needs(self) -> list[_Listener]:
-        """What each probe asks of a universe."""
-        listeners = []
-        for named in self.named.probes:
-            listeners.append(listener := self._listener())
-            probe = named.probe
-            if probe.smooth and len(probe) > 2:  # its first and last redshift tell all
-                named = named._replace(probe=probe[[probe.z.argmin(), probe.z.argmax()]])
-            try:
-                with np.errstate(all="ignore"):
-                    named.predict(listener)
-            except UnknownParameter as error:
-                raise ValueError(f"{named.name}: {error}{self._hint(error.name)}") from None
-        return listeners
+    def _needs(self) -> list[Needs]:
+        return [needs_of(named, self._starts, self.candles) for named in self.named.probes]
 
-    def _hint(self, missing: str) -> str:
-        if missing == M_B.name and self.candles.zero_point.endswith("mu_offset"):
-            return " M_B needs apparent magnitudes, not distance moduli."
-        return ""
+    def reads(self, name: str) -> bool:
+        """Tell whether any probe's formula reads a parameter itself."""
+        return any(name in needs.parameters for needs in self._needs)
+
+    @cached_property
+    def is_early(self) -> bool:
+        """Whether the fit reaches the early universe, and so has radiation and computes r_d."""
+        return any(needs.is_early for needs in self._needs)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """Every parameter that the universe has, whether or not the data determine it."""
+        if not self.is_early:
+            return self._late_parameters
+        late = {name: p for name, p in self._late_parameters.items() if name != "r_d"}
+        return late | {name: p for name, p in EARLY.items() if name not in late}
 
     @cached_property
     def redshift_range(self) -> tuple[float, float]:
-        """The lowest and highest redshift at which some probe asks for the universe."""
-        asked = np.array([z for listener in self._needs for z in listener.redshifts])
-        if not (asked > 0).any():
-            raise ValueError("There are no data to fit, only priors.")
-        if not ((asked >= 0) & (asked <= MAX_REDSHIFT)).all():
+        """The lowest and highest redshift at which some probe asks for the late universe."""
+        asked = np.array([z for needs in self._needs for z in needs.redshifts])
+        if not ((asked >= 0) & (asked <= GRID_END)).all():
             raise ValueError(
                 f"A probe asks for redshifts from {asked.min():g} to {asked.max():g}, but they "
-                f"must be between 0 and {MAX_REDSHIFT}."
+                f"must be between 0 and {GRID_END:g}."
             )
-        return float(asked.min()), float(asked.max())
+        late = asked[asked <= MAX_REDSHIFT]
+        if (late > 0).any():
+            return float(late.min()), float(late.max())
+        if not len(asked):
+            raise ValueError("There are no data to fit, only priors.")
+        if self.model.has_curve:
+            raise ValueError("A free curve needs late-time data, such as supernovae or BAO.")
+        return 0.0, _USUAL_REACH
 
     def check(self) -> None:
         """Refuse data that count twice, priors that bear on nothing, and empty layers."""
@@ -139,21 +129,40 @@ class Setup:
         for diagram in self.named.diagrams:
             require_positive(diagram.probe.z, "The redshifts of magnitudes")
         self._check_priors()
+        if self.is_early:
+            self._check_early_mocks()
         if self.steps:
             self._check_steps()
 
     def _check_priors(self) -> None:
         pairs = list(zip(self.probes, self._needs, strict=True))
-        read = {n for p, needs in pairs if not isinstance(p, ParameterProbe) for n in needs.names}
+        read = {
+            n for p, needs in pairs if not isinstance(p, ParameterProbe) for n in needs.parameters
+        }
         for prior in (probe for probe in self.probes if isinstance(probe, ParameterProbe)):
             for name in prior.quantity.tolist():
+                if name == W_BEYOND.name and not (self.is_early and self.model.has_curve):
+                    raise ValueError(
+                        "w_beyond belongs to a free curve that is fitted with the CMB."
+                    )
                 if name in self.fixed:
                     raise ValueError(
                         f"{prior.name} cannot be used, since {name} is fixed at "
                         f"{self.fixed[name]:g}. Let it be fitted, or leave the prior out."
                     )
-                if name in ("M_B", "r_d") and name not in read:
+                if name in ("M_B", "r_d") and name not in read and name in self.parameters:
                     raise ValueError(f"A prior on {name} {REMEDIES[name]}")
+
+    def _check_early_mocks(self) -> None:
+        pairs = zip(self.probes, self._needs, strict=True)
+        rulers = [p for p, needs in pairs if needs.is_early or "r_d" in needs.parameters]
+        horizons = [p.true_sound_horizon for p in rulers if p.true_sound_horizon is not None]
+        if horizons and np.ptp(horizons) > 0.02:
+            warnings.warn(
+                f"These mocks have r_d from {min(horizons):.2f} to {max(horizons):.2f} Mpc. To "
+                "simulate one universe, pass all probes to make_mock in one list.",
+                stacklevel=2,
+            )
 
     def _check_steps(self) -> None:
         diagrams = [named.probe for named in self.named.diagrams]
@@ -173,12 +182,18 @@ class Setup:
 
     def terms(self, grid: Grid) -> tuple[Term, ...]:
         """Compress the data."""
-        return tuple(Term.of(group, grid, self._listener()) for group in self.groups)
+        return tuple(
+            Term.of(group, grid, Listener(self._starts, self.candles)) for group in self.groups
+        )
 
     def likelihood(self, grid: Grid, terms: tuple[Term, ...]) -> tuple[Likelihood, Degeneracy]:
         """Return the likelihood, with one parameter held for each flat direction."""
-        space = Space(self.model, grid, self.candles, self.parameters, self.fixed)
-        degeneracy = Degeneracy.of(Likelihood(space, terms))
+        space = Space(self.model, grid, self.candles, self.parameters, self.fixed, self.is_early)
+        if self.is_early and not self.reads(W_BEYOND.name):  # a prior on it frees it
+            space = space.with_fixed({W_BEYOND.name: W_BEYOND.start})
+        # Radiation depends on H₀, but far too weakly to count as a measurement of it.
+        degeneracy = Degeneracy.of(Likelihood(space.with_fixed({RADIATION.name: 0.0}), terms))
+        space = space.with_fixed({RADIATION.name: RADIATION.start})
         held = {name: self.parameters[name].start for name in degeneracy.to_hold()}
         return Likelihood(space.with_fixed(held), terms), degeneracy
 

@@ -32,6 +32,8 @@ class Space:
     parameters: Mapping[str, Parameter]
     #: The values of the parameters that are not fitted: one for all members, or one for each.
     fixed: Mapping[str, float | Array]
+    #: Whether the universes continue from the last data to the CMB.
+    is_early: bool = False
 
     @cached_property
     def free(self) -> tuple[str, ...]:
@@ -87,8 +89,13 @@ class Space:
 
     @cached_property
     def extended(self) -> Self:
-        """The same space on the grid that reaches beyond the data."""
-        return replace(self, grid=self.grid.extended)
+        """The same space with the free curve beyond the data, if it is free there."""
+        return self if self.is_early else replace(self, grid=self.grid.extended)
+
+    @property
+    def whole_grid(self) -> Grid:
+        """The grid on which the universes are held."""
+        return self.grid.to_recombination if self.is_early else self.grid
 
     def inputs(self, points: Array) -> Inputs:
         """Name the parts of points (B, K + P), and add the fixed parameters."""
@@ -100,7 +107,7 @@ class Space:
         """Return the universe that a formula's inputs stand for."""
         values = {name: inputs[name] for name in self.parameters}
         curve = inputs[CURVE] - inputs[CURVE][0] if self.model.has_curve else None
-        return self.model.universe(self.grid, curve, values, self.candles)
+        return self.model.universe(self.whole_grid, curve, values, self.candles)
 
     def linearize(
         self, formula: Formula, points: Array, by_curve: bool = True

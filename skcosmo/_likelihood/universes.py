@@ -12,7 +12,7 @@ from .._batch import Inputs, Operand, evaluate
 from .._checks import Array, require_option, require_positive
 from .._cosmology.gridded import WithMatter
 from .._cosmology.parameters import DERIVED, M_B, MU_OFFSET
-from .._cosmology.universe import QUANTITIES, Universe
+from .._cosmology.universe import QUANTITIES, Universe, slope
 from .._draws import Draws
 from .._parallel import small_matrices
 from .._units import H_UNIT, as_floats
@@ -73,6 +73,8 @@ class Universes:
             if not ((omega_m >= 0) & (omega_m < 1)).all():
                 raise ValueError("omega_m must be at least 0 and below 1.")
             universes = replace(self, inputs={**self.inputs, _GIVEN_MATTER: omega_m})
+        if self.space.is_early and not (known.H0 is None and known.absolute_magnitude is None):
+            raise ValueError("With the CMB or BBN, the scale enters the fit. Use a GaussianPrior.")
         if known.H0 is not None:
             if self.degeneracy.is_determined("H0"):
                 raise ValueError("This fit has its own H0. Leave H0 out.")
@@ -110,6 +112,8 @@ class Universes:
     def require_quantity(self, z: Array, quantity: str) -> None:
         """Refuse a quantity that does not exist, or that the data do not determine."""
         require_option(quantity, "quantity", QUANTITIES)
+        if quantity == "Ok" and "omega_k" not in self.space.free:
+            raise Undetermined("Ok", "was assumed, not measured. Fit with omega_k='fit'.")
         at = self.space.grid.last_data * np.array([0.3, 0.9])  # any redshifts will do
         if not self.space.model.has_curve and not self.degeneracy.is_determined("omega_m"):
             at = np.unique(z)  # but a model with too few data is known only at their redshifts
@@ -119,14 +123,29 @@ class Universes:
     def curve(self, z: Array, quantity: str) -> Draws:
         """Evaluate a quantity that :meth:`require_quantity` has passed, for every draw."""
         compute, unit, _ = QUANTITIES[quantity]
-        self.space.grid.basis(z[[z.argmax()]])  # refuses what lies beyond the grid
+        self.space.whole_grid.basis(z[[z.argmax()]])  # refuses what lies beyond the grid
         samples = self._evaluate(lambda universe: compute(universe, z))
         singular = np.zeros(len(z), dtype=bool)
         if quantity not in ("m", "dm/dz", "mu"):  # infinite at z = 0, but in every draw alike
             singular |= ~np.isfinite(samples).all(axis=0)
         if quantity == "w":
             singular |= (self._evaluate(lambda universe: universe.f_DE(z)) <= 0).any(axis=0)
-        return Draws(z, samples, quantity, unit, singular)
+        return Draws(z, samples, quantity, unit, singular, self._assumption(quantity))
+
+    def matter_density(self) -> Array:
+        """Return each draw's Ω_m, by which its dark energy is defined."""
+        assumed = self.inputs.get(_GIVEN_MATTER, getattr(self.space.model, "assumed_omega_m", None))
+        return self.parameter("omega_m") if assumed is None else assumed + np.zeros(len(self))
+
+    def _assumption(self, quantity: str) -> str:
+        """Say what a curve takes for granted that its band does not show."""
+        if quantity == "Ok":
+            return "one Ω_k for all redshifts"
+        is_fitted = "omega_m" in self.space.free and self.degeneracy.is_determined("omega_m")
+        if quantity not in ("f_DE", "I", "w") or (is_fitted and _GIVEN_MATTER not in self.inputs):
+            return ""
+        omega_m = self.matter_density()
+        return f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
 
     def reconstruct(self, z: Array, quantity: str) -> Draws:
         """Evaluate a quantity for every draw."""
@@ -147,20 +166,23 @@ class Universes:
         self._require_determined(name, lambda universe: universe.parameter(name))
         return self._evaluate(lambda universe: universe.parameter(name))
 
-    def first_crossing(self, quantity: str, level: float, rising: bool = True) -> Array:
-        """Return each draw's lowest redshift, within the data, where a quantity passes a level.
+    def acceleration_redshift(self) -> Array:
+        """Return each draw's lowest redshift where q turns positive; if none, infinity or zero."""
+        q = self.reconstruct(self._fine_redshifts, "q").samples
+        turn = _first_zero(self._fine_redshifts, q, (q[:, :-1] < 0) & (q[:, 1:] >= 0))
+        return np.where(np.isinf(turn) & (q[:, -1] >= 0), 0, turn)
 
-        Where it never does, that is infinity if the draw ends short of the level, and otherwise 0.
-        """
-        z = np.expm1(np.linspace(0, self.space.grid.edges[1], 400))
-        excess = (self.reconstruct(z, quantity).samples - level).clip(-1e9, 1e9)
-        excess = excess if rising else -excess
-        passes = (excess[:, :-1] < 0) & (excess[:, 1:] >= 0)
-        draw, node = np.arange(len(excess)), passes.argmax(axis=1)
-        before, after = excess[draw, node], excess[draw, node + 1]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            crossing = z[node] + np.diff(z)[node] * before / (before - after)
-        return np.where(passes.any(axis=1), crossing, np.where(excess[:, -1] < 0, np.inf, 0))
+    def crossing_redshift(self) -> Array:
+        """Return each draw's lowest redshift where w passes −1, or infinity."""
+        z = self._fine_redshifts
+        self.require_quantity(z, "w")
+        # The density's slope is 3 (1 + w) f_DE, but has no pole where f_DE passes zero.
+        growth = self._evaluate(lambda universe: slope(universe.dark_energy_density, z))
+        return _first_zero(z, growth, growth[:, :-1] * growth[:, 1:] < -1e-16)
+
+    @property
+    def _fine_redshifts(self) -> Array:
+        return np.expm1(np.linspace(0, self.space.grid.edges[1], 400))
 
     def table(self) -> pd.DataFrame:
         """Tabulate the draws of every parameter that the data determine."""
@@ -177,16 +199,20 @@ class Universes:
             missing[M_B.name] = "needs apparent magnitudes. Distance moduli give only mu_offset."
         redundant = []
         for name, derived in DERIVED.items():
+            if name in parameters or not derived.is_reported:
+                continue
             try:
                 if unused := degeneracy.unused.intersection(derived.follows_from) - {"H0"}:
                     raise Undetermined(name, degeneracy.remedy(sorted(unused)))  # known at once
+                if name == "omega_m_h2" and "omega_m" in degeneracy.space.fixed:
+                    raise Undetermined(name, "needs Ω_m, which was given, not fitted.")
                 columns[name] = self.parameter(name)
             except Undetermined as error:
                 missing[name] = error.remedy
-            if set(derived.follows_from) <= {*columns, *degeneracy.space.fixed}:
+            if set(derived.follows_from) <= {*columns, *degeneracy.space.fixed} and name != "r_d":
                 redundant.append(name)
         table = ParameterTable(columns, index=range(len(self)))
-        described = {name: (DERIVED | parameters)[name] for name in columns}  # type: ignore[operator]
+        described = {name: parameters.get(name) or DERIVED[name] for name in columns}
         table.attrs = {
             MISSING: missing,
             LABELS: {name: entry.label for name, entry in described.items()},
@@ -194,3 +220,13 @@ class Universes:
             REDUNDANT: redundant,
         }
         return table
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _first_zero(z: Array, curves: Array, passes: Array) -> Array:
+    """Interpolate each curve's zero in the first marked interval, or give infinity."""
+    draw, node = np.arange(len(curves)), passes.argmax(axis=1)
+    before, after = (curves[draw, at].clip(-1e9, 1e9) for at in (node, node + 1))
+    return np.where(
+        passes.any(axis=1), z[node] + np.diff(z)[node] * before / (before - after), np.inf
+    )

@@ -9,7 +9,6 @@ from ._probe import Probe
 from ._readers import read_bao, read_chronometers, read_hubble_diagram
 from ._releases import (
     fetch_des_dovekie,
-    fetch_desi_dr2,
     fetch_pantheon,
     fetch_pantheon_plus,
     fetch_pantheon_quasars,
@@ -17,7 +16,10 @@ from ._releases import (
     fetch_union3,
 )
 from ._shipped import (
+    fetch_desi_dr2,
+    load_bbn,
     load_chronometers,
+    load_cmb,
     load_pantheon_plus_compressed,
     load_pantheon_quasars_compressed,
     load_published_magnitudes,
@@ -40,7 +42,9 @@ __all__ = [
     "fetch_pantheon_quasars",
     "fetch_quasars",
     "fetch_union3",
+    "load_bbn",
     "load_chronometers",
+    "load_cmb",
     "load_pantheon_plus_compressed",
     "load_pantheon_quasars_compressed",
     "load_published_magnitudes",

@@ -44,9 +44,10 @@ class Dataset:
     """
 
     unit: ClassVar[str | None] = None
-    # Neither is an argument: a data set that is built anew starts with its own.
+    # None of these is an argument: a data set that is built anew starts with its own.
     origin: ClassVar[Origin]
     allows_repeats: ClassVar[bool] = False
+    true_sound_horizon: ClassVar[float | None] = None
 
     z: Array
     y: Array

@@ -25,10 +25,11 @@ from .._covariance import Covariance, join
 from .._units import as_floats
 from ._dataset import Origin, altered
 from ._naming import NamedProbes, as_probes, correlated_groups, name_probes
+from ._needs import needs_of
 from ._probe import Probe
 from ._standard_probes import APPARENT, MODULUS, HubbleDiagram
 
-AnyProbe = TypeVar("AnyProbe", bound=Probe)
+Probes = TypeVar("Probes", bound=Probe | Sequence[Probe])
 
 
 def make_hubble_diagram(
@@ -78,27 +79,28 @@ def make_hubble_diagram(
 
 def make_mock(
     cosmology: Cosmology,
-    like: AnyProbe,
+    like: Probes,
     *,
     absolute_magnitude: Magnitude | None = None,
     sound_horizon: float = R_D.start,
     parameters: Mapping[str, float] | None = None,
     noise: bool = True,
     random_state: Seed = None,
-) -> AnyProbe:
+) -> Probes:
     """Simulate a data set again: the same redshifts and covariance, in another universe.
 
     Parameters
     ----------
     cosmology : astropy.cosmology.FLRW
         The true universe.
-    like : Probe
-        The measurements to imitate: ours, or your own.
+    like : Probe, or list of them
+        The measurements to imitate: ours, or your own. Pass the CMB or BBN together with the other
+        probes, so that all have one r_d. A cosmology without radiation then gets the standard one.
     absolute_magnitude : float or callable, optional
         M_B in mag, or a function of z that gives it. By default −19.4, or zero where ``like``
         holds distance moduli.
     sound_horizon : float, default=147
-        r_d in Mpc.
+        r_d in Mpc. With the CMB or BBN it is computed from the cosmology's ``Ob0``, if it has one.
     parameters : mapping of str to float, optional
         The true values of the probe's own parameters. By default their ``start``.
     noise : bool, default=True
@@ -110,16 +112,19 @@ def make_mock(
     -------
     same type as ``like``
     """
-    probes = with_magnitude_kind(as_probes([like]), absolute_magnitude)
-    named = name_probes(probes)
+    named = name_probes(with_magnitude_kind(as_probes(like), absolute_magnitude))
     truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, parameters)
-    (mock,) = noise_free(named, truth)
+    mocks = noise_free(named, truth)
     if noise:
-        (mock,) = add_noise([mock], as_generator(random_state))
-    # Its noise is its own: it shares objects with its cuts and summaries alone.
-    sources = frozenset({f"one mock ({fingerprint(mock.y / mock.cov.errors):x})"})
-    about = {"name": f"mock {like.name}", "citation": "", "notes": (), "sources": sources}
-    return altered(mock, origin=Origin(), **about)  # type: ignore[return-value]
+        mocks = add_noise(mocks, as_generator(random_state))
+    origins = {mock.origin: Origin() for mock in mocks}
+    about = {"citation": "", "notes": (), "true_sound_horizon": float(truth.parameter("r_d"))}
+    for index, mock in enumerate(mocks):
+        # Its noise is its own: it shares objects with its cuts and summaries alone.
+        sources = frozenset({f"one mock ({fingerprint(mock.y / mock.cov.errors):x})"})
+        name, origin = f"mock {mock.name}", origins[mock.origin]
+        mocks[index] = altered(mock, name=name, origin=origin, sources=sources, **about)
+    return mocks[0] if isinstance(like, Probe) else mocks  # type: ignore[return-value]
 
 
 def with_magnitude_kind(probes: list[Probe], absolute_magnitude: Magnitude | None) -> list[Probe]:
@@ -141,7 +146,7 @@ def true_universe(
     further_names: Iterable[str] = (),
 ) -> AstropyUniverse:
     """Give a cosmology the true value of every parameter that the probes need."""
-    values = {name: p.start for name, p in named.parameters.items() if name != "H0"}
+    values = {name: p.start for name, p in named.parameters.items() if name not in COSMOLOGICAL}
     for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
         values[column] = diagram.probe.zero_point.start  # type: ignore[attr-defined]
     first = named.zero_points[0] if named.diagrams else M_B.name
@@ -153,7 +158,10 @@ def true_universe(
         require_option(name, "Each key of parameters", known)
         values[name] = as_floats(value, None).item()
     magnitude = usual if absolute_magnitude is None else absolute_magnitude
-    return AstropyUniverse(cosmology, magnitude, values, first)
+    late = AstropyUniverse(cosmology, magnitude, values, first)
+    if any(needs_of(one, late.values, late.candles).is_early for one in named.probes):
+        return AstropyUniverse(cosmology, magnitude, values, first, early=True)
+    return late
 
 
 def noise_free(named: NamedProbes, universe: Universe) -> list[Probe]:
@@ -162,7 +170,7 @@ def noise_free(named: NamedProbes, universe: Universe) -> list[Probe]:
     for one in named.probes:
         values = np.array(as_floats(one.predict(universe), None))
         require_finite(values, f"The prediction for {one.name}")
-        mocks.append(altered(one.probe, y=values, mock="exact"))
+        mocks.append(altered(one.probe, y=values, mock="exact", true_sound_horizon=None))
     return mocks
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._batch import Operand
-from .._cosmology.parameters import COSMOLOGICAL, DERIVED, Parameter, as_parameters
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, Parameter, as_parameters
 from .._cosmology.universe import Universe
 from .._covariance import are_disjoint_slices, join
 from ._dataset import Origin
@@ -110,7 +110,7 @@ def name_probes(probes: Sequence[Probe], taken: Iterable[str] = ()) -> NamedProb
             name = f"{probe.name} {(number := number + 1)}"
         names[origin], columns[origin] = name, {}
         for parameter in declared[origin]:
-            clashes = uses[parameter.name] > 1 and parameter.name not in COSMOLOGICAL
+            clashes = uses[parameter.name] > 1 and parameter.name not in COSMOLOGICAL | EARLY
             column = f"{name}_{parameter.name}" if clashes else parameter.name
             label = "" if clashes else parameter.label
             parameters.setdefault(column, replace(parameter, name=column, label=label))

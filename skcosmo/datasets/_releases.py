@@ -8,8 +8,8 @@ import pandas as pd
 from .._covariance import Covariance
 from ._concatenate import concatenate
 from ._download import fetch
-from ._readers import read_bao, read_hubble_diagram
-from ._standard_probes import BAO, HubbleDiagram
+from ._readers import read_hubble_diagram
+from ._standard_probes import HubbleDiagram
 
 #: Every supernova compilation draws on the same nearby objects.
 SUPERNOVAE = frozenset({"the nearby supernovae of every compilation"})
@@ -134,16 +134,3 @@ def fetch_union3() -> HubbleDiagram:
     )
     citation = "Rubin et al., arXiv:2311.12098"
     return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE, compressed=True)
-
-
-def fetch_desi_dr2() -> BAO:
-    """Fetch DESI DR2: 13 measurements of D_V, D_M and D_H over r_d, with their covariance.
-
-    Returns
-    -------
-    BAO
-        For an estimator's ``probes``.
-    """
-    stem = "desi_dr2/desi_gaussian_bao_ALL_GCcomb"
-    data = read_bao(fetch(f"{stem}_mean.txt"), fetch(f"{stem}_cov.txt"), cov_kind="total")
-    return replace(data, name="DESI DR2", citation="arXiv:2503.14738", sources=frozenset({"DESI"}))

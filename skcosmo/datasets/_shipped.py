@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from .._checks import require_option
 from .._covariance import Covariance
+from ._dataset import altered
 from ._download import DATA
 from ._releases import (
     PANTHEON_CITATION,
@@ -12,7 +14,7 @@ from ._releases import (
     QUASARS,
     SUPERNOVAE,
 )
-from ._standard_probes import Chronometers, HubbleDiagram
+from ._standard_probes import BAO, Chronometers, GaussianPrior, HubbleDiagram, ParameterProbe
 
 
 def load_chronometers(*, systematics: bool = True) -> Chronometers:
@@ -39,6 +41,81 @@ def load_chronometers(*, systematics: bool = True) -> Chronometers:
         citation="; ".join([*table["reference"].unique(), "Moresco et al. 2020"]),
         sources=frozenset({"the published chronometers"}),
     )
+
+
+def fetch_desi_dr2() -> BAO:
+    """Load DESI DR2: 13 measurements of D_V, D_M and D_H over r_d, with their covariance.
+
+    They ship with the package, so this needs no network.
+
+    Returns
+    -------
+    BAO
+        For an estimator's ``probes``.
+    """
+    table = pd.read_csv(DATA / "desi_dr2.csv")
+    below = np.diag(table["correlation_with_row_above"][1:], -1)
+    cov = (np.eye(len(table)) + below + below.T) * np.outer(table["sigma"], table["sigma"])
+    return BAO(
+        table["z"],
+        table["over_r_d"],
+        Covariance(cov),
+        table["quantity"],
+        name="DESI DR2",
+        citation="DESI, arXiv:2503.14738",
+        sources=frozenset({"DESI"}),
+    )
+
+
+def load_cmb(*, convention: str = "chain") -> ParameterProbe:
+    """Load the CMB as a prior on θ_*, Ω_b h² and Ω_bc h², with the late Universe marginalised.
+
+    It is Planck PR4, as compressed by Lemos & Lewis 2023. A fit with it has radiation and a
+    massive neutrino, fits Ω_m, and computes r_d. A free curve's dark-energy density is held
+    constant from the last late-time data to recombination.
+
+    Parameters
+    ----------
+    convention : {"chain", "desi"}, default="chain"
+        DESI DR2's paper takes for Ω_bc h² the number that the chain's own summary gives for
+        Ω_m h², which includes the neutrino and is 0.53σ higher. ``"desi"`` does as they did.
+
+    Returns
+    -------
+    Probe
+        For an estimator's ``probes``.
+    """
+    cold_matter = {"chain": 0.14143387, "desi": 0.14207901}
+    require_option(convention, "convention", cold_matter)
+    cov = [
+        [6.62099420e-12, 1.24442058e-10, -1.19287532e-09],
+        [1.24442058e-10, 2.13441666e-08, -9.40008323e-08],
+        [-1.19287532e-09, -9.40008323e-08, 1.48841714e-06],
+    ]
+    return ParameterProbe(
+        ["theta_star", "omega_b_h2", "omega_bc_h2"],
+        [0.01041027, 0.02223208, cold_matter[convention]],
+        cov,
+        name="CMB",
+        citation="Planck PR4; Lemos & Lewis 2023, arXiv:2302.12911",
+        notes=(f"{convention} convention",),
+        sources=frozenset({"Planck"}),
+    )
+
+
+def load_bbn() -> GaussianPrior:
+    """Load the baryon density from big-bang nucleosynthesis: Ω_b h² = 0.02218 ± 0.00055.
+
+    A fit with it computes r_d from Ω_b h² and Ω_m h². With BAO that gives H₀, if the model or
+    another probe determines Ω_m.
+
+    Returns
+    -------
+    GaussianPrior
+        For an estimator's ``probes``.
+    """
+    prior = GaussianPrior("omega_b_h2", 0.02218, 0.00055, name="BBN")
+    return altered(prior, citation="arXiv:2401.15054")
 
 
 def load_pantheon_plus_compressed() -> HubbleDiagram:

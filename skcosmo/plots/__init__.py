@@ -1,17 +1,20 @@
 """Figures, in scikit-learn's Display convention: ``from_estimator(...)``, then ``.ax_``."""
 
-from ._curves import CorrelationDisplay, CurveDisplay, DrawsDisplay
+from ._contours import ContourDisplay, CornerDisplay
+from ._curves import CurveDisplay
 from ._dark_energy import (
     DeltaLCDMDisplay,
     DistanceResponseDisplay,
     IntegralDisplay,
     OmegaMScanDisplay,
 )
-from ._diagnostics import CornerDisplay, CoverageDisplay, TrainingCurveDisplay
+from ._diagnostics import CoverageDisplay, TrainingCurveDisplay
+from ._draws import CorrelationDisplay, DrawsDisplay
 from ._magnitude import MagnitudeBinsDisplay, PosteriorDisplay, WhiskerDisplay
 from ._probes import ProbeDisplay
 
 __all__ = [
+    "ContourDisplay",
     "CornerDisplay",
     "CorrelationDisplay",
     "CoverageDisplay",

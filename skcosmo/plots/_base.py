@@ -1,5 +1,6 @@
 """What all figures share: the Display frame, the palette and the labels."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -54,6 +55,30 @@ def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
 
 
+def _legend_above(ax: Any) -> None:
+    """Put the legend where it hides nothing, in as many columns as fit."""
+    labels = ax.get_legend_handles_labels()[1]
+    if not labels:
+        return
+    # About 15 characters fit into an inch, and a key takes the room of 6.
+    room = 15 * ax.get_position().width * ax.figure.get_figwidth()
+    lengths = [6 + len(re.sub(r"\\\w+|[$_{}]", "", label)) for label in labels]
+    widths = [sum(map(max, np.array_split(lengths, n))) for n in range(1, len(labels) + 1)]
+    n_columns = max((n for n, width in enumerate(widths, 1) if width <= room), default=1)
+    spacing = {"borderaxespad": 0.2, "columnspacing": 1, "handlelength": 1.8}
+    legend = ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=n_columns,
+        fontsize="small",
+        frameon=False,
+        **spacing,
+    )
+    if title := ax.get_title():  # it would lie under the legend
+        legend.set_title(title)
+        ax.set_title("")
+
+
 class Display(ABC):
     """A figure and the numbers in it.
 
@@ -95,7 +120,6 @@ class Display(ABC):
         self._draw(*axes)
         for panel in axes:
             panel.tick_params(direction="in", which="both", top=True, right=True)
-            if panel.get_legend_handles_labels()[0] and not panel.get_legend():
-                panel.legend(fontsize="small", framealpha=0.5, edgecolor="none")
+            _legend_above(panel)
         self.ax_, self.figure_ = ax, axes[0].figure
         return self

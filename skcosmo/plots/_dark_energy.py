@@ -13,7 +13,7 @@ from .._ensembles import OmegaMScan, omega_m_scan
 from ..datasets import HubbleDiagram
 from ..metrics import delta_lcdm, distance_response
 from ._base import AMBER, BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, axis_label, color, plain
-from ._curves import draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
+from ._elements import draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
 
 _REGIMES = {
     "phantom": (PURPLE, "$w < -1$"),
@@ -148,7 +148,6 @@ class OmegaMScanDisplay(Display):
         )
         mark_prior(top, z, prior_dominated(scan.best_estimator, curves[scan.loss.argmin()]))
         _frame_integral(top, curves)
-        top.legend(fontsize="small", ncols=2, framealpha=0.85, edgecolor="none")
         draw_data(middle, self.data)
         middle.set(
             xlabel=REDSHIFT, ylabel=f"{self.data.kind.capitalize()} [mag]", xlim=top.get_xlim()

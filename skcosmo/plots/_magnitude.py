@@ -167,9 +167,6 @@ class MagnitudeBinsDisplay(Display):
         z = np.linspace(0, 1.1 * bins["z"].max(), 400)
         if self.truth is not None:
             ax.plot(z, self.truth(z) + 0 * z, "--", color=ORANGE, label="truth")
-        low, high = ax.get_ylim()
-        ax.set_ylim(low, high + 0.3 * (high - low))  # room for the legend
-        ax.legend(loc="upper center", ncols=2, fontsize="small", frameon=False)
         ax.set(
             xlabel=r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT,
             ylabel=_M_B,

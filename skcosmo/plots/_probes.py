@@ -8,7 +8,7 @@ import numpy as np
 from .._draws import Draws
 from ..datasets import Probe
 from ._base import BLUE, GREY, REDSHIFT, Display, plain
-from ._curves import draw_data
+from ._elements import draw_data
 
 
 @dataclass(eq=False, repr=False)

@@ -4,6 +4,7 @@ from ._coverage import Coverage, coverage
 from ._evolution import evolution_test
 from ._lcdm_fit import LCDMFit, fit_lcdm
 from ._lcdm_test import lcdm_test
+from ._phantom_test import phantom_test
 from ._reference import delta_lcdm_reference
 from ._result import SignificanceResult
 
@@ -16,4 +17,5 @@ __all__ = [
     "evolution_test",
     "fit_lcdm",
     "lcdm_test",
+    "phantom_test",
 ]

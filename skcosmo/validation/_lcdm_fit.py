@@ -95,11 +95,13 @@ def fit_lcdm(
     return LCDMFit(omega_m, error, null.chi2, parameters, name_of(null.setup), universes)
 
 
-def lcdm_beside(best: BestFit) -> BestFit:
+def lcdm_beside(best: BestFit, keep_fixed_matter: bool = False) -> BestFit:
     """Fit ΛCDM to the same compressed data as another fit."""
     setup, likelihood = best.setup, best.problem.likelihood
     # Fitted curvature is one way to leave flat ΛCDM. Fixed curvature holds in both fits.
-    fixed = {"omega_k": 0.0} | {k: v for k, v in setup.fixed.items() if k != "omega_m"}
+    fixed = {"omega_k": 0.0, **setup.fixed}
+    if not keep_fixed_matter:
+        fixed.pop("omega_m", None)
     # The other model's parameters stay, for any priors on them, but no longer act.
     model = replace(NAMED_MODELS["lcdm"], parameters=setup.model.parameters)
     setup = replace(setup, model=model, fixed=fixed)

@@ -1,25 +1,21 @@
 """The test of whether flat ΛCDM is enough."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 
 from .._checks import Array, Seed, require_count, require_option
 from .._covariance import CovarianceLike
-from .._engine import Members
 from .._estimators import ParametricRegressor
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, is_search
 from .._files import PathLike
-from .._fitting import BestFit, Problem
-from .._parallel import small_matrices
 from ..datasets import Probe
 from ..datasets._mocks import noise_free
 from ..metrics import delta_lcdm
 from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
+from ._gains import lcdm_significance
 from ._lcdm_fit import lcdm_beside, name_of
 from ._mock_fits import MockFits
 from ._models import best_fit_in, exact_best_fit, single_fit_in, without_draws
@@ -79,12 +75,7 @@ def lcdm_test(
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
     if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
-        task = _BatchedGains.of(best, null)
-        gains = run_campaign(task, n_mocks, task.free.chunks(n_mocks)[0].stop, *campaign)
-        if (failed := np.isnan(gains)).any():
-            message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return SignificanceResult(name_of(null.setup), null.chi2 - best.chi2, gains[~failed])
+        return lcdm_significance(best, null, n_mocks, *campaign)
 
     main = None if X is None else best.setup.probes[0]
     if (main is None and statistic != "chi2") or (main is not None and len(main) != len(X)):
@@ -98,35 +89,6 @@ def lcdm_test(
         _RefittedStatistic(fits.with_data(exact), rows), n_mocks, FITS_PER_TASK, *campaign
     )
     return SignificanceResult(name_of(null.setup), observed, mocks, two_sided=rows is not None)
-
-
-@dataclass(frozen=True)
-class _BatchedGains:
-    """Fits mocks as the members of one ensemble. Compressed data have white noise."""
-
-    free: Problem
-    free_start: Members
-    null: Problem
-    null_start: Members
-    exact_targets: Array
-
-    @classmethod
-    def of(cls, best: BestFit, null: BestFit) -> "_BatchedGains":
-        exact = null.problem.likelihood.predicted_targets(null.point)
-        free, lcdm = best.problem.without_rows(), null.problem.without_rows()
-        start, usual = best.start, free.likelihood.space.start
-        if not np.array_equal(start.parameters[0], usual):  # the data had a deeper minimum
-            start = Members(np.vstack([usual, start.parameters]))
-        return cls(free, start, lcdm, null.trained.members, exact)
-
-    @small_matrices()
-    def __call__(self, seeds: Array) -> Array:
-        size = self.exact_targets.shape[1]
-        targets = self.exact_targets + [
-            np.random.default_rng(s).standard_normal(size) for s in seeds
-        ]
-        lcdm = self.null.least_misfits(self.null_start, targets)
-        return lcdm - self.free.least_misfits(self.free_start, targets)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,18 @@ from scipy.special import ndtri
 
 from .._checks import Array
 
+#: From how many σ on each is said, as cosmologists do.
+_WORDINGS = (
+    (5, "is rejected at {}"),
+    (3, "is disfavoured at {}"),
+    (2, "is in mild tension with the data, at {}"),
+    (0, "is not rejected: the data lie {} from it"),
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SignificanceResult:
-    """The outcome of :func:`lcdm_test` or :func:`evolution_test`. ``print`` gives the verdict.
+    """The outcome of a test against mocks. ``print`` gives the verdict, in σ.
 
     Attributes
     ----------
@@ -48,14 +56,27 @@ class SignificanceResult:
         """Whether no mock reached the data, so that ``pvalue`` is only an upper bound."""
         return self._n_reaching == 0
 
+    @property
+    def pvalue_std(self) -> float:
+        """The Monte Carlo error of ``pvalue``."""
+        sides = 1 + self.two_sided
+        share = self.pvalue / sides
+        return float(sides * np.sqrt(share * (1 - share) / len(self.null_distribution)))
+
+    @property
+    def sigma(self) -> float:
+        """``pvalue`` in two-sided Gaussian σ. It is a lower bound where that is an upper one."""
+        return float(abs(ndtri(self.pvalue / 2)))
+
     def __repr__(self) -> str:
-        if self.is_bound:
-            n_mocks = len(self.null_distribution)
-            p = f"p ≤ {self.pvalue:.2g}, as none of {n_mocks} mocks reached the data"
+        n_mocks = len(self.null_distribution)
+        if not self.is_bound:
+            wording = next(words for least, words in _WORDINGS if round(self.sigma, 1) >= least)
+            verdict, detail = wording.format(f"{self.sigma:.1f}σ"), f"p = {self.pvalue:.2g}"
         else:
-            p = f"p = {self.pvalue:.2g}, or {abs(ndtri(self.pvalue / 2)):.1f}σ"
-        verdict = "rejected" if self.pvalue <= 0.05 else "not rejected"
-        if self.is_bound and self.pvalue > 0.05:
-            verdict = "not tested by so few mocks"
+            detail = f"p ≤ {self.pvalue:.2g}, as none of {n_mocks} mocks reached the data"
+            verdict = "needs more mocks to be tested"
+            if self.sigma >= 3:
+                verdict = f"is disfavoured at more than {np.floor(10 * self.sigma) / 10:.1f}σ"
         step = "" if self.step_redshift is None else f"; best step at z = {self.step_redshift:.3g}"
-        return f"{self.hypothesis} is {verdict} at the 5% level ({p}{step})."
+        return f"{self.hypothesis} {verdict} ({detail}{step})."

@@ -1,0 +1,27 @@
+"""When the CMB last scattered, and how far sound had travelled, for standard early physics.
+
+Each is a cubic in the logarithms of the baryons' and the cold matter's physical densities, fitted
+to CAMB. It is good to 5e-6 for ω_b from 0.0195 to 0.025 and ω_bc from 0.10 to 0.20.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from .._batch import Operand
+
+_PIVOT_B, _PIVOT_BC = 0.02223, 0.14208
+#: Each row has the powers of the two logarithms, then the coefficients of the three results.
+_TABLE = np.loadtxt(Path(__file__).with_name("sound_horizon.csv"), delimiter=",")
+_COLUMNS = {"z_star": 2, "r_star": 3, "r_d": 4}
+#: The CMB's own redshift, to within a few. A grid that reaches the early universe ends beyond it.
+RECOMBINATION, GRID_END = 1090.0, 1200.0
+
+
+def early_scale(name: str, omega_b_h2: Operand, omega_bc_h2: Operand) -> Operand:
+    """Return z_*, or the sound horizon r_* there or r_d at the end of the drag epoch, in Mpc."""
+    u = np.log(omega_b_h2 / _PIVOT_B)
+    v = np.log(np.maximum(omega_bc_h2, omega_b_h2) / _PIVOT_BC)
+    u_powers, v_powers = (np.stack([1.0, x, x * x, x * x * x]) for x in (u, v))
+    terms = u_powers[_TABLE[:, 0].astype(int)] * v_powers[_TABLE[:, 1].astype(int)]
+    return np.exp(_TABLE[:, _COLUMNS[name]] @ terms)

@@ -1,0 +1,79 @@
+"""A table of parameters that rounds itself to its errors, for a terminal, a notebook and LaTeX."""
+
+import re
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ._draws import Draws
+from ._likelihood.parameter_table import LABELS, UNITS
+
+_LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+
+
+def decimals_for(error: float) -> int:
+    """Return the number of decimals that shows two digits of an error."""
+    return max(1 - int(np.floor(np.log10(error))), 0) if 0 < error < np.inf else 4
+
+
+def with_errors(median: float, lower: float, upper: float, latex: bool = False) -> str:
+    """Write a value and its interval, as ± where the two sides round alike or nearly."""
+    above, below = upper - median, median - lower
+    if not np.isfinite([above, below]).all():
+        return f"${median:.5g}$" if latex else f"{median:.5g}"
+    value, plus, minus, both = (
+        f"{number:.{decimals_for(min(above, below))}f}"
+        for number in (median, above, below, (above + below) / 2)
+    )
+    if abs(above - below) < 0.1 * (above + below):
+        return rf"${value} \pm {both}$" if latex else f"{value} ± {both}"
+    return rf"${value}^{{+{plus}}}_{{-{minus}}}$" if latex else f"{value} +{plus} -{minus}"
+
+
+def latex_text(text: str) -> str:
+    """Keep a user's text from being read as LaTeX."""
+    return re.sub(r"[\\~^&%$#_{}]", lambda c: _LATEX_ESCAPES.get(c[0], "\\" + c[0]), str(text))
+
+
+class Summary(pd.DataFrame):
+    """A DataFrame of medians and intervals. Anything that is cut from it is a plain one."""
+
+    @classmethod
+    def of(cls, draws: pd.DataFrame) -> Self:
+        """Summarise a table like ``parameters_``."""
+        places = np.zeros(draws.shape[1])
+        table = (
+            Draws(places, draws.to_numpy(float), "", "", places > 0).to_frame().drop(columns="z")
+        )
+        if len(draws) == 1:
+            table.iloc[:, 1:] = np.nan
+        table["unit"] = [draws.attrs[UNITS][name] for name in draws]
+        summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
+        summary.attrs = {LABELS: draws.attrs[LABELS]}
+        return summary
+
+    def _rounded(self, latex: bool = False) -> pd.DataFrame:
+        columns = {
+            f"{level}%": [
+                with_errors(*row, latex=latex)  # type: ignore[misc]
+                for row in self[["median", f"lower_{level}", f"upper_{level}"]].to_numpy()
+            ]
+            for level in (68, 95)
+        }
+        if self["lower_68"].isna().all():
+            columns = {"best fit": columns["68%"]}
+        return pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))
+
+    def __repr__(self) -> str:
+        return self._rounded().to_string() if len(self) else "These data determine no parameter."
+
+    def _repr_html_(self) -> str:
+        return self._rounded().to_html()
+
+    def to_latex(self, *arguments: Any, **options: Any) -> str | None:
+        """Write a ``tabular`` with each parameter's symbol. Takes the options of pandas' own."""
+        table = self._rounded(latex=True).rename(columns=latex_text)
+        table["unit"] = table["unit"].map(latex_text)
+        table.index = [self.attrs[LABELS].get(name) or latex_text(name) for name in table.index]
+        return table.to_latex(*arguments, **{**options, "escape": False})

@@ -1,0 +1,70 @@
+"""What a probe asks of a universe, learnt by running its formula once."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from .._batch import Operand
+from .._checks import MAX_REDSHIFT, Array
+from .._cosmology.parameters import COSMOLOGICAL, EARLY, MU_OFFSET, UnknownParameter
+from .._cosmology.universe import Candles, Universe
+from ._naming import NamedProbe
+
+
+class _NotedValues(dict[str, float]):
+    """Parameters that note which of them are read."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        super().__init__(values)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> float:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+
+class Listener(Universe):
+    """A coasting universe that notes how far a formula reaches, and which parameters it reads."""
+
+    values: _NotedValues
+
+    def __init__(self, values: Mapping[str, float], candles: Candles) -> None:
+        shared = {name: p.start for name, p in (COSMOLOGICAL | EARLY).items()}
+        super().__init__(_NotedValues({**values, **shared, **values, "radiation": 0.0}), candles)
+        self.redshifts: list[float] = []
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        return self.log_distance(z) + (1 if order else np.log1p(z))
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:  # noqa: ARG002
+        late = z[z <= MAX_REDSHIFT]
+        self.redshifts += [f(part) for part in (z, late) if part.size for f in (np.min, np.max)]
+        return np.zeros(z.shape)
+
+
+class Needs(NamedTuple):
+    """The extremes of the redshifts that a formula asks for, and the parameters that it reads."""
+
+    redshifts: list[float]
+    parameters: set[str]
+
+    @property
+    def is_early(self) -> bool:
+        """Whether it reaches the early universe: by its redshifts, or through the baryons."""
+        return max(self.redshifts, default=0) > MAX_REDSHIFT or "omega_b_h2" in self.parameters
+
+
+def needs_of(named: NamedProbe, values: Mapping[str, float], candles: Candles) -> Needs:
+    """Listen to a probe's formula, for these values of the parameters."""
+    listener, probe = Listener(values, candles), named.probe
+    if probe.smooth and len(probe) > 2:  # its first and last redshift tell all
+        named = named._replace(probe=probe[[probe.z.argmin(), probe.z.argmax()]])
+    try:
+        with np.errstate(all="ignore"):
+            named.predict(listener)
+    except UnknownParameter as error:
+        has_moduli = error.name == "M_B" and candles.zero_point.endswith(MU_OFFSET.name)
+        hint = " M_B needs apparent magnitudes, not distance moduli." if has_moduli else ""
+        raise ValueError(f"{named.name}: {error}{hint}") from None
+    return Needs(listener.redshifts, listener.values.read)

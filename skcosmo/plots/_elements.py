@@ -1,0 +1,115 @@
+"""The parts of a figure against redshift: bands, measurements and hatching."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from .._checks import Array
+from .._draws import Draws
+from .._units import as_floats
+from ..datasets import Dataset
+from ._base import GREY, plain
+
+#: More rows than this are shown in bins, or as a cloud.
+MANY_ROWS = 100
+_N_BINS = 24
+
+
+def redshift_grid(estimator: Any, z: Any = None) -> Array:
+    """Return z, or by default 200 redshifts across the fitted data."""
+    if z is not None:
+        return np.sort(as_floats(z).ravel())
+    low, high = np.sqrt(np.log1p(estimator.redshift_range_))
+    return np.expm1(np.linspace(low, high, 200) ** 2).clip(*estimator.redshift_range_)
+
+
+def draw_band(
+    ax: Any, curve: Draws, color: str, label: str, named: bool = True, n_bands: int = 2
+) -> None:
+    """Draw the median, and the 68% and then the 95% band."""
+    ax.plot(curve.z, curve.median.clip(-1e6, 1e6), color=color, label=label, zorder=3, gid="median")
+    for percent, alpha in ((68, 0.3), (95, 0.15))[:n_bands] if len(curve.samples) > 1 else ():
+        lower, upper = np.clip(curve.interval(percent / 100), -1e6, 1e6)
+        name = f"{percent}%" if named else None
+        ax.fill_between(
+            curve.z, lower, upper, color=color, alpha=alpha, linewidth=0, label=name, zorder=2
+        )
+
+
+def draw_outline(ax: Any, curve: Draws, color: str, label: str, linestyle: Any) -> None:
+    """Draw the median and the edges of the 68% band. Over another band, a fill would muddle both."""
+    style = {"color": color, "linestyle": linestyle, "zorder": 4}
+    ax.plot(curve.z, curve.median.clip(-1e6, 1e6), label=label, gid="median", **style)
+    for edge in np.clip(curve.interval(0.68), -1e6, 1e6) if len(curve.samples) > 1 else ():
+        ax.plot(curve.z, edge, linewidth=0.7, **style)
+
+
+def draw_data(ax: Any, data: Dataset) -> None:
+    """Draw measurements: with error bars if few, as a cloud if many."""
+    if len(data) <= MANY_ROWS:
+        draw_points(ax, Points(data.z, data.y, data.cov.errors, plain(data.name)))
+        return
+    style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True, "zorder": 1}
+    ax.plot(data.z, data.y, ".", label=plain(data.name), **style)
+
+
+def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
+    """Hatch the redshifts where the prior sets the band."""
+    if set_by_prior.any():
+        ax.fill_between(
+            z,
+            0,
+            1,
+            where=set_by_prior,
+            transform=ax.get_xaxis_transform(),
+            facecolor="none",
+            edgecolor="0.75",
+            hatch="//",
+            linewidth=0,
+            label="set by the prior",
+            zorder=0,
+        )
+
+
+def prior_dominated(estimator: Any, curve: Draws) -> Array:
+    """Tell where the curve is outside the data, or most of its variance is the prior's."""
+    outside = curve.z > estimator.redshift_range_[1]
+    if not hasattr(estimator, "prior_share"):
+        return outside
+    # The share is itself a noisy estimate, so short runs above one half mean nothing.
+    return outside | (median_filter(estimator.prior_share(curve), len(curve.z) // 4 + 1) > 0.5)
+
+
+class Points(NamedTuple):
+    """Measurements with 1σ errors, to draw."""
+
+    z: Array
+    y: Array
+    errors: Array
+    label: str
+
+
+def binned(data: Dataset, model: Array) -> Points:
+    """Return the residuals about a model's values, averaged in bins if there are many.
+
+    The averages are by generalised least squares, with the full covariance. The bins are narrower
+    where the rows are dense.
+    """
+    residuals = data.y - model
+    if len(data) <= MANY_ROWS:
+        return Points(data.z, residuals, data.cov.errors, plain(data.name))
+    root = np.sqrt(np.log1p(data.z))
+    place = (root - root.min()) / np.ptp(root) + np.searchsorted(np.sort(root), root) / len(root)
+    bin_of = np.unique(np.floor(place / 2 * _N_BINS), return_inverse=True)[1]
+    indicators = np.eye(bin_of.max() + 1)
+    gram = data.cov.gram(lambda rows: np.column_stack([indicators[bin_of[rows]], residuals[rows]]))
+    cov, weights = np.linalg.inv(gram[:-1, :-1]), data.cov.errors**-2
+    z = np.bincount(bin_of, weights * data.z) / np.bincount(bin_of, weights)
+    return Points(z, cov @ gram[:-1, -1], np.sqrt(cov.diagonal()), f"{plain(data.name)}, binned")
+
+
+def draw_points(ax: Any, points: Points) -> None:
+    """Draw measurements with their error bars."""
+    style = {"fmt": "o", "markersize": 3, "linewidth": 0.8, "color": GREY, "zorder": 5}
+    ax.errorbar(points.z, points.y, points.errors, label=points.label, **style)

@@ -1,0 +1,99 @@
+"""The test of whether the data need phantom dark energy, w < −1."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._batch import Operand
+from .._checks import Array, Seed, require_count
+from .._cosmology.universe import Universe, slope
+from .._covariance import CovarianceLike
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator
+from .._files import PathLike
+from .._fitting import Problem
+from .._likelihood.terms import Term
+from ._campaign import MAX_MOCKS, documented
+from ._gains import Gains, starts_of
+from ._lcdm_fit import lcdm_beside
+from ._models import exact_best_fit, single_fit_in, without_draws
+from ._result import SignificanceResult
+
+#: w ≥ −1 is enforced at so many redshifts. At each, a violation of this size costs 1 in χ²; so one
+#: of 0.002 throughout does, which is a tenth of what the data can see.
+_N_REDSHIFTS, _SOFTNESS = 24, 0.01
+
+
+@documented
+def phantom_test(
+    estimator: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
+    *,
+    cov: CovarianceLike | None = None,
+    n_mocks: int = 999,
+    n_jobs: int | None = None,
+    checkpoint: PathLike | None = None,
+    random_state: Seed = None,
+) -> SignificanceResult:
+    """Test whether the data need w < −1 anywhere within their range of redshift.
+
+    The statistic is how much better the best curve fits, in χ² plus the prior's penalty, than the
+    best one with w ≥ −1, whose dark-energy density never falls with redshift. The mocks are of the
+    best ΛCDM. It lies on the boundary at every redshift, so of all universes with w ≥ −1 it gives
+    the largest statistics, and the p-value holds for them all.
+
+    Parameters
+    ----------
+    estimator : regressor
+        One of our networks or parametric models, or an ensemble or Pipeline around one. Its probes
+        must determine Ω_m, unless an ``IofZRegressor`` is given one. It is cloned.
+    X, y, cov
+        As for ``fit``.
+    n_mocks : int, default=999
+        The smallest p-value is 1/(n_mocks + 1).
+    {campaign}
+
+    Returns
+    -------
+    SignificanceResult
+        With ``statistic``, ``pvalue``, ``sigma`` and ``null_distribution``.
+    """
+    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
+    if single_fit_in(without_draws(estimator)) is None:
+        raise TypeError("The test needs one of our estimators.")
+    best = exact_best_fit(estimator, X, y, cov)
+    if not best.degeneracy.is_determined("omega_m"):
+        raise ValueError(
+            "Whether w < −1 depends on Ω_m, which these data do not determine: a low enough one "
+            "removes any phantom. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=."
+        )
+    null, free = lcdm_beside(best, keep_fixed_matter=True), best.problem.without_rows()
+    exact, start = null.problem.likelihood.predicted_targets(null.point), starts_of(best)
+    gains = Gains(free, start, _without_phantom(free), start, exact, with_prior=True)
+    observed = gains.of(free.likelihood.targets).item()
+    if np.isnan(observed):
+        raise FloatingPointError("The fit with w ≥ −1 did not converge. Raise max_iter.")
+    mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
+    # Where both fits are the same, they differ only by the solver's tolerance.
+    observed, mocks = (np.where(g > 2 * free.solver.tol, g, 0) for g in (observed, mocks))
+    return SignificanceResult("Dark energy with w ≥ −1", float(observed), mocks)
+
+
+@dataclass(frozen=True)
+class _Violation:
+    """(1 + w) f_DE where it is negative, and otherwise zero."""
+
+    z: Array
+
+    def predict(self, universe: Universe) -> Operand:
+        return np.minimum(slope(universe.dark_energy_density, self.z) / 3, 0.0)
+
+
+def _without_phantom(problem: Problem) -> Problem:
+    likelihood, n = problem.likelihood, _N_REDSHIFTS
+    z = np.expm1(np.linspace(0, likelihood.space.grid.edges[1], n))
+    whitening = np.eye(n)[None] / _SOFTNESS
+    term = Term("w ≥ −1", 0, (_Violation(z),), whitening, np.zeros((1, n)), np.zeros(1))
+    return replace(problem, likelihood=replace(likelihood, terms=(*likelihood.terms, term)))
