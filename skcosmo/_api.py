@@ -6,6 +6,7 @@ from ._covariance import Covariance
 from ._draws import Draws
 from ._ensembles import BootstrapRegressor, MCDropoutRegressor, OmegaMScan, omega_m_scan
 from ._estimators import HubbleRateANN, IofZRegressor, MagnitudeANN, ParametricRegressor
+from ._fitting.tension import TensionWarning
 from ._inference import AbsoluteMagnitudeInference
 from ._presets import preset
 from .datasets import Probe
@@ -23,6 +24,7 @@ __all__ = [
     "Parameter",
     "ParametricRegressor",
     "Probe",
+    "TensionWarning",
     "Universe",
     "omega_m_scan",
     "preset",

@@ -293,6 +293,19 @@ def floored(cov: Covariance, least_errors: Array) -> Covariance:
     return Covariance._from_noise(cov._noise.floored(least_errors))
 
 
+def standardized(cov: Covariance, residuals: Array, slopes: Array, fitted: Array) -> Array:
+    """Return how far each row lies from what all other rows and the fit predict for it, in σ.
+
+    ``slopes`` (n, k) are the predictions' derivatives by k fitted numbers, whose covariance is
+    ``fitted``. A row that alone determines one of them gets zero.
+    """
+    weighted = cov._noise.solve(np.column_stack([residuals, slopes]))
+    precisions = cov._noise.precisions()
+    variances = precisions - np.sum(weighted[:, 1:] @ fitted * weighted[:, 1:], axis=1)
+    is_checked = variances > 1e-3 * precisions
+    return np.where(is_checked, weighted[:, 0] / np.sqrt(np.where(is_checked, variances, 1)), 0)
+
+
 def join(parts: Sequence[Covariance]) -> Covariance:
     """Stack covariances. Slices of one matrix get their correlations back."""
     origins = [part._root() for part in parts]

@@ -3,14 +3,17 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ._arithmetic import SAME_UNIT, name_of_result, unit_of_result
 from ._checks import Array
 from ._files import PathLike, staged
+from ._units import H_UNIT, as_floats
 
 FORMAT_VERSION = 1
 
@@ -29,8 +32,13 @@ def _quantiles(samples: Array, levels: list[float]) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Draws:
+class Draws(NDArrayOperatorsMixin):
     """A reconstructed curve, as joint draws.
+
+    Arithmetic and numpy's functions act draw by draw, and give ``Draws``: ``a - b``,
+    ``np.log10(d_L)``. The other operand may be ``Draws`` at the same redshifts, a number, an array
+    of one value per redshift, or a column of ``parameters_``. Draws of one fit keep their
+    correlations, and those of fits to different data are independent.
 
     Attributes
     ----------
@@ -143,6 +151,47 @@ class Draws:
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
         raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")
+
+    # pandas leaves the operator to the operand with the higher priority.
+    __pandas_priority__ = 5000
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if method != "__call__" or ufunc.nout != 1 or ufunc.signature or set(options) - {"out"}:
+            return NotImplemented
+        if not isinstance(options.get("out", [self])[0], Draws):  # `a -= b` makes new draws
+            return NotImplemented
+        curves = [operand for operand in operands if isinstance(operand, Draws)]
+        if not all(c.z.shape == self.z.shape and np.allclose(c.z, self.z) for c in curves):
+            raise ValueError("The draws are at different redshifts. Reconstruct both at the same.")
+        unit = unit_of_result(ufunc, operands)
+        arrays = [self._as_rows(operand, ufunc in SAME_UNIT) for operand in operands]
+        n_draws = min((len(array) for array in arrays if len(array) > 1), default=1)
+        with np.errstate(all="ignore"):
+            samples = ufunc(*(array[:n_draws] for array in arrays)).astype(float)
+        singular = np.any(
+            [c.singular for c in curves] + [~np.isfinite(samples).all(axis=0)], axis=0
+        )
+        assumption = " and ".join(dict.fromkeys(c.assumption for c in curves if c.assumption))
+        return Draws(self.z, samples, name_of_result(ufunc, operands), unit, singular, assumption)
+
+    def _as_rows(self, operand: Any, in_own_unit: bool) -> Array:
+        """Return an operand as an array that broadcasts to (n_draws, n)."""
+        if isinstance(operand, Draws):
+            return operand.samples
+        values = as_floats(operand, self.unit.replace("km/s/Mpc", H_UNIT) if in_own_unit else "")
+        is_per_draw = isinstance(operand, pd.Series) or values.shape != self.z.shape
+        if values.ndim == 1 and is_per_draw:
+            values = values[:, None]
+        values = np.atleast_2d(values)
+        n_draws = len(self.samples)
+        fits = values.ndim == 2 and values.shape[1] in (1, len(self.z))
+        if not fits or (n_draws > 1 and len(values) not in (1, n_draws)):
+            raise ValueError(
+                f"An array beside draws must have one value per redshift ({len(self.z)}) or per "
+                f"draw ({n_draws}), not shape {np.shape(operand)}."
+            )
+        return values
 
     def _regular(self) -> Array:
         if not self.singular.any():

@@ -33,6 +33,12 @@ class Noise(Protocol):
     def whiten(self, matrix: Array) -> Array:
         """Return W A, for some W with Wᵀ W = C⁻¹."""
 
+    def solve(self, matrix: Array) -> Array:
+        """Return C⁻¹ A."""
+
+    def precisions(self) -> Array:
+        """Return the diagonal of C⁻¹."""
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return n rows of Gaussian noise."""
 
@@ -84,6 +90,12 @@ class Dense:
     def whiten(self, matrix: Array) -> Array:
         return linalg.blas.dtrsm(1.0, self.factor, matrix, lower=True)
 
+    def solve(self, matrix: Array) -> Array:
+        return linalg.cho_solve((self.factor, True), matrix, check_finite=False)
+
+    def precisions(self) -> Array:
+        return linalg.lapack.dpotri(self.factor, lower=True)[0].diagonal().copy()
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         normal = rng.standard_normal((n, len(self.matrix)))
         return linalg.blas.dtrmm(1.0, self.factor, normal.T, lower=True).T
@@ -134,6 +146,14 @@ class LowRank:
             white -= (directions * shares) @ (directions.T @ white)
         return white
 
+    def solve(self, matrix: Array) -> Array:
+        # W is a symmetric matrix times the inverse errors.
+        return self.whiten(self.errors[:, None] * self.whiten(matrix)) / self.errors[:, None]
+
+    def precisions(self) -> Array:
+        directions, shares = self._modes
+        return (1 - directions**2 @ (shares * (2 - shares))) / self.errors**2
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((n, len(self.errors))) * self.errors
         return noise + rng.standard_normal((n, self.systematics.shape[1])) @ self.systematics.T
@@ -179,6 +199,13 @@ class Blocks:
     def whiten(self, matrix: Array) -> Array:
         pieces = zip(self.parts, self.rows, strict=True)
         return self._join([part.whiten(matrix[rows]).T for part, rows in pieces]).T
+
+    def solve(self, matrix: Array) -> Array:
+        pieces = zip(self.parts, self.rows, strict=True)
+        return self._join([part.solve(matrix[rows]).T for part, rows in pieces]).T
+
+    def precisions(self) -> Array:
+        return self._join([part.precisions() for part in self.parts])
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return self._join([part.sample(n, rng) for part in self.parts])

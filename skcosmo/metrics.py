@@ -16,6 +16,7 @@ from ._covariance import CovarianceLike, as_covariance
 from ._estimators import CurveRegressor
 from ._estimators.base import any_redshifts, rows_to_score
 from ._estimators.folds import ROUTING_FIX
+from ._estimators.measurements import residuals_of
 from ._estimators.tables import TableLike
 from ._estimators.wrappers import Estimator, final_step, transformed
 from ._units import as_floats, require_aligned, standard_unit, unit_of
@@ -61,7 +62,7 @@ class _Chi2Scorer:
             rows = rows_to_score(model, seen, y, None, cov)
             if not rows.absolute:
                 raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
-            total, n = rows.cov.chi2(rows.y - estimator.predict(X)[rows.kept]), len(rows.y)
+            total, n = rows.cov.chi2(residuals_of(rows, estimator.predict(X))), len(rows.y)
         elif cov is None:
             raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
         else:

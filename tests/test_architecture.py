@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parents[1] / "skcosmo"
 LAYERS = [
     {"_checks", "_hubble_law", "_files", "_parallel", "_units", "_batch"},
     {"_cosmology"},
-    {"datasets", "_covariance", "_noise", "_draws"},
+    {"datasets", "_covariance", "_noise", "_draws", "_arithmetic"},
     {"_likelihood", "_summary"},
     {"_engine"},
     {"_fitting"},

@@ -76,6 +76,7 @@ def test_true_lcdm_gives_uniform_pvalues(lcdm):
     assert 0.42 < np.mean(pvalues) < 0.6
 
 
+@pytest.mark.filterwarnings("ignore:The data disagree")  # with a step in M_B, they do
 def test_the_appendix_mocks_give_their_magnitude_and_their_steps_sign():
     def infer(step, seed):
         sn, cc = datasets.make_magnitude_mocks(

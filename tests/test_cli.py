@@ -56,7 +56,7 @@ def test_magnitude_on_the_shipped_data(tmp_path, capsys):
 def test_dark_energy_warns_about_the_quasars(tmp_path, capsys):
     assert main(["dark-energy", "--out", str(tmp_path), *QUICK]) == 0
     printed = capsys.readouterr().out
-    assert "Flat ΛCDM is rejected" in printed
+    assert "none of 39 mocks reached the data" in printed
     assert "luminosity relation" in printed
     assert summary(tmp_path)["lcdm_test"]["is_bound"]
 
@@ -121,7 +121,9 @@ def test_expansion_takes_any_combination(tmp_path, bao, capsys):
         (["magnitude", "--seed", "-1"], "seed"),
         (["magnitude", "--chronometers", "{}"], "--chronometers-value-column"),
         (["dark-energy", "--data", "{}"], "Mpc"),
-        (["dark-energy", "--data", "chronometers"], "no Hubble diagram"),
+        (["magnitude", "--data", "chronometers"], "no Hubble diagram"),
+        (["expansion", "--data", "cmb"], "needs late-time data"),
+        (["expansion", "--data", "desi-dr2", "cmb", "--omega-m", "0.3"], "Leave out --omega-m"),
         (["expansion", "--prior", "Om=0.3,0.1"], "'M_B', 'H0', 'r_d'"),
     ],
 )

@@ -78,7 +78,9 @@ def test_every_quantity_of_a_noise_free_universe_is_recovered(network, universe,
     assert_allclose(found[["H0", "M_B", "r_d", "omega_k"]], expected, rtol=3e-4, atol=1e-3)
     for name in QUANTITIES:
         curve = model.reconstruct(at, name, omega_m=None if own else universe.Om0)
-        tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "f_DE": 1.2e-2, "Om": 2e-3}.get(name, 0)
+        tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "f_DE": 1.2e-2, "Om": 2e-3, "Ok": 1e-3}.get(
+            name, 0
+        )
         rtol = 2e-3 if name == "dH/dz" else 3e-4
         assert_allclose(
             curve.mean, true_curve(universe, name, at), rtol=rtol, atol=tolerance, err_msg=name

@@ -36,9 +36,10 @@ def test_every_quantity_of_a_noise_free_universe(
     fit = sk.ParametricRegressor(model, probes=probes, omega_k=omega_k, tol=1e-12).fit(None, None)
     rate = universe.H0.value
     truth = {"H0": rate, "M_B": -19.4, "r_d": 147, "omega_m": universe.Om0, "H0_r_d": 147 * rate}
+    truth["omega_m_h2"] = universe.Om0 * universe.h**2
     assert fit.parameters_.iloc[0].to_dict() == pytest.approx(truth | expected, rel=1e-5)
     z = np.array([0.1, 1.0, 2.2, 6])
-    for name in QUANTITIES:
+    for name in QUANTITIES.keys() - ({"Ok"} if omega_k == 0 else set()):
         found = fit.reconstruct(z, name).mean
         assert_allclose(found, true_curve(universe, name, z), rtol=2e-5, atol=1e-5, err_msg=name)
 

@@ -60,7 +60,7 @@ def test_users_text_stays_text(inference, survey):
     data = replace(survey, name=r"_cost $\nonsense{ in US$")
     display = plots.CurveDisplay.from_estimator(inference, "m", data=data, label="$x^$")
     display.figure_.canvas.draw()
-    assert {r" _cost \$\nonsense{ in US\$", r"\$x^\$"} <= set(legend(display.ax_))
+    assert {r" _cost \$\nonsense{ in US\$, binned", r"\$x^\$"} <= set(legend(display.ax_))
 
 
 def test_regimes_follow_the_median_of_w(integral):
@@ -150,7 +150,7 @@ def test_the_bins_and_their_corner_plot(inference):
     corner = plots.CornerDisplay.from_estimator(inference)
     drawn(corner, -1)
     for panel, row in zip(corner.ax_.diagonal(), layers.itertuples(), strict=True):
-        mean, std = map(float, panel.get_title().replace("−", "-").split("±"))
+        mean, std = map(float, panel.get_title().strip("$").split(r"\pm"))
         assert (mean, std) == pytest.approx((row.M_B, row.M_B_std), abs=0.02)
 
 

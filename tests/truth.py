@@ -25,6 +25,8 @@ def true_curve(universe, name, z, absolute_magnitude=-19.4, r_d=147.0):
         "f_DE": lambda: universe.de_density_scale(z),
         "I": lambda: np.log(universe.de_density_scale(z)) / 3,
         "w": lambda: universe.w(z),
+        "Ok": lambda: universe.Ok0 + 0 * z,
+        "lookback_time": lambda: universe.lookback_time(z).value,
         "D": lambda: curve("D_M") * universe.H0.value / C,
         "D_M": lambda: universe.comoving_transverse_distance(z).value,
         "D_H": lambda: C / curve("H"),

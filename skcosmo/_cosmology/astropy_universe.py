@@ -108,10 +108,11 @@ def _with_radiation(cosmology: Cosmology) -> Cosmology:
     if cosmology.Tcmb0.value > 0:
         return cosmology
     cold = cosmology.Om0 - MASSIVE_NEUTRINO / cosmology.h**2
-    changes = {"Om0": cold, "Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06], "name": "truth"}
-    hot = cosmology.clone(**changes)
+    changes = {"Om0": cold, "Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06]}
+    parameters = {**cosmology.parameters, **changes}  # clone() fails if it has no name
+    hot = type(cosmology)(**parameters)
     if abs(hot.Ok0 - cosmology.Ok0) > 1e-12:  # a class with a free Ω_DE has kept that instead
-        hot = cosmology.clone(**changes, Ode0=hot.Ode0 + hot.Ok0 - cosmology.Ok0)
+        hot = type(cosmology)(**parameters | {"Ode0": hot.Ode0 + hot.Ok0 - cosmology.Ok0})
     return hot
 
 

@@ -200,6 +200,7 @@ def fit_inner(
         inner.redshift_column_,
         inner.redshift_range_,
     )
+    ensemble.report_ = inner.report_
     return inner.best_fit_
 
 

@@ -132,7 +132,7 @@ class BootstrapRegressor(EnsembleRegressor):
         )
         self.estimator_, self.estimators_ = self.refits_.best, self.refits_.members
         self.redshift_range_ = float(rows.z.min()), float(rows.z.max())
-        self.converged_, self.noise_ = True, None
+        self.converged_, self.noise_, self.report_ = True, None, self.refits_
 
     def _curves(
         self, X: TableLike, z: Array, quantity: str, known: Known, size: int | None = None

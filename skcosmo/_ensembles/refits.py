@@ -5,18 +5,20 @@ from inspect import Parameter, signature
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from .._checks import Array, draw_seed, require_option
-from .._covariance import Covariance
+from .._covariance import Covariance, standardized
 from .._draws import Draws
 from .._estimators.measurements import Measurements, as_probe
 from .._estimators.tables import TableLike, with_redshifts
 from .._estimators.wrappers import Estimator
 from .._fitting.error_sizes import judge_curve
+from .._fitting.report import IS_JUDGING, report_table
 from .._parallel import chunks, run_tasks
 from ..datasets import Probe
 from .sample import order_for
@@ -59,6 +61,10 @@ class Refits:
     column: int
     #: One row of the fitted table, to fill the other columns where only redshifts are given.
     first_row: TableLike
+    #: The real data, whether their errors are absolute, and the best fit to them.
+    data: Probe
+    is_absolute: bool
+    predicted: Array
 
     @classmethod
     def fit(
@@ -74,18 +80,34 @@ class Refits:
     ) -> Self:
         """Fit copies of a regressor. X has only the rows that were kept."""
         best = fit_with_errors(seeded(estimator, draw_seed(rng)), X, rows.y, rows.cov)
-        if rows.absolute and X.shape[1] == 1:
-            chi2 = rows.cov.chi2(rows.y - np.ravel(best.predict(X)))
-            judge_curve(as_probe(rows, Probe), chi2)
+        data, predicted = as_probe(rows, Probe), np.ravel(best.predict(X))
+        if rows.absolute and X.shape[1] == 1 and IS_JUDGING.get():
+            judge_curve(data, rows.cov.chi2(rows.y - predicted))
         seeds = np.array([draw_seed(rng) for _ in range(n_members)])
         seeds = seeds[order_for(n_members, rows.y / rows.cov.errors)]
         tasks = [(estimator, X, rows, by_rows, seeds[at].tolist()) for at in chunks(n_members, 8)]
         parts = run_tasks(_fit_chunk, tasks, n_jobs, "members")
         members = [model for part in parts for model in part]
-        refits = cls(best, members, column, _safe_indexing(X, [0]))
+        refits = cls(best, members, column, _safe_indexing(X, [0]), data, rows.absolute, predicted)
         if rows.absolute:
             refits._require_use_of_errors(X, rows)
         return refits
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Report χ². How many degrees of freedom another library's regressor takes is not known."""
+        data = self.data
+        chi2 = data.cov.chi2(data.y - self.predicted) if self.is_absolute else np.nan
+        return report_table([data.name], rows=len(data), chi2=chi2, tension=0.0)
+
+    @property
+    def pulls(self) -> pd.DataFrame:
+        """Report each row's pull, with the fit taken as exact."""
+        data, nothing = self.data, np.empty((len(self.data), 0))
+        pulls = standardized(data.cov, data.y - self.predicted, nothing, np.empty((0, 0)))
+        columns = {"probe": data.name, "z": data.z, "quantity": "", "value": data.y}
+        pulls = pulls if self.is_absolute else np.nan * pulls
+        return pd.DataFrame(columns).assign(predicted=self.predicted, pull=pulls)
 
     def _require_use_of_errors(self, X: TableLike, rows: Measurements) -> None:
         """Refuse a fit that is less precise than single rows, as no weighted one is."""

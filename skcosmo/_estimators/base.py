@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._checks import Array, Seed, as_generator
 from .._covariance import CovarianceLike, Description
 from .._draws import Draws
+from .._fitting.report import Report
 from .._likelihood import Setup, Universes
 from .._likelihood.universes import Known
 from .._parallel import chunks
@@ -23,7 +24,14 @@ from .._summary import Summary
 from .._units import as_floats, require_aligned
 from ..datasets import Chronometers, Probe
 from . import folds, tables
-from .measurements import Measurements, measurements, require_its_own_rows, require_kind, values
+from .measurements import (
+    Measurements,
+    measurements,
+    require_its_own_rows,
+    require_kind,
+    residuals_of,
+    values,
+)
 from .tables import TableLike, as_table
 
 #: Draws × redshifts that a prediction holds at once.
@@ -51,6 +59,29 @@ class RedshiftEstimator(BaseEstimator):
 
     redshift_column_: int
     redshift_range_: tuple[float, float]
+    report_: Report
+
+    @property
+    def fit_report_(self) -> pd.DataFrame:
+        """One row per probe, by name, for the best fit.
+
+        It has the probe's ``rows``, its ``chi2``, its effective degrees of freedom ``dof``, the
+        ``pvalue`` of that χ², and its ``tension``: how far it lies from what the other probes
+        predict with no cosmological model, in two-sided σ. That is zero if they predict nothing
+        of it.
+        """
+        check_is_fitted(self, "report_")
+        return self.report_.table.copy()
+
+    @property
+    def pulls_(self) -> pd.DataFrame:
+        """One row per measurement, with its ``probe``, ``z``, ``value`` and ``predicted`` value.
+
+        Its ``pull`` is how far it lies from what all other rows predict for it, in σ, with
+        correlations and the fit's own freedom taken into account.
+        """
+        check_is_fitted(self, "report_")
+        return self.report_.pulls.copy()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -189,7 +220,11 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         """
         z, known = any_redshifts(self, X), Known(omega_m, absolute_magnitude, H0)
         (curve,) = self._curves(as_table(X), z, quantity, known, len(z))
-        if quantity == "w" and omega_m is None and getattr(self.setup_.model, "assumed_omega_m", 0):
+        if (
+            quantity == "w"
+            and omega_m is None
+            and getattr(self.setup_.model, "assumed_omega_m", None)
+        ):
             warnings.warn(
                 f"No probe determines Ω_m, so w(z) has {curve.assumption}, and its band leaves out "
                 "that uncertainty. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=, or "
@@ -241,7 +276,10 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         return self.universes_.acceleration_redshift()
 
     def crossing_redshift(self, *, omega_m: ArrayLike | None = None) -> Array:
-        """Find the lowest redshift, within the data, where w passes through −1 in either direction.
+        """Find the redshift, within the data, where w passes through −1.
+
+        There the dark-energy density turns. Of a draw's several crossings, this is the one at the
+        density's highest peak or, if it has no peak, at its deepest trough.
 
         A free curve crosses in most draws even in ΛCDM, so that share is no evidence. To ask
         whether the data need w < −1, use :func:`~skcosmo.validation.phantom_test`.
@@ -303,7 +341,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         float
         """
         rows = rows_to_score(self, X, y, sample_weight, cov)
-        residuals = rows.y - np.asarray(self._predict(X, False))[rows.kept]
+        residuals = residuals_of(rows, np.asarray(self._predict(X, False)))
         columns = [residuals, rows.y - rows.y.mean(), np.ones(len(rows.y))]
         gram = rows.cov.gram(np.column_stack(columns))
         about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]

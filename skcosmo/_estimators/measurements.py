@@ -13,6 +13,7 @@ from .._hubble_law import MAG, follows_hubble_law, hubble_law
 from .._units import as_floats, unit_of
 from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._dataset import altered, cut
+from ..datasets._standard_probes import APPARENT, MODULUS
 
 
 class Measurements(NamedTuple):
@@ -149,6 +150,18 @@ def require_kind(rows: Measurements, kind: type[Probe]) -> None:
         raise ValueError("y looks like magnitudes, not H(z). Use MagnitudeANN.")
 
 
+def residuals_of(rows: Measurements, predicted: Array) -> Array:
+    """Subtract a prediction for all that the user passed. Refuse the other kind of magnitudes."""
+    residuals = rows.y - predicted[rows.kept]
+    if rows.y.min() > 5 and abs(abs(np.median(residuals)) - 19.4) < 4 and residuals.std() < 4:
+        scored, fitted = (MODULUS, APPARENT) if np.median(residuals) > 0 else (APPARENT, MODULUS)
+        raise ValueError(
+            f"These are {scored} values, but {fitted} values were fitted. Convert the magnitudes "
+            "first, with to_distance_modulus(M_B)."
+        )
+    return residuals
+
+
 def as_probe(rows: Measurements, kind: type[Probe]) -> Probe:
     """Return the rows as a data set, with all that their covariance knows about them."""
     origin = described(rows.cov)
@@ -160,5 +173,5 @@ def as_probe(rows: Measurements, kind: type[Probe]) -> Probe:
     # Other values: they are the same objects only if just the zero point has moved.
     names = ["name", "compressed"] if kind is HubbleDiagram else ["name"]
     if np.ptp(rows.y - data.y) < 1e-6:
-        names += ["sources", "groups", "mock"]
+        names += ["sources", "groups", "surveys", "mock"]
     return kind(rows.z, rows.y, rows.cov, **{name: getattr(data, name) for name in names})

@@ -17,6 +17,8 @@ from .._covariance import CovarianceLike
 from .._engine import Solver
 from .._fitting import BestFit, NetworkPrior, fit_best
 from .._fitting.error_sizes import judge_each_term, scaled_to_scatter
+from .._fitting.report import IS_JUDGING, FitReport
+from .._fitting.tension import TensionWarning
 from .._hubble_law import hubble_law
 from .._likelihood import Setup
 from .._units import as_floats
@@ -153,7 +155,11 @@ class SingleFitRegressor(CurveRegressor):
         best = fit_best(setup, prior, solver, self.n_nodes, rng, main.noise_dof > 0)
         if not np.isfinite(best.chi2):
             raise FloatingPointError("Training diverged. Check y's unit, or lower learning_rate.")
-        judge_each_term(best, main.probe, main.noise_dof)
+        self.report_ = report = FitReport(best)
+        if IS_JUDGING.get():
+            judge_each_term(best, report.tensions, main.probe, main.noise_dof)
+            if report.conflict:
+                warnings.warn(f"{report.conflict} See fit_report_.", TensionWarning, stacklevel=3)
         self._store(best)
 
     def _main_data(

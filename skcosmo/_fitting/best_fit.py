@@ -160,10 +160,14 @@ class BestFit:
         from_noise = self.covariance @ self.jacobian.T @ self.jacobian @ self.covariance
         return from_noise + ANCHOR_SCALE**2 * (self.covariance - from_noise)
 
+    def leverages(self) -> list[Array]:
+        """Return each term's H Σ, whose eigenvalues are its share of each direction."""
+        jacobians = [self.jacobian[at] for at in self.problem.likelihood.slices]
+        return [jacobian.T @ jacobian @ self.covariance for jacobian in jacobians]
+
     def effective_parameters(self) -> list[float]:
         """Return how many of the fit's degrees of freedom each term determines."""
-        leverages = np.sum(self.jacobian @ self.covariance * self.jacobian, axis=1)
-        return [float(leverages[at].sum()) for at in self.problem.likelihood.slices]
+        return [float(np.trace(leverage)) for leverage in self.leverages()]
 
 
 def fit_on(

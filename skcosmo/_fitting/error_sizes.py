@@ -1,7 +1,6 @@
 """Judging each data set's stated errors by its own scatter, or estimating them from it."""
 
 import warnings
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,24 +9,24 @@ from scipy.special import chdtr, chdtrc, fdtrc
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.models import FreeRate
-from .._cosmology.parameters import EARLY, as_parameters
 from .._covariance import Covariance
-from .._engine import Architecture, GaussNewton
+from .._engine import GaussNewton
 from .._hubble_law import hubble_law
 from .._likelihood import Setup
 from ..datasets import BAO, Chronometers, Dataset, HubbleDiagram, Probe
 from ..datasets._overlap import count_repeated_rows
 from ..datasets._standard_probes import ParameterProbe
 from .best_fit import BestFit, fit_best
-from .priors import rate_prior
+from .priors import LENIENT
+from .tension import CONFLICT
 
 #: χ² per degree of freedom above the first is worth a warning, and above the second is refused,
 #: if chance would give it less often than this.
 _HIGH, _GROSS, _CHANCE = 1.25, 2.0, 1e-6
 #: Likewise for one that is too low.
 _LOW, _CHANCE_OF_LOW = 0.3, 1e-4
-#: Stands for any smooth expansion history.
-_LENIENT = rate_prior(Architecture(1, (32, 32), "silu")).scaled(10)
+#: A few distances that conflict with other probes are reported as that, unless they are this bad.
+_HOPELESS = 10.0
 
 _CAUSES = {
     HubbleDiagram: (
@@ -108,7 +107,9 @@ def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Co
     return Covariance(max(chi2 / dof, floor) / weights), dof
 
 
-def judge_each_term(best: BestFit, special: Probe | None = None, noise_dof: float = np.inf) -> None:
+def judge_each_term(
+    best: BestFit, tensions: Array, special: Probe | None = None, noise_dof: float = np.inf
+) -> None:
     """Judge every data set of a fit by itself. Disagreement between them is another matter.
 
     The errors of the ``special`` one were scaled to its own scatter, with ``noise_dof`` degrees of
@@ -125,6 +126,9 @@ def judge_each_term(best: BestFit, special: Probe | None = None, noise_dof: floa
             continue
         if scatter.exceeds(_HIGH):  # the model, or another probe, may be to blame
             scatter = _scatter_alone(best.setup, probes)
+            is_conflict = term.catalogue is None and tensions[index] > CONFLICT
+            if is_conflict and not scatter.exceeds(_HOPELESS):
+                continue
         elif scatter.is_too_low:
             scatter = Scatter(scatter.chi2, term.n_rows - best.effective_parameters()[index])
         if dof == np.inf:
@@ -180,10 +184,5 @@ def _judge(data: Dataset, scatter: Scatter) -> None:
 
 def _scatter_alone(setup: Setup, probes: list[Probe]) -> Scatter:
     """Fit a lenient free curve to some probes of a setup."""
-    # A probe's formula may read the parameters of the model and of other probes.
-    own = {parameter.name for probe in probes for parameter in as_parameters(probe.parameters)}
-    model = FreeRate(tuple(p for name, p in setup.parameters.items() if name not in {*own, *EARLY}))
-    fixed = {name: value for name, value in setup.fixed.items() if name == "omega_k"}
-    alone = replace(setup, probes=tuple(probes), model=model, fixed=fixed)
-    best = fit_best(alone, _LENIENT, GaussNewton(), must_be_determined=False)
+    best = fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
     return Scatter(best.chi2, sum(map(len, probes)) - sum(best.effective_parameters()))

@@ -105,6 +105,10 @@ def rate_prior(architecture: Architecture) -> NetworkPrior:
     return NetworkPrior(replace(architecture, bias=1.6), _rate_features, amplitude=0.4)
 
 
+#: Stands for any smooth expansion history, where data are to be judged with no model.
+LENIENT = rate_prior(Architecture(1, (32, 32), "silu")).scaled(10)
+
+
 def _integral_features(x: Array) -> Array:
     # A bias-free tanh network is odd, so x alone could not give I a curvature, or w a slope, at 0.
     return np.column_stack([x / 2, x**2])

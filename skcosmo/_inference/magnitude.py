@@ -30,6 +30,8 @@ from .._estimators.base import (
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside
 from .._fitting.error_sizes import Scatter, judge_probe
+from .._fitting.report import IS_JUDGING
+from .._fitting.tension import TensionWarning
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
 from .._likelihood.parameter_table import LABELS, UNITS
 from .._parallel import chunks, small_matrices
@@ -40,6 +42,7 @@ from ..datasets._naming import as_probes
 from ..datasets._standard_probes import MODULUS
 from .bins import Bins, cumulative_masks, layer_masks
 from .posterior import Comparison, Posterior
+from .report import JointReport
 
 PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
 _NEAR_ZERO = 1e-9
@@ -180,8 +183,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         # Start where the two sets of H agree roughly, so that nothing overflows.
         level = m.mean()
         curve = HubbleDiagram(np.maximum(z, _NEAR_ZERO), m.mean(axis=0), Covariance(1 + 0 * z))
-        setup = getattr(self.estimator_, "setup_", None)
-        moduli = (curve if setup is None else setup.probes[0]).kind == MODULUS
+        refits = getattr(self.estimator_, "refits_", None)
+        supernovae = refits.data if refits else self.estimator_.setup_.probes[0]
+        moduli = getattr(supernovae, "kind", curve.kind) == MODULUS
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
         self.comparison_ = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
@@ -203,7 +207,11 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self.samples_ = posterior.quantile(rng.random(self.n_samples))
         self.chi2_, self.dof_ = float(self.comparison_.chi2(posterior.mode)), len(z) - 1
         self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
-        judge_probe(self.chronometers_, Scatter(self.chi2_, self.dof_))
+        self.report_ = report = JointReport(supernovae, self.chronometers_)
+        if IS_JUDGING.get():
+            judge_probe(self.chronometers_, Scatter(self.chi2_, self.dof_))
+            if conflict := report.conflict(self.chi2_):
+                warnings.warn(f"{conflict} See fit_report_.", TensionWarning, stacklevel=4)
 
         # One M_B for each draw: a draw whose H is high needs a brighter M_B to match.
         rates, weights = self.comparison_.rates, self.comparison_.influence(posterior.mode)

@@ -70,7 +70,9 @@ class Catalogue:
             remainder = probe.y - probe.trend(probe.z)
             level = float(np.average(remainder, weights=probe.cov.errors**-2))
             unit_errors = Covariance(np.ones(len(nodes)))
-            stand_in = altered(probe, z=nodes, y=0 * nodes, cov=unit_errors, groups=None)
+            stand_in = altered(
+                probe, z=nodes, y=0 * nodes, cov=unit_errors, groups=None, surveys=None
+            )
             values.append(remainder - level)
             predictors.append(Coefficients(named._replace(probe=stand_in), level))
         z = np.concatenate([named.probe.z for named in probes])

@@ -1,7 +1,7 @@
 """Assembling probes and a model into a likelihood, and refusing what cannot be fitted."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,7 +10,7 @@ import numpy as np
 
 from .._checks import MAX_REDSHIFT, require_positive
 from .._cosmology.grid import Grid
-from .._cosmology.models import Model
+from .._cosmology.models import FreeRate, Model
 from .._cosmology.parameters import (
     COSMOLOGICAL,
     EARLY,
@@ -180,6 +180,23 @@ class Setup:
             edges, empty = (0, *self.steps, np.inf), counts.argmin()
             raise ValueError(f"The bin from z = {edges[empty]:g} to {edges[empty + 1]:g} is empty.")
 
+    def model_free(self, probes: Sequence[Probe] | None = None) -> "Setup":
+        """Return the same probes, or some of them, with a free expansion rate as their model."""
+        probes = self.probes if probes is None else tuple(probes)
+        # A probe's formula may read the parameters of the model and of other probes.
+        declared = {*name_probes(probes).parameters, *EARLY}
+        declared |= {step_parameter(z).name for z in self.steps}
+        others = tuple(p for name, p in self.parameters.items() if name not in declared)
+        fixed = {name: value for name, value in self.fixed.items() if name == "omega_k"}
+        return Setup(probes, FreeRate(others), fixed, self.steps)
+
+    def space(self, grid: Grid) -> Space:
+        """Return the space in which only what the user or the physics fixes is fixed."""
+        fixed = {**self.fixed, RADIATION.name: RADIATION.start}
+        if not self.reads(W_BEYOND.name):  # a prior on it frees it
+            fixed[W_BEYOND.name] = W_BEYOND.start
+        return Space(self.model, grid, self.candles, self.parameters, fixed, self.is_early)
+
     def terms(self, grid: Grid) -> tuple[Term, ...]:
         """Compress the data."""
         return tuple(
@@ -188,12 +205,9 @@ class Setup:
 
     def likelihood(self, grid: Grid, terms: tuple[Term, ...]) -> tuple[Likelihood, Degeneracy]:
         """Return the likelihood, with one parameter held for each flat direction."""
-        space = Space(self.model, grid, self.candles, self.parameters, self.fixed, self.is_early)
-        if self.is_early and not self.reads(W_BEYOND.name):  # a prior on it frees it
-            space = space.with_fixed({W_BEYOND.name: W_BEYOND.start})
+        space = self.space(grid)
         # Radiation depends on H₀, but far too weakly to count as a measurement of it.
         degeneracy = Degeneracy.of(Likelihood(space.with_fixed({RADIATION.name: 0.0}), terms))
-        space = space.with_fixed({RADIATION.name: RADIATION.start})
         held = {name: self.parameters[name].start for name in degeneracy.to_hold()}
         return Likelihood(space.with_fixed(held), terms), degeneracy
 

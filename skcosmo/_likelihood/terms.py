@@ -51,9 +51,7 @@ class Term:
     def of(cls, probes: Sequence[NamedProbe], grid: Grid, universe: Universe) -> Self:
         """Build the term of probes that share a covariance. Any universe will do."""
         name = " + ".join(dict.fromkeys(named.name for named in probes))
-        y = np.concatenate([named.probe.y for named in probes])
-        cov = join([n.probe.cov for n in probes]) if len(probes) > 1 else probes[0].probe.cov
-        cov = floored(cov, LEAST_RELATIVE_ERROR * abs(y))
+        y, cov = values_and_covariance(probes)
         if all(named.probe.smooth for named in probes):
             catalogue, predictors = Catalogue.of(probes, cov, grid, universe)
             return cls(name, len(y), tuple(predictors), *catalogue.compress(), catalogue)
@@ -86,6 +84,13 @@ class Term:
             target=of_members(self.target, members),
             rest=of_members(self.rest, members),
         )
+
+
+def values_and_covariance(probes: Sequence[NamedProbe]) -> tuple[Array, Covariance]:
+    """Return the rows of a term, as the fit weighs them."""
+    y = np.concatenate([named.probe.y for named in probes])
+    cov = join([named.probe.cov for named in probes]) if len(probes) > 1 else probes[0].probe.cov
+    return y, floored(cov, LEAST_RELATIVE_ERROR * abs(y))
 
 
 def of_members(array: Array, members: slice | Array) -> Array:

@@ -168,17 +168,24 @@ class Universes:
 
     def acceleration_redshift(self) -> Array:
         """Return each draw's lowest redshift where q turns positive; if none, infinity or zero."""
-        q = self.reconstruct(self._fine_redshifts, "q").samples
-        turn = _first_zero(self._fine_redshifts, q, (q[:, :-1] < 0) & (q[:, 1:] >= 0))
+        z = self._fine_redshifts
+        q = self.reconstruct(z, "q").samples
+        turn = _zero_of(z, q, np.where((q[:, :-1] < 0) & (q[:, 1:] >= 0), -z[:-1], -np.inf))
         return np.where(np.isinf(turn) & (q[:, -1] >= 0), 0, turn)
 
     def crossing_redshift(self) -> Array:
-        """Return each draw's lowest redshift where w passes −1, or infinity."""
+        """Return each draw's redshift of the density's highest peak, or else its deepest trough."""
         z = self._fine_redshifts
         self.require_quantity(z, "w")
         # The density's slope is 3 (1 + w) f_DE, but has no pole where f_DE passes zero.
         growth = self._evaluate(lambda universe: slope(universe.dark_energy_density, z))
-        return _first_zero(z, growth, growth[:, :-1] * growth[:, 1:] < -1e-16)
+        density = self._evaluate(lambda universe: universe.dark_energy_density(z[:-1]))
+        before, after = growth[:, :-1], growth[:, 1:]
+        crosses = before * after < -1e-16
+        is_peak = crosses & (before > 0)
+        peak = _zero_of(z, growth, np.where(is_peak, density, -np.inf))
+        trough = _zero_of(z, growth, np.where(crosses & ~is_peak, -density, -np.inf))
+        return np.where(np.isfinite(peak), peak, trough)
 
     @property
     def _fine_redshifts(self) -> Array:
@@ -223,10 +230,9 @@ class Universes:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _first_zero(z: Array, curves: Array, passes: Array) -> Array:
-    """Interpolate each curve's zero in the first marked interval, or give infinity."""
-    draw, node = np.arange(len(curves)), passes.argmax(axis=1)
+def _zero_of(z: Array, curves: Array, rank: Array) -> Array:
+    """Interpolate each curve's zero in its interval of highest rank; infinity if all are −∞."""
+    draw, node = np.arange(len(curves)), rank.argmax(axis=1)
     before, after = (curves[draw, at].clip(-1e9, 1e9) for at in (node, node + 1))
-    return np.where(
-        passes.any(axis=1), z[node] + np.diff(z)[node] * before / (before - after), np.inf
-    )
+    zero = z[node] + np.diff(z)[node] * before / (before - after)
+    return np.where(rank[draw, node] > -np.inf, zero, np.inf)

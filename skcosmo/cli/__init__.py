@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from ._parser import build_parser
@@ -27,9 +28,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             check_destination(options)
             datasets = load(options)  # before torch is imported, so that bad input fails fast
             os.environ.setdefault("MPLBACKEND", "agg")
-            from ._commands import COMMANDS
+            from .. import TensionWarning
 
-            COMMANDS[options.command](datasets, options).deliver()
+            warnings.simplefilter("ignore", TensionWarning)  # the results lead with it
+            command = import_module(f"._{options.command.replace('-', '_')}", __name__)
+            command.run(datasets, options).deliver()
     except (FloatingPointError, OSError, ValueError) as error:
         # Where the advice for Python does not apply, the error has its own for the command line.
         print(f"skcosmo: error: {getattr(error, 'for_command_line', error)}", file=sys.stderr)

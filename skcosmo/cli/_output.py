@@ -13,6 +13,7 @@ import pandas as pd
 from .. import __version__
 from .._files import staged
 from ..datasets import Dataset
+from ..datasets._standard_probes import ParameterProbe
 
 FORMAT_VERSION = 1
 _SUMMARY = "summary.json"
@@ -45,6 +46,32 @@ def _earlier_results(folder: Path) -> set[Path]:
     return {file for file in folder.iterdir() if file.name in names and file.is_file()}
 
 
+def redshift_data(datasets: list[Dataset]) -> list[Dataset]:
+    """Return the data that measure something at a redshift, unlike the CMB and BBN."""
+    return [data for data in datasets if not isinstance(data, ParameterProbe)]
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Return a table's rows, with its index, and with None for what is not known."""
+    return (
+        table.reset_index()
+        .astype(object)
+        .where(lambda cells: cells.notna(), None)
+        .to_dict("records")
+    )
+
+
+def numbers_of(result: Any) -> dict[str, Any]:
+    """Return a test's result for summary.json."""
+    keys = ("statistic", "pvalue", "pvalue_std", "sigma", "is_bound")
+    return {key: getattr(result, key) for key in keys} | {"n_mocks": len(result.null_distribution)}
+
+
+def _as_text(cell: Any) -> Any:
+    """Keep a spreadsheet from running a user's name for their data as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+
+
 @dataclass
 class Report:
     """What a command found."""
@@ -56,12 +83,30 @@ class Report:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     #: Each takes ``skcosmo.plots`` and returns a Display. They run only if they are saved.
     figures: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    #: Names the probes that disagree, if any do.
+    conflict: str = ""
+    fit_table: str = ""
+
+    def add_fit(self, estimator: Any, names: list[str] | None = None) -> None:
+        """Record how well each probe and each row is fitted, under other ``names`` if given."""
+        from .._fitting.tension import describe_conflict
+
+        table, pulls = estimator.fit_report_, estimator.pulls_
+        if names is not None:
+            pulls["probe"] = pulls["probe"].map(dict(zip(table.index, names, strict=True)))
+            table.index = pd.Index(names, name="probe")
+        self.conflict = describe_conflict(list(table.index), table["tension"].to_numpy())
+        self.summary |= {"conflict": self.conflict or None, "fit_report": records(table)}
+        self.tables["pulls"] = pulls
+        formats = {"pvalue": "{:.2g}".format, "tension": "{:.1f}σ".format}
+        self.fit_table = table.rename_axis(None).to_string(
+            float_format="{:.1f}".format, formatters=formats
+        )
 
     def add_test(self, name: str, result: Any) -> None:
         """Record a test's verdict."""
         self.lines.append(str(result))
-        numbers = {key: getattr(result, key) for key in ("statistic", "pvalue", "is_bound")}
-        self.summary[name] = {**numbers, "n_mocks": len(result.null_distribution)}
+        self.summary[name] = numbers_of(result)
 
     def add_curves(self, curves: list[Any], **constants: float) -> None:
         """Append curves to the table of curves."""
@@ -75,13 +120,15 @@ class Report:
 
     def deliver(self) -> None:
         """Print the results, and write them if asked to."""
+        if self.conflict:
+            print(f"{self.conflict}\n")
         for data in self.datasets:
-            print(
-                f"Data: {data.name}, {len(data)} rows, z = {data.z.min():.3g} to {data.z.max():.3g}"
-            )
+            line = f"Data: {data.name}, {len(data)} row{'s' * (len(data) > 1)}"
+            span = f", z = {data.z.min():.3g} to {data.z.max():.3g}"
+            print(line + span if redshift_data([data]) else line)
             if data.notes and not data.citation:
                 print(f"  {'; '.join(data.notes)}")
-        print("", *self.lines, sep="\n", flush=True)
+        print("", self.fit_table, "", *self.lines, sep="\n", flush=True)
         if self.options.out is not None:
             out = Path(self.options.out)
             earlier = _earlier_results(out)
@@ -98,7 +145,7 @@ class Report:
         from .. import plots
 
         for name, table in self.tables.items():
-            table.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
+            table.map(_as_text).to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
         for name, draw in self.figures.items():
             figure = draw(plots).figure_
             figure.savefig(folder / f"{name}.{self.options.figure_format}", dpi=150)

@@ -10,16 +10,18 @@ NAMED_DATA = {
     "pantheon-plus-compressed": "load_pantheon_plus_compressed",
     "pantheon-quasars-compressed": "load_pantheon_quasars_compressed",
     "chronometers": "load_chronometers",
+    "desi-dr2": "fetch_desi_dr2",
+    "cmb": "load_cmb",
+    "bbn": "load_bbn",
     "pantheon-plus": "fetch_pantheon_plus",
     "pantheon": "fetch_pantheon",
     "quasars": "fetch_quasars",
     "pantheon-quasars": "fetch_pantheon_quasars",
     "des-dovekie": "fetch_des_dovekie",
     "union3": "fetch_union3",
-    "desi-dr2": "fetch_desi_dr2",
 }
 _NAMES = (
-    f"Named data: {', '.join(NAMED_DATA)}. The first three ship with the package; the others are "
+    f"Named data: {', '.join(NAMED_DATA)}. The first six ship with the package; the others are "
     "downloaded once, into $SKCOSMO_DATA or your cache folder."
 )
 
@@ -45,50 +47,65 @@ def build_parser() -> ArgumentParser:
         metavar="Z",
         help="limits of the redshift layers (default: 0 0.5 1 1.5 2, as far as there are data)",
     )
+    several = {"nargs": "+", "action": "extend"}
+    any_data = "one or more data sets; a file is a Hubble diagram (default: {})"
     dark_energy = _command(
         commands,
         "dark-energy",
         "the dark-energy integral I(z), and whether flat LCDM is enough",
-        "a Hubble diagram (default: pantheon-quasars-compressed)",
+        any_data.format("pantheon-quasars-compressed"),
+        **several,
     )
     dark_energy.add_argument(
         "--omega-m",
         nargs="+",
         type=float,
-        default=[0.3, 0.2, 0.4],
-        help="matter densities to scan; the first is the one tested (default: 0.3 0.2 0.4)",
+        help="matter densities to scan; the first is the one tested "
+        "(default: fitted if the data determine it, and otherwise 0.3 0.2 0.4)",
     )
     expansion = _command(
         commands,
         "expansion",
         "H(z), Om(z), q(z) and w(z) from any combination of probes",
-        "one or more data sets; a file is a Hubble diagram "
-        "(default: pantheon-plus-compressed chronometers)",
-        nargs="+",
-        action="extend",
+        any_data.format("pantheon-plus-compressed chronometers"),
+        **several,
     )
     expansion.add_argument(
-        "--omega-m", type=float, help="matter density for w(z) (default: that of the best LCDM)"
+        "--omega-m", type=float, help="assume this matter density for w(z), if no probe gives one"
     )
-    expansion.add_argument(
+    magnitude.set_defaults(mocks=99_999)  # its mocks need no fit
+    dark_energy.set_defaults(draws=None)
+    for command in (dark_energy, expansion):
+        _joint_options(command)
+    for command in (magnitude, expansion):
+        command.add_argument("--method", choices=["bootstrap", "dropout"], default="bootstrap")
+    for command in (magnitude, dark_energy, expansion):
+        _file_options(command, "chronometers", "H(z) in km/s/Mpc")
+    return parser
+
+
+def _joint_options(command: ArgumentParser) -> None:
+    command.add_argument(
         "--prior",
         type=_prior,
         action="append",
         default=[],
         metavar="NAME=MEAN,STD",
-        help="Gaussian prior on any parameter: H0 (km/s/Mpc), M_B (mag), r_d (Mpc) and others, "
-        "such as r_d=147.1,0.3",
+        help="Gaussian prior on any parameter: H0 (km/s/Mpc), M_B (mag), r_d (Mpc), omega_m and "
+        "others, such as r_d=147.1,0.3",
     )
-    expansion.add_argument(
+    command.add_argument(
         "--omega-k", type=_curvature, default=0.0, help="curvature: a number or 'fit' (default: 0)"
     )
-    magnitude.set_defaults(mocks=99_999)  # its mocks need no fit
-    dark_energy.set_defaults(draws=100)  # for each matter density
-    for command in (magnitude, expansion):
-        command.add_argument("--method", choices=["bootstrap", "dropout"], default="bootstrap")
-        _file_options(command, "chronometers", "H(z) in km/s/Mpc")
-    _file_options(expansion, "bao", "BAO: z, distance over r_d, and its label")
-    return parser
+    command.add_argument(
+        "--influence",
+        nargs="?",
+        const="parts",
+        choices=["parts", "surveys"],
+        help="repeat the test without each probe, BAO redshift and range of supernova redshift; "
+        "or without each survey",
+    )
+    _file_options(command, "bao", "BAO: z, distance over r_d, and its label")
 
 
 def _command(commands: Any, name: str, summary: str, data: str, **several: Any) -> ArgumentParser:
@@ -98,7 +115,10 @@ def _command(commands: Any, name: str, summary: str, data: str, **several: Any) 
     command.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     command.add_argument("--figure-format", choices=["png", "pdf", "svg"], default="png")
     command.add_argument(
-        "--draws", type=int, default=500, help="ensemble size (default: %(default)s)"
+        "--draws",
+        type=int,
+        default=500,
+        help="ensemble size (default: 500, or 100 for each value of a scan)",
     )
     command.add_argument(
         "--mocks", type=int, default=999, help="mocks in the test (default: %(default)s)"

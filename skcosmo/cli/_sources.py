@@ -7,6 +7,7 @@ from typing import Any
 from .. import datasets
 from ..datasets import Chronometers, Dataset, HubbleDiagram
 from ..datasets._releases import QUASARS
+from ..datasets._standard_probes import ParameterProbe
 from ._parser import NAMED_DATA
 
 _DEFAULTS = {
@@ -35,7 +36,7 @@ def load(options: Namespace) -> list[Dataset]:
     """Return the data, joined where they are of one type and kind, with Hubble diagrams first."""
     given = [options.data] if isinstance(options.data, str) else options.data or []
     own = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
-    if not given and not (options.command == "expansion" and any(own.values())):
+    if not given and not (options.command != "magnitude" and any(own.values())):
         given = _DEFAULTS[options.command]
     names = [name for name in map(_known_name, given) if name]
     files = [text for text in given if not _known_name(text)]
@@ -53,16 +54,16 @@ def load(options: Namespace) -> list[Dataset]:
         found = [d[d.z >= options.z_min] if isinstance(d, HubbleDiagram) else d for d in found]
     for name, path in own.items():
         found += _read(f"{name}_", [path] if path else [], options)
-    if options.command != "expansion":
-        _check_supernovae(found[0], options.command)
-    if options.command == "magnitude" and not own["chronometers"]:
-        found.append(datasets.load_chronometers())
+    if options.command == "magnitude":
+        _check_supernovae(found[0])
+        found += [] if own["chronometers"] else [datasets.load_chronometers()]
 
     by_type = [
         [d for d in found if type(d) is kind]
         for kind in (HubbleDiagram, Chronometers, datasets.BAO)
     ]
-    return [data for parts in by_type if parts for data in _join(parts)]
+    others = [data for data in found if isinstance(data, ParameterProbe)]
+    return [*(data for parts in by_type if parts for data in _join(parts)), *others]
 
 
 def _known_name(text: str) -> str | None:
@@ -91,10 +92,10 @@ def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
     return found if factor is None else [data.with_errors_scaled(factor) for data in found]
 
 
-def _check_supernovae(data: Dataset, command: str) -> None:
+def _check_supernovae(data: Dataset) -> None:
     if not isinstance(data, HubbleDiagram):
         raise ValueError(f"{data.name} is no Hubble diagram. Fit it with `skcosmo expansion`.")
-    if command == "magnitude" and data.kind == "distance modulus":
+    if data.kind == "distance modulus":
         raise ValueError(
             f"{data.name} holds distance moduli, from which an M_B has already been taken out. "
             "Pass apparent magnitudes, or get H0 and the moduli's offset from "

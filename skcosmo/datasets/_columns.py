@@ -23,6 +23,7 @@ LIGHT_CURVE = ("x1|stretch|c|colou?r",)
 RATE = ("hz?|hobs|hubble(rate|parameter)?",)
 RATIO = ("value|val|measurement|mean|ratio",)
 IDENTIFIER = ("cid", "snid", "name", "sn")
+SURVEY = "idsurvey|survey"
 _ERROR = "(err|error|errors|sigma|sig|std|unc|uncertainty)"
 
 

@@ -44,4 +44,6 @@ def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
     cov, z = np.linalg.inv(gram[:-1, :-1]), np.expm1(nodes)
     y = cov @ gram[:-1, -1] + hubble_law(z)
     name = f"{data.name} (compressed)"
-    return replace(data, z=z, y=y, cov=Covariance(cov), name=name, groups=None, compressed=True)
+    return replace(
+        data, z=z, y=y, cov=Covariance(cov), name=name, groups=None, surveys=None, compressed=True
+    )

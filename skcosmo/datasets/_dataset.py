@@ -36,6 +36,8 @@ class Dataset:
         How the data were read: the columns chosen and the cuts made.
     groups : array-like of shape (n,), optional
         The object of each row, to keep its rows together in cross-validation.
+    surveys : array-like of shape (n,), optional
+        The survey, tracer or paper of each row, for :func:`~skcosmo.validation.influence`.
     sources : frozenset of str
         Labels of the pools of objects that the rows come from. Data sets that share one cannot be
         fitted together.
@@ -57,13 +59,15 @@ class Dataset:
     citation: str = ""
     notes: tuple[str, ...] = ()
     groups: Array | None = None
+    surveys: Array | None = None
     sources: frozenset[str] = frozenset()
     mock: str = ""
 
     def __post_init__(self) -> None:
-        require_aligned(z=self.z, y=self.y, cov=self.cov, groups=self.groups)
-        given = {"z": as_floats(self.z), "y": as_floats(self.y, self.unit), "groups": self.groups}
-        columns = {k: np.array(v).reshape(-1) for k, v in given.items() if v is not None}
+        require_aligned(z=self.z, y=self.y, cov=self.cov, groups=self.groups, surveys=self.surveys)
+        given = {"z": as_floats(self.z), "y": as_floats(self.y, self.unit)}
+        labels = {"groups": self.groups, "surveys": self.surveys}
+        columns = {k: np.array(v).reshape(-1) for k, v in (given | labels).items() if v is not None}
         for field, column in columns.items():
             if len(column) != len(columns["z"]):
                 raise ValueError(f"{field} has {len(column)} rows, but z has {len(columns['z'])}.")

@@ -107,8 +107,12 @@ def read_hubble_diagram(
     total = source.covariance(errors, cov, cov_kind, z, smooth)
     if not keep.all():
         source.notes.append(f"dropped {np.sum(~keep)} rows below z = {z_min:g}")
-    groups = np.array(table.columns[identifiers[0]], dtype=str) if identifiers else None
-    data = HubbleDiagram(z, y, total, name=source.path.name, notes=source.report(), groups=groups)
+    groups, surveys = (
+        np.array(table.columns[found[0]], dtype=str) if found else None
+        for found in (identifiers, columns.matches(table, columns.SURVEY))
+    )
+    about = {"name": source.path.name, "notes": source.report()}
+    data = HubbleDiagram(z, y, total, groups=groups, surveys=surveys, **about)  # type: ignore[arg-type]
     return data if keep.all() else data[keep]
 
 

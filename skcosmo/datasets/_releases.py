@@ -21,6 +21,17 @@ QUASAR_CITATION = "Lusso et al. 2020"
 _PANTHEON_M_B = -19.35
 _QUASAR_SCATTER = 1.49  # mag; the catalogue's e_DM leaves it out
 _FREE_ZERO_POINT = 5.0  # mag; the data fix the quasars' zero point fifty times better
+#: The codes of SNANA's IDSURVEY column, as the Pantheon+ and DES releases list them.
+_SURVEYS = {
+    **{1: "SDSS", 4: "SNLS", 5: "CSP", 10: "DES", 15: "PS1MD", 18: "CNIa0.02", 50: "LOWZ"},
+    **{51: "LOSS1", 56: "SOUSA", 57: "LOSS2", 61: "CfA1", 62: "CfA2", 63: "CfA3S", 64: "CfA3K"},
+    **{65: "CfA4p2", 66: "CfA4p3", 100: "HST", 101: "SNAP", 106: "CANDELS", 150: "Foundation"},
+}
+
+
+def _with_survey_names(data: HubbleDiagram) -> HubbleDiagram:
+    names = [_SURVEYS.get(int(float(code)), code) for code in np.asarray(data.surveys)]
+    return replace(data, surveys=np.array(names))
 
 
 def fetch_pantheon_plus() -> HubbleDiagram:
@@ -29,13 +40,15 @@ def fetch_pantheon_plus() -> HubbleDiagram:
     Returns
     -------
     HubbleDiagram
-        In mag. A supernova can have several rows; ``groups`` names it.
+        In mag. A supernova can have several rows; ``groups`` names it, and ``surveys`` who
+        observed it.
     """
     data = read_hubble_diagram(
         fetch("pantheon_plus/Pantheon+SH0ES.dat"),
         fetch("pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov"),
         cov_kind="total",
     )
+    data = _with_survey_names(data)
     return replace(data, name="Pantheon+", citation=PANTHEON_PLUS_CITATION, sources=SUPERNOVAE)
 
 
@@ -118,6 +131,7 @@ def fetch_des_dovekie() -> HubbleDiagram:
         fetch("des_dovekie/STAT+SYS.npz"),
         cov_kind="inverse",
     )
+    data = _with_survey_names(data)
     return replace(data, name="DES-Dovekie", citation="arXiv:2511.07517", sources=SUPERNOVAE)
 
 

@@ -38,6 +38,7 @@ def load_chronometers(*, systematics: bool = True) -> Chronometers:
         table["H"],
         Covariance.from_errors(table["sigma"], shifts if systematics else None),
         name="cosmic chronometers",
+        surveys=table["reference"].to_numpy(str),
         citation="; ".join([*table["reference"].unique(), "Moresco et al. 2020"]),
         sources=frozenset({"the published chronometers"}),
     )
@@ -62,6 +63,7 @@ def fetch_desi_dr2() -> BAO:
         Covariance(cov),
         table["quantity"],
         name="DESI DR2",
+        surveys=table["tracer"].to_numpy(str),
         citation="DESI, arXiv:2503.14738",
         sources=frozenset({"DESI"}),
     )

@@ -10,6 +10,7 @@ from ._dark_energy import (
 )
 from ._diagnostics import CoverageDisplay, TrainingCurveDisplay
 from ._draws import CorrelationDisplay, DrawsDisplay
+from ._influence import InfluenceDisplay
 from ._magnitude import MagnitudeBinsDisplay, PosteriorDisplay, WhiskerDisplay
 from ._probes import ProbeDisplay
 
@@ -22,6 +23,7 @@ __all__ = [
     "DeltaLCDMDisplay",
     "DistanceResponseDisplay",
     "DrawsDisplay",
+    "InfluenceDisplay",
     "IntegralDisplay",
     "MagnitudeBinsDisplay",
     "OmegaMScanDisplay",

@@ -8,7 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from .._cosmology.parameters import COSMOLOGICAL, DERIVED, MU_OFFSET
+from .._cosmology.models import NAMED_MODELS
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, MU_OFFSET
 from .._cosmology.universe import QUANTITIES
 from .._likelihood.parameter_table import LABELS, UNITS
 
@@ -23,7 +24,14 @@ COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
 )
 GREY = "#555555"
 REDSHIFT = "Redshift $z$"
-_KNOWN: dict[str, Any] = {**COSMOLOGICAL, **DERIVED, MU_OFFSET.name: MU_OFFSET, **QUANTITIES}
+_KNOWN: dict[str, Any] = {
+    **COSMOLOGICAL,
+    **EARLY,
+    **DERIVED,
+    MU_OFFSET.name: MU_OFFSET,
+    **QUANTITIES,
+}
+_KNOWN |= {parameter.name: parameter for parameter in NAMED_MODELS["w0wa"].parameters}
 
 
 def plain(text: str) -> str:
@@ -95,6 +103,10 @@ class Display(ABC):
     def _n_panels(self) -> int:
         return 1
 
+    def _new_axes(self) -> Any:
+        n, (width, height) = self._n_panels(), self._size
+        return plt.subplots(n, figsize=(width, height * n), layout="constrained")[1]
+
     @abstractmethod
     def _draw(self, *axes: Any, **kwargs: Any) -> None:
         """Draw into one Axes per panel."""
@@ -111,9 +123,7 @@ class Display(ABC):
         -------
         self
         """
-        n, (width, height) = self._n_panels(), self._size
-        if ax is None:
-            ax = plt.subplots(n, figsize=(width, height * n), layout="constrained")[1]
+        n, ax = self._n_panels(), self._new_axes() if ax is None else ax
         axes = np.ravel(ax)
         if len(axes) != n:
             raise ValueError(f"This figure has {n} panels, so ax must hold {n} Axes.")

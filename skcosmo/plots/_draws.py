@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._checks import Array
 from .._cosmology.universe import QUANTITIES
 from .._draws import Draws
 from ._base import BLUE, ORANGE, REDSHIFT, Display, axis_label

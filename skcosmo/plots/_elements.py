@@ -38,7 +38,7 @@ def draw_band(
 
 
 def draw_outline(ax: Any, curve: Draws, color: str, label: str, linestyle: Any) -> None:
-    """Draw the median and the edges of the 68% band. Over another band, a fill would muddle both."""
+    """Draw the median and the edges of the 68% band. A second fill would muddle both."""
     style = {"color": color, "linestyle": linestyle, "zorder": 4}
     ax.plot(curve.z, curve.median.clip(-1e6, 1e6), label=label, gid="median", **style)
     for edge in np.clip(curve.interval(0.68), -1e6, 1e6) if len(curve.samples) > 1 else ():

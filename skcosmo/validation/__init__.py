@@ -2,6 +2,7 @@
 
 from ._coverage import Coverage, coverage
 from ._evolution import evolution_test
+from ._influence import influence
 from ._lcdm_fit import LCDMFit, fit_lcdm
 from ._lcdm_test import lcdm_test
 from ._phantom_test import phantom_test
@@ -16,6 +17,7 @@ __all__ = [
     "delta_lcdm_reference",
     "evolution_test",
     "fit_lcdm",
+    "influence",
     "lcdm_test",
     "phantom_test",
 ]

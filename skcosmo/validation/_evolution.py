@@ -18,7 +18,7 @@ from .._inference.bins import layer_masks
 from .._parallel import chunks
 from .._units import as_floats
 from ._campaign import MAX_MOCKS
-from ._models import exact_best_fit, single_fit_in, without_draws
+from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 _PAPER_STEPS = 0.5, 1.0, 1.5
@@ -150,7 +150,7 @@ def _from_joint_fit(
 ) -> _Jumps:
     if single_fit_in(without_draws(estimator)) is None:
         raise TypeError("method='joint' needs one of our estimators.")
-    smooth = exact_best_fit(estimator, X, y, cov)
+    smooth = exact_fit(estimator, X, y, cov).best_fit_
     setup, problem = smooth.setup, smooth.problem
     if not setup.named.diagrams:
         raise ValueError("Steps in M_B need a Hubble diagram.")

@@ -18,7 +18,7 @@ from .._likelihood import Setup, Universes
 from .._likelihood.parameter_table import independent_columns
 from .._likelihood.universes import Known
 from .._units import as_floats
-from ._models import exact_best_fit
+from ._models import exact_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,7 +88,7 @@ def fit_lcdm(
     -------
     LCDMFit
     """
-    null = lcdm_beside(exact_best_fit(estimator, X, y, cov))
+    null = lcdm_beside(exact_fit(estimator, X, y, cov).best_fit_)
     universes, index = null.universes(), null.problem.likelihood.space.free.index("omega_m")
     parameters = independent_columns(universes.table()).iloc[0].to_dict()
     omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))
@@ -109,6 +109,13 @@ def lcdm_beside(best: BestFit, keep_fixed_matter: bool = False) -> BestFit:
     degeneracy.require_parameter("omega_m")
     solver = GaussNewton(tol=ParametricRegressor.tol)
     return fit_on(setup, Problem(likelihood, None, solver), degeneracy)
+
+
+def require_an_alternative(best: BestFit) -> None:
+    """Refuse to test ΛCDM against a fit that is ΛCDM."""
+    is_lcdm = getattr(best.setup.model, "density", None) is NAMED_MODELS["lcdm"].density
+    if is_lcdm and "omega_k" in best.setup.fixed:
+        raise ValueError("ΛCDM cannot be tested against itself. Choose another model.")
 
 
 def name_of(null: Setup) -> str:

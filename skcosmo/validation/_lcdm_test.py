@@ -16,9 +16,9 @@ from ..datasets._mocks import noise_free
 from ..metrics import delta_lcdm
 from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
 from ._gains import lcdm_significance
-from ._lcdm_fit import lcdm_beside, name_of
+from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
 from ._mock_fits import MockFits
-from ._models import best_fit_in, exact_best_fit, single_fit_in, without_draws
+from ._models import exact_fit, fitted_in, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 
@@ -64,14 +64,13 @@ def lcdm_test(
     """
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    best, model = exact_best_fit(estimator, X, y, cov), without_draws(estimator)
+    best, model = exact_fit(estimator, X, y, cov).best_fit_, without_draws(estimator)
     null, inner, campaign = (
         lcdm_beside(best),
         single_fit_in(model),
         (random_state, n_jobs, checkpoint),
     )
-    if isinstance(inner, ParametricRegressor) and inner.model == "lcdm" and inner.omega_k != "fit":
-        raise ValueError("ΛCDM cannot be tested against itself. Choose another model.")
+    require_an_alternative(best)
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
     if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
@@ -106,7 +105,7 @@ class _RefittedStatistic:
         if self.z_range is not None:
             return delta_lcdm(model, self.fits.X, z_range=self.z_range)
         if single_fit_in(model):
-            return lcdm_beside(best := best_fit_in(model)).chi2 - best.chi2
+            return lcdm_beside(best := fitted_in(model).best_fit_).chi2 - best.chi2
         assert main is not None
         chi2 = main.cov.chi2(main.y - np.ravel(model.predict(self.fits.X)))
         return ParametricRegressor(probes=[main]).fit(None, None).chi2_ - chi2

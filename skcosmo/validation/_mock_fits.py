@@ -14,6 +14,7 @@ from .._ensembles.refits import fit_with_errors, seeded
 from .._estimators.base import RedshiftEstimator
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator, all_inside, final_step, is_search
+from .._fitting.report import unjudged
 from .._inference import AbsoluteMagnitudeInference
 from ..datasets import Probe, load_chronometers
 from ..datasets._mocks import add_noise
@@ -69,7 +70,8 @@ class MockFits:
         """Add noise to the data, fit a clone, and return it with the mocks."""
         rng = np.random.default_rng(seed)
         mocks = add_noise(self.probes, rng)
-        return self.with_data(mocks).fit(draw_seed(rng)), mocks
+        with unjudged():
+            return self.with_data(mocks).fit(draw_seed(rng)), mocks
 
     def fit(self, seed: int) -> Estimator:
         """Fit a clone to the data as they are."""

@@ -13,7 +13,6 @@ from .._estimators.base import RedshiftEstimator
 from .._estimators.network import GAUSS_NEWTON
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step
-from .._fitting import BestFit
 from .._inference import AbsoluteMagnitudeInference
 from ..datasets import Chronometers, load_chronometers
 from ..datasets._naming import as_probes
@@ -55,24 +54,24 @@ def single_fit_in(estimator: Estimator) -> SingleFitRegressor | None:
     return inner if isinstance(inner, SingleFitRegressor) else None
 
 
-def exact_best_fit(
+def exact_fit(
     estimator: Estimator, X: TableLike, y: ArrayLike | None, cov: CovarianceLike | None
-) -> BestFit:
+) -> SingleFitRegressor:
     """Fit the data that an estimator would see, by Gauss-Newton and with one of ours."""
     model, X = without_draws(estimator), as_table(X)
     inner = single_fit_in(model)
     if inner is None:
         origin = described(cov)
         measures_rates = origin is not None and isinstance(origin.data, Chronometers)
-        return (HubbleRateANN() if measures_rates else MagnitudeANN()).fit(X, y, cov=cov).best_fit_
+        return (HubbleRateANN() if measures_rates else MagnitudeANN()).fit(X, y, cov=cov)
     if isinstance(inner, NetworkRegressor) and inner.solver != "gauss-newton":
         inner.set_params(**GAUSS_NEWTON)
-    return best_fit_in(fit_through_wrappers(model, X, y, cov))
+    return fitted_in(fit_through_wrappers(model, X, y, cov))
 
 
-def best_fit_in(fitted: Estimator) -> BestFit:
-    """Return the best fit of a fitted estimator that holds one of ours."""
+def fitted_in(fitted: Estimator) -> SingleFitRegressor:
+    """Return our estimator inside a fitted one."""
     inner = single_fit_in(fitted)
     if inner is None or not hasattr(inner, "best_fit_"):
         raise ValueError("A search must refit, and end in one of our estimators.")
-    return inner.best_fit_
+    return inner

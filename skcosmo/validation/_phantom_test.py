@@ -17,7 +17,7 @@ from .._likelihood.terms import Term
 from ._campaign import MAX_MOCKS, documented
 from ._gains import Gains, starts_of
 from ._lcdm_fit import lcdm_beside
-from ._models import exact_best_fit, single_fit_in, without_draws
+from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 #: w ≥ −1 is enforced at so many redshifts. At each, a violation of this size costs 1 in χ²; so one
@@ -63,7 +63,7 @@ def phantom_test(
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
     if single_fit_in(without_draws(estimator)) is None:
         raise TypeError("The test needs one of our estimators.")
-    best = exact_best_fit(estimator, X, y, cov)
+    best = exact_fit(estimator, X, y, cov).best_fit_
     if not best.degeneracy.is_determined("omega_m"):
         raise ValueError(
             "Whether w < −1 depends on Ω_m, which these data do not determine: a low enough one "

@@ -1,0 +1,54 @@
+"""The name and the unit of what arithmetic on draws gives."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_SYMBOLS = {np.add: "+", np.subtract: "−", np.multiply: "×", np.divide: "/", np.power: "^"}
+_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal
+#: The functions whose operands must be in one unit.
+SAME_UNIT: set[np.ufunc] = {np.add, np.subtract, np.maximum, np.minimum, np.hypot, *_COMPARISONS}
+SAME_UNIT |= {np.negative, np.positive, np.absolute}
+
+
+def _bracketed(text: str) -> str:
+    return f"({text})" if set(text) & set(" /") else text
+
+
+def name_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
+    names = [
+        str(getattr(one, "quantity", None) or getattr(one, "name", None) or "…")
+        if hasattr(one, "samples") or np.ndim(one)
+        else f"{one:g}"
+        for one in operands
+    ]
+    if ufunc in _SYMBOLS:
+        return f" {_SYMBOLS[ufunc]} ".join(map(_bracketed, names))
+    return f"{ufunc.__name__}({', '.join(names)})"
+
+
+def _unit_of(operand: Any) -> str | None:
+    """Return the unit of draws or of a column of ``parameters_``. Bare numbers state none."""
+    if isinstance(operand, pd.Series):
+        return operand.attrs.get("units", {}).get(operand.name)
+    return operand.unit if hasattr(operand, "samples") else None
+
+
+def unit_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
+    """Return the unit, and refuse a sum of different ones."""
+    units = [_unit_of(operand) for operand in operands]
+    if ufunc in SAME_UNIT:
+        if len(stated := {unit for unit in units if unit is not None}) > 1:
+            raise ValueError(
+                f"Draws in {' and '.join(map(repr, sorted(stated)))} cannot be combined."
+            )
+        return "" if ufunc in _COMPARISONS else stated.pop()
+    first, second = [unit or "" for unit in [*units, None][:2]]
+    if ufunc is np.multiply:
+        return " ".join(filter(None, (first, second)))
+    if ufunc is np.divide:
+        return "" if first == second else f"{first or 1}/{_bracketed(second)}" if second else first
+    if first and (ufunc is np.sqrt or (ufunc is np.power and np.isscalar(operands[1]))):
+        return f"{_bracketed(first)}^{0.5 if ufunc is np.sqrt else operands[1]:g}"
+    return ""

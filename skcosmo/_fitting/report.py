@@ -1,0 +1,124 @@
+"""How well each probe, and each of its rows, is fitted."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from .._batch import Operand
+from .._checks import Array
+from .._covariance import standardized
+from .._likelihood.terms import values_and_covariance
+from ..datasets._naming import NamedProbe
+from ..datasets._standard_probes import ParameterProbe
+from .best_fit import BestFit
+from .tension import describe_conflict, tensions_of
+
+#: False while fitting our own mocks, or parts of data that were judged whole.
+IS_JUDGING = ContextVar("IS_JUDGING", default=True)
+
+
+@contextmanager
+def unjudged() -> Iterator[None]:
+    """Fit with no check of the errors and no warning of tension."""
+    token = IS_JUDGING.set(False)
+    try:
+        yield
+    finally:
+        IS_JUDGING.reset(token)
+
+
+def report_table(names: list[str], **columns: object) -> pd.DataFrame:
+    """Return ``fit_report_``, with any column that is not known as NaN."""
+    table = pd.DataFrame(columns, index=pd.Index(names, name="probe"))
+    return table.reindex(columns=["rows", "chi2", "dof", "pvalue", "tension"])
+
+
+class Report(Protocol):
+    """What is behind an estimator's ``fit_report_`` and ``pulls_``."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per probe."""
+
+    @property
+    def pulls(self) -> pd.DataFrame:
+        """One row per measurement."""
+
+
+@dataclass(frozen=True)
+class FitReport:
+    """Each part is computed when it is first asked for."""
+
+    best: BestFit
+
+    @property
+    def names(self) -> list[str]:
+        """The terms' names."""
+        return [term.name for term in self.best.problem.likelihood.terms]
+
+    @cached_property
+    def tensions(self) -> Array:
+        """Each term's, in σ."""
+        return tensions_of(self.best)
+
+    @property
+    def conflict(self) -> str:
+        """The message that names the probes which disagree, if any do."""
+        return describe_conflict(self.names, self.tensions)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row per term."""
+        rows = np.array([term.n_rows for term in self.best.problem.likelihood.terms])
+        chi2, leverages = np.array(self.best.chi2_by_term), self.best.leverages()
+        dof = rows - np.array(self.best.effective_parameters())
+        # A term's χ² is a weighted sum of χ² variables. This has its mean and variance.
+        half_variance = 2 * dof - rows + np.array([np.sum(one * one.T) for one in leverages])
+        is_checked = dof > 1e-3
+        with np.errstate(all="ignore"):
+            scale = half_variance / dof
+            pvalue = np.where(is_checked, chdtrc(dof / scale, chi2 / scale), 1)
+        return report_table(
+            self.names,
+            rows=rows,
+            chi2=chi2,
+            dof=dof * is_checked,
+            pvalue=pvalue,
+            tension=self.tensions,
+        )
+
+    @cached_property
+    def pulls(self) -> pd.DataFrame:
+        """One row per measurement."""
+        return pd.concat(
+            [self._pulls_of(group) for group in self.best.setup.groups], ignore_index=True
+        )
+
+    def _pulls_of(self, group: list[NamedProbe]) -> pd.DataFrame:
+        space = self.best.problem.likelihood.space
+
+        def formula(inputs: Mapping[str, Operand]) -> Operand:
+            universe = space.universe(inputs)
+            return np.concatenate([named.predict(universe) for named in group])
+
+        predicted, slopes = (array[0] for array in space.linearize(formula, self.best.point))
+        y, cov = values_and_covariance(group)
+        pulls = standardized(cov, y - predicted, slopes, self.best.covariance)
+        labels = [
+            pd.DataFrame(
+                {
+                    "probe": name,
+                    "z": np.nan * probe.z if isinstance(probe, ParameterProbe) else probe.z,
+                    "quantity": getattr(probe, "quantity", ""),
+                }
+            )
+            for probe, name, _ in group
+        ]
+        return pd.concat(labels).assign(value=y, predicted=predicted, pull=pulls)

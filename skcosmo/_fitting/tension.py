@@ -1,0 +1,117 @@
+"""How far each probe lies from what the others predict, with no cosmological model.
+
+The statistic is what the joint fit costs, in χ² plus the prior's penalty, beyond separate fits to
+the probe and to the rest. The curve is free, with so wide a prior that only what both sides measure
+counts. Near the joint fit all three fits are linear, so the statistic is a quadratic form in the
+data's white noise: a sum of χ² variables, with the form's eigenvalues as weights.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import log_ndtr, ndtri_exp
+
+from .._checks import Array
+from .._cosmology.models import FreeRate
+from .._engine import GaussNewton, prior_kernels
+from .._likelihood import Likelihood
+from .._parallel import small_matrices
+from .best_fit import BestFit, Problem, fit_on
+from .priors import LENIENT
+
+#: Above this many σ, probes disagree.
+CONFLICT = 3.0
+#: With less than this share of a degree of freedom in common, there is nothing to compare.
+_LEAST_OVERLAP = 0.1
+
+
+class TensionWarning(UserWarning):
+    """Probes of one fit disagree by more than 3σ. ``fit_report_`` has the details."""
+
+
+def describe_conflict(names: Sequence[str], tensions: Sequence[float] | Array) -> str:
+    """Name the probes that disagree, the worst first, or return nothing if none do."""
+    worst_first = sorted(zip(tensions, names, strict=True), reverse=True)
+    listed = ", ".join(f"{name} ({size:.1f}σ)" for size, name in worst_first if size > CONFLICT)
+    return listed and (
+        f"The data disagree. With no cosmological model, these lie far from what the other probes "
+        f"predict: {listed}. The joint fit averages the contradiction, so its errors do not hold."
+    )
+
+
+@small_matrices()
+def tensions_of(best: BestFit) -> Array:
+    """Return each term's tension with all others, in two-sided σ."""
+    likelihood = best.problem.likelihood
+    if len(likelihood.terms) == 1:
+        return np.zeros(1)
+    found = _linearized_at(best)
+    is_free = isinstance(best.setup.model, FreeRate) and best.problem.solver.is_exact
+    if found.max() < 2 or is_free:
+        return found
+    # A model's best fit can lie far from the free curve's, where the linearisation is poor.
+    setup = best.setup.model_free()
+    free, degeneracy = setup.likelihood(likelihood.space.grid, likelihood.terms)
+    return _linearized_at(fit_on(setup, Problem(free, LENIENT, GaussNewton()), degeneracy))
+
+
+def _linearized_at(best: BestFit) -> Array:
+    fitted, universe = best.problem.likelihood, best.universes().first()
+    grid, k = fitted.space.grid, len(fitted.space.grid)
+    space = best.setup.model_free().space(grid)
+    curve = universe.log_rate(grid.z) - grid.x
+    parameters = space.coordinates(np.array([universe.parameter(name) for name in space.free]))
+    likelihood = Likelihood(space, fitted.terms)
+    residuals, jacobian = (a[0] for a in likelihood.linearize(np.append(curve, parameters)[None]))
+
+    # The linear model: data = design @ (the curve's modes, with a unit prior; the parameters).
+    variances, modes = np.linalg.eigh(prior_kernels(LENIENT.typical(grid))[0])
+    by_parameter = jacobian[:, k:] / (np.linalg.norm(jacobian[:, k:], axis=0) + 1e-300)
+    design = np.hstack([jacobian[:, :k] @ modes * np.sqrt(variances.clip(0)), by_parameter])
+    data = jacobian[:, :k] @ curve - residuals
+    # Of each term, only the part of the data that some universe could fit enters the comparison.
+    reduced = [
+        np.asarray(np.linalg.qr(np.column_stack([design[at], data[at]]), "r"))[: design.shape[1]]
+        for at in likelihood.slices
+    ]
+    owner = np.repeat(np.arange(len(reduced)), [len(part) for part in reduced])
+    design, data = np.vstack(reduced)[:, :-1], np.vstack(reduced)[:, -1]
+
+    together, tensions = _fitted_share(design, k), []
+    for index in range(len(reduced)):
+        form = -together
+        for rows in (owner == index, owner != index):
+            form[np.ix_(rows, rows)] += _fitted_share(design[rows], k)
+        tensions.append(_significance(data @ form @ data, np.linalg.eigvalsh(form)))
+    return np.array(tensions)
+
+
+def _fitted_share(design: Array, n_with_prior: int) -> Array:
+    """Return the matrix that takes data to their best fit. The first columns have a unit prior."""
+    prior = np.eye(n_with_prior, design.shape[1])
+    sizes = np.linalg.norm(np.vstack([design, prior]), axis=0)
+    is_used = sizes > 1e-9
+    axes, lengths, _ = np.linalg.svd(np.vstack([design, prior])[:, is_used] / sizes[is_used], False)
+    axes = axes[: len(design), lengths > 1e-8]
+    return axes @ axes.T
+
+
+def _significance(statistic: float, weights: Array) -> float:
+    """Convert a value of Σ weight × χ²₁ to two-sided σ, by the saddle-point approximation."""
+    weights = weights[weights > 1e-3]
+    if weights.sum() < _LEAST_OVERLAP or statistic < 1e-3 * weights.sum():
+        return 0.0
+    if abs(statistic / weights.sum() - 1) < 1e-3:  # at the mean, the formula is 0/0
+        statistic = 1.001 * weights.sum()
+
+    def tilted_mean(tilt: float) -> float:
+        return float(np.sum(weights / (1 - 2 * tilt * weights)))
+
+    limits = -len(weights) / statistic, (1 - 1e-12) / (2 * weights.max())
+    tilt = brentq(lambda t: tilted_mean(t) - statistic, *limits, xtol=1e-15)
+    shrinking = 1 - 2 * tilt * weights
+    root = np.sign(tilt) * np.sqrt(2 * tilt * statistic + np.log(shrinking).sum())
+    curvature = tilt * np.sqrt(2 * np.sum((weights / shrinking) ** 2))
+    one_sided = root + np.log(curvature / root) / root  # Barndorff-Nielsen's r*
+    return float(-ndtri_exp(log_ndtr(-one_sided) - np.log(2)))

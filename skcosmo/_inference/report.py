@@ -1,0 +1,53 @@
+"""The check of the supernovae against the chronometers, from a joint fit that only it needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from .._cosmology.models import FreeRate
+from .._engine import Architecture, GaussNewton
+from .._fitting import fit_best, rate_prior
+from .._fitting.error_sizes import chi2_about_polynomial
+from .._fitting.report import FitReport
+from .._likelihood import Setup
+from ..datasets import Chronometers, HubbleDiagram, Probe
+
+
+@dataclass(frozen=True)
+class JointReport:
+    """The ``fit_report_`` and ``pulls_`` of the inference of M_B."""
+
+    supernovae: Probe
+    chronometers: Chronometers
+
+    @cached_property
+    def _joint(self) -> FitReport:
+        data = self.supernovae
+        if not isinstance(data, HubbleDiagram):  # another library's regressor was fitted
+            data = HubbleDiagram(data.z, data.y, data.cov, name=data.name)
+        setup = Setup((data, self.chronometers), FreeRate(), {"omega_k": 0.0})
+        return FitReport(
+            fit_best(setup, rate_prior(Architecture(1, (32, 32), "silu")), GaussNewton())
+        )
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per probe."""
+        return self._joint.table
+
+    @property
+    def pulls(self) -> pd.DataFrame:
+        """One row per measurement."""
+        return self._joint.pulls
+
+    def conflict(self, chi2: float) -> str:
+        """Name any conflict, unless their χ² is about that of the chronometers' own curve."""
+        rates = self.chronometers
+        if rates.z.max() == 0:
+            return ""
+        alone = chi2_about_polynomial(
+            rates.z, rates.y, rates.cov, int(np.clip(len(rates) // 4, 2, 8))
+        )
+        return self._joint.conflict if chi2 - alone > 7 else ""

@@ -1,0 +1,81 @@
+"""The command ``dark-energy``."""
+
+from argparse import Namespace
+from typing import Any
+
+from sklearn.base import clone
+
+from .. import IofZRegressor, omega_m_scan
+from . import _figures, _steps
+from ._evolving import add_evolution
+from ._output import Report
+
+_SCAN = [0.3, 0.2, 0.4]
+#: A scan trains this many members for each Ω_m, and a single fit as many as the other commands.
+_DRAWS_IN_SCAN, _DRAWS = 100, 500
+
+
+def run(datasets: list[Any], options: Namespace) -> Report:
+    """Reconstruct I(z), with Ω_m fitted or for each of several values, and test ΛCDM."""
+    report = Report(datasets, options)
+    network = IofZRegressor(probes=_steps.all_probes(report), omega_k=options.omega_k)
+    has_matter = not options.omega_m and "omega_m" in clone(network).fit(None, None).parameters_
+    if options.draws is None:
+        options.draws = _DRAWS if has_matter else _DRAWS_IN_SCAN
+    report.lines.append(
+        "I(z), with 68% intervals. ΛCDM has I = 0; * marks where the prior sets it."
+    )
+    model = _with_fitted_matter(report, network) if has_matter else _scan(report, network)
+    report.add_fit(model)
+    lcdm = _steps.add_lcdm(report, model.estimator)
+    if has_matter:
+        add_evolution(report, model, lcdm)
+    _steps.add_influence(report, model.estimator)
+    report.figures["integral"] = lambda plots: plots.IntegralDisplay.from_estimator(model)
+    _figures.add_data(report, model, lcdm)
+    return report
+
+
+def _with_fitted_matter(report: Report, network: IofZRegressor) -> Any:
+    model = _steps.ensemble(network, report.options).fit(None, None)
+    _add_integral(report, model, model.parameters_["omega_m"].mean(), "Ω_m fitted", ["w", "f_DE"])
+    report.lines.append("")
+    _steps.add_parameters(report, model)
+    report.lines += ["", f"Free curve: χ² = {model.estimator_.chi2_:.2f}"]
+    return model
+
+
+def _scan(report: Report, network: IofZRegressor) -> Any:
+    """Return the fit at the first Ω_m."""
+    options = report.options
+    # w at a given Ω_m leaves out its uncertainty, so it is only for those who state one.
+    curves, options.omega_m = ["w", "f_DE"] if options.omega_m else [], options.omega_m or _SCAN
+    values = sorted(set(options.omega_m))
+    scan = omega_m_scan(_steps.ensemble(network, options), None, None, omega_m=values)
+    for value, fit, loss in zip(values, scan.estimators, scan.loss, strict=True):
+        _add_integral(report, fit, value, f"Ω_m = {value:g} (mean χ² {loss:.1f})", curves)
+    if not curves:
+        report.lines += [
+            "A free I(z) absorbs any lower Ω_m, so χ² limits Ω_m only from above.",
+            f"w(z) needs Ω_m: {_steps.HOW_TO_FIT_MATTER}.",
+        ]
+    report.lines.append("")
+    report.summary["loss"] = scan.to_frame().to_dict("records")
+    if (diagram := _steps.only_diagram(report.datasets)) is not None:
+        report.figures["scan"] = lambda plots: plots.OmegaMScanDisplay(scan, diagram).plot()
+    return scan.estimators[values.index(options.omega_m[0])]
+
+
+def _add_integral(report: Report, fit: Any, omega_m: float, title: str, more: list[str]) -> None:
+    z = _steps.redshifts(report.datasets)
+    curve = fit.reconstruct([at for at in (0.5, 1, 2, 3) if at <= z[-1]] or z[-1:], "I")
+    rows = curve.to_frame().assign(omega_m=omega_m, set_by_prior=fit.prior_share(curve) > 0.5)
+    cells = [
+        f"I({row.z:.3g}) = {_steps.asymmetric(row.median, row.lower_68, row.upper_68)}"
+        + "*" * row.set_by_prior
+        for row in rows.itertuples()
+    ]
+    report.lines.append(f"  {title}:  " + ",  ".join(cells))
+    report.summary.setdefault("I", []).extend(rows.to_dict("records"))
+    names = ["I", *["m"] * (_steps.only_diagram(report.datasets) is not None), *more]
+    report.add_curves([fit.reconstruct(z, name) for name in names], omega_m=omega_m)

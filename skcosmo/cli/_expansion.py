@@ -1,0 +1,52 @@
+"""The command ``expansion``."""
+
+from argparse import Namespace
+from typing import Any
+
+from .. import MagnitudeANN
+from .._likelihood.parameter_table import independent_columns
+from . import _figures, _steps
+from ._evolving import add_evolution
+from ._output import Report
+
+
+def run(datasets: list[Any], options: Namespace) -> Report:
+    """Fit all probes through one expansion history."""
+    report, assumed = Report(datasets, options), options.omega_m
+    network = MagnitudeANN(probes=_steps.all_probes(report), omega_k=options.omega_k)
+    model = _steps.ensemble(network, options).fit(None, None)
+    has_scale, has_matter = (name in model.parameters_ for name in ("H0", "omega_m"))
+    if has_matter and assumed is not None:
+        raise ValueError("These data determine Ω_m, so it is fitted. Leave out --omega-m.")
+
+    report.add_fit(model)
+    _steps.add_parameters(report, model)
+    if not has_scale:
+        report.lines.append("H0 is not determined: add chronometers, cmb, or a --prior.")
+    _steps.add_redshift(
+        report, report.summary, "acceleration_redshift", model.acceleration_redshift()
+    )
+    report.lines += ["", f"Free curve: χ² = {model.estimator_.chi2_:.2f}"]
+    lcdm = _steps.add_lcdm(report, network)
+
+    names = ["H" if has_scale else "E", "Om", "q", "w", "f_DE"]
+    if has_matter:
+        add_evolution(report, model, lcdm)
+    elif assumed is not None:
+        report.summary["omega_m"] = assumed
+        report.lines.append(f"w(z) and f_DE(z) assume Ω_m = {assumed:g}, with no error on it.")
+    else:
+        names = names[:3]
+        report.lines.append(f"w(z) needs Ω_m: {_steps.HOW_TO_FIT_MATTER}.")
+    _steps.add_influence(report, network)
+
+    z = _steps.redshifts(datasets)
+    report.add_curves([model.reconstruct(z, name, omega_m=assumed) for name in names])
+    report.figures["expansion"] = lambda plots: _figures.curves(
+        plots, model, names[:4], datasets, lcdm, assumed
+    )
+    _figures.add_data(report, model, lcdm)
+    n_draws, n_parameters = independent_columns(model.parameters_).shape
+    if n_parameters > 1 and n_draws >= _figures.LEAST_DRAWS:
+        report.figures["parameters"] = lambda plots: plots.CornerDisplay.from_estimator(model)
+    return report

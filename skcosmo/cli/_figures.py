@@ -1,0 +1,68 @@
+"""The figures that the commands compose from ``skcosmo.plots``, which is imported only for them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..datasets import BAO, Chronometers, Dataset
+from ._output import Report
+from ._steps import only_diagram
+
+#: Fewer draws make no contours.
+LEAST_DRAWS = 20
+_FREE = "free curve"
+
+
+def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Any:
+    from matplotlib import pyplot as plt
+
+    size = width * n_columns, height * n_rows
+    return plt.subplots(n_rows, n_columns, squeeze=False, figsize=size, layout="constrained")[
+        1
+    ].ravel()
+
+
+def curves(
+    plots: Any,
+    model: Any,
+    names: Sequence[str],
+    datasets: list[Dataset],
+    lcdm: Any,
+    omega_m: float | None,
+) -> Any:
+    """Draw up to four quantities beside ΛCDM, and H beside any chronometers."""
+    rates = next((data for data in datasets if isinstance(data, Chronometers)), None)
+    shape = (2, 2) if len(names) == 4 else (1, len(names))
+    for name, ax in zip(names, _panels(*shape, 5, 3.5), strict=True):
+        extras = {"data": rates if name == "H" else None, "reference": lcdm, "omega_m": omega_m}
+        display = plots.CurveDisplay.from_estimator(model, name, ax=ax, **extras)
+    return display
+
+
+def dark_energy(plots: Any, model: Any, w0wa: Any, lcdm: Any) -> Any:
+    """Draw w and f_DE of the free curve, beside those of w₀w_a and ΛCDM."""
+    draw = plots.CurveDisplay.from_estimator
+    for name, ax in zip(("w", "f_DE"), _panels(1, 2, 5.5, 4.2), strict=True):
+        draw(model, name, ax=ax, label=_FREE, reference={"ΛCDM": lcdm})
+        display = draw(w0wa, name, ax=ax, label="w₀wₐ, 68%")
+    return display
+
+
+def add_data(report: Report, model: Any, lcdm: Any) -> None:
+    """Add the Hubble diagram and the BAO, as far as there are any, relative to the best ΛCDM."""
+    if (diagram := only_diagram(report.datasets)) is not None:
+        report.figures["residuals"] = lambda plots: plots.CurveDisplay.from_estimator(
+            model, "m", data=diagram, reference=lcdm, difference=True, label=_FREE
+        )
+    if (bao := next((data for data in report.datasets if isinstance(data, BAO)), None)) is not None:
+        report.figures["bao"] = lambda plots: _bao_ratios(plots, model, bao, lcdm)
+
+
+def _bao_ratios(plots: Any, model: Any, bao: BAO, lcdm: Any) -> Any:
+    """Draw each distance that BAO measure, over that of the best ΛCDM."""
+    names = [f"{distance}/r_d" for distance in np.unique(bao.quantity)]
+    for name, ax in zip(names, _panels(len(names), 1, 7, 2.8), strict=True):
+        options = {"data": bao, "reference": lcdm, "ratio": True, "label": _FREE, "ax": ax}
+        display = plots.CurveDisplay.from_estimator(model, name, **options)
+    return display

@@ -1,0 +1,66 @@
+"""The command ``magnitude``."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .. import AbsoluteMagnitudeInference, MagnitudeANN
+from ..validation import evolution_test
+from ._output import Report
+from ._steps import ensemble, redshifts
+
+
+def run(datasets: list[Any], options: Namespace) -> Report:
+    """Infer M_B, overall and in layers."""
+    (sn, chronometers), report = datasets, Report(datasets, options)
+    inference = AbsoluteMagnitudeInference(ensemble(MagnitudeANN(), options), chronometers)
+    inference.fit(sn.X, sn.y, cov=sn.cov)
+    report.add_fit(inference, names=[sn.name, chronometers.name])
+    last, z = sn.z.max(), chronometers.z
+    edges = options.edges or _paper_edges(z[z <= last], last)
+    layers = inference.layer_bins(edges)
+    mean, std = inference.absolute_magnitude_, inference.absolute_magnitude_std_
+    report.lines += [
+        f"M_B = {mean:.3f} ± {std:.3f} mag",
+        f"Chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
+        "",
+        *(
+            f"  {low:g} < z < {high:g}:".ljust(18) + f"{row.M_B:.2f} ± {row.M_B_std:.2f}"
+            for low, high, row in zip(edges, edges[1:], layers.itertuples(), strict=False)
+        ),
+    ]
+    if (z > last).any():
+        report.lines.append(
+            f"{np.sum(z > last)} chronometers lie beyond the last supernova. They enter the "
+            "overall M_B through an extrapolation with wide errors, and stay out of the test."
+        )
+    report.summary = {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
+    report.summary["layers"] = layers.to_dict("records")
+    if len(edges) > 2:
+        test = {"steps": edges[1:-1], "n_mocks": options.mocks, "random_state": options.seed}
+        report.add_test("evolution_test", evolution_test(inference, sn.X, sn.y, cov=sn.cov, **test))
+
+    report.add_curves(
+        [inference.reconstruct(redshifts([sn]), name) for name in ("m", "dm/dz", "d_L", "H")]
+    )
+    report.tables["cumulative_bins"] = inference.cumulative_bins(min(6, len(chronometers)))
+    report.figures = {
+        "posterior": lambda plots: plots.PosteriorDisplay.from_estimator(inference),
+        "layers": lambda plots: plots.MagnitudeBinsDisplay.from_estimator(inference, edges),
+        "hubble_rate": lambda plots: plots.CurveDisplay.from_estimator(
+            inference, "H", data=chronometers
+        ),
+    }
+    return report
+
+
+def _paper_edges(z: Any, last: float) -> list[float]:
+    """Return paper 2's layers, merged where one would hold fewer than two chronometers."""
+    if not len(z):
+        raise ValueError(f"The supernovae end at z = {last:.3g}, before the first chronometer.")
+    edges = [0.0]
+    for edge in (0.5, 1.0, 1.5):
+        if min(np.sum((z >= edges[-1]) & (z < edge)), np.sum(z >= edge)) >= 2:
+            edges.append(edge)
+    return [*edges, min(np.floor(2 * z.max() + 1) / 2, np.ceil(100 * last) / 100)]

@@ -1,0 +1,124 @@
+"""Steps that the commands share, written with the public interface."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from .. import BootstrapRegressor, MCDropoutRegressor
+from .._fitting.tension import CONFLICT
+from .._likelihood.parameter_table import UNITS
+from .._summary import decimals_for
+from ..datasets import Dataset, GaussianPrior, HubbleDiagram
+from ..validation import LCDMFit, fit_lcdm, influence, lcdm_test
+from ._output import Report, records, redshift_data
+
+#: No supernova with a distance lies beyond this, so such a diagram has quasars or bursts in it.
+_LAST_SUPERNOVA = 3.0
+_QUASAR_CAVEAT = (
+    "With quasars, a deviation may come from their luminosity relation, if it evolves, "
+    "and not from cosmology."
+)
+_EVENTS = {
+    "acceleration_redshift": "Acceleration begins",
+    "crossing_redshift": "w crosses −1",
+}
+HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
+
+
+def all_probes(report: Report) -> list[Any]:
+    """Return the data and the priors."""
+    return [*report.datasets, *(GaussianPrior(*prior) for prior in report.options.prior)]
+
+
+def ensemble(estimator: Any, options: Namespace) -> Any:
+    """Wrap an estimator as the options say."""
+    kind = MCDropoutRegressor if vars(options).get("method") == "dropout" else BootstrapRegressor
+    return kind(estimator, options.draws, random_state=options.seed)
+
+
+def with_mocks(test: Any, estimator: Any, options: Namespace, **settings: Any) -> Any:
+    """Run a test on an estimator that holds all data as its probes."""
+    return test(estimator, None, None, n_mocks=options.mocks, random_state=options.seed, **settings)
+
+
+def redshifts(datasets: list[Dataset]) -> Any:
+    """Return the redshifts of the table of curves."""
+    z = np.concatenate([data.z for data in redshift_data(datasets)])
+    return np.linspace(z.min(), z.max(), 200)
+
+
+def only_diagram(datasets: list[Dataset]) -> HubbleDiagram | None:
+    """Return the Hubble diagram, if there is just one and so one curve of magnitudes."""
+    diagrams = [data for data in datasets if isinstance(data, HubbleDiagram)]
+    return diagrams[0] if len(diagrams) == 1 else None
+
+
+def asymmetric(median: float, lower: float, upper: float) -> str:
+    """Write a median and its interval."""
+    return f"{median:.2f} +{upper - median:.2f} -{median - lower:.2f}"
+
+
+def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
+    """Return an ensemble's means and errors: as lines to print, and for summary.json."""
+    lines: list[str] = []
+    numbers: dict[str, float] = {}
+    for name, draws in model.parameters_.items():
+        mean, std, unit = draws.mean(), draws.std(), model.parameters_.attrs[UNITS][name]
+        decimals = decimals_for(std)
+        lines.append(f"{name} = {mean:.{decimals}f} ± {std:.{decimals}f} {unit}".strip())
+        numbers |= {name: mean, f"{name}_std": std}
+    return lines, numbers
+
+
+def add_parameters(report: Report, model: Any) -> None:
+    """Record an ensemble's parameters."""
+    lines, numbers = parameters_of(model)
+    report.lines += lines
+    report.summary |= numbers
+
+
+def add_redshift(report: Report, into: dict[str, Any], key: str, draws: Any) -> None:
+    """Record the redshift of an event in a part of the summary, if its interval is finite."""
+    quantiles = np.quantile(draws, [0.5, 0.16, 0.84], method="inverted_cdf")
+    if np.isfinite(quantiles).all():
+        report.lines.append(f"{_EVENTS[key]} at z = {asymmetric(*quantiles)}")
+        into[key] = dict(zip(("median", "lower_68", "upper_68"), quantiles, strict=True))
+    else:
+        report.lines.append(f"These data do not show where {_EVENTS[key].lower()}.")
+
+
+def add_lcdm(report: Report, network: Any) -> LCDMFit:
+    """Record the best ΛCDM and, unless the data disagree, its test against the free curve."""
+    lcdm = fit_lcdm(network, None, None)
+    report.lines.append(str(lcdm))
+    report.summary["lcdm"] = {key: getattr(lcdm, key) for key in ("omega_m", "omega_m_std", "chi2")}
+    if report.conflict:
+        report.lines.append("ΛCDM is not tested, since no expansion history fits all these data.")
+    else:
+        report.add_test("lcdm_test", with_mocks(lcdm_test, network, report.options))
+    if any(isinstance(d, HubbleDiagram) and d.z.max() > _LAST_SUPERNOVA for d in report.datasets):
+        report.lines.append(_QUASAR_CAVEAT)
+    return lcdm
+
+
+def add_influence(report: Report, network: Any) -> None:
+    """Record what the result rests on, if the options ask for it."""
+    if report.options.influence is None:
+        return
+    groups = "surveys" if report.options.influence == "surveys" else None
+    table = with_mocks(influence, network, report.options, groups=groups)
+    table.loc[table["tension"] > CONFLICT, ["statistic", "pvalue", "sigma"]] = np.nan
+    shown = table[["rows", "pvalue", "sigma", "tension"]].join(table.filter(regex="_shift$"))
+    formats = {"pvalue": "{:.2g}".format}
+    report.lines += [
+        "",
+        "With each part left out: the test of ΛCDM, the largest tension, and the shifts, in σ.",
+        shown.rename_axis(None).to_string(
+            float_format="{:.1f}".format, formatters=formats, na_rep="-"
+        ),
+        *(f"Without {part}: {note}" for part, note in table["note"].items() if note),
+    ]
+    report.summary["influence"] = records(table)
+    report.tables["influence"] = table.reset_index()
+    report.figures["influence"] = lambda plots: plots.InfluenceDisplay(table).plot()

@@ -1,0 +1,211 @@
+"""Which parts of the data a result rests on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from .._batch import Operand
+from .._checks import Array, Seed, as_generator, draw_seed, require_count
+from .._covariance import CovarianceLike
+from .._estimators import SingleFitRegressor
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator
+from .._fitting import BestFit
+from .._fitting.report import unjudged
+from .._fitting.tension import tensions_of
+from .._likelihood.parameter_table import independent_columns
+from .._parallel import run_tasks
+from .._units import as_floats, require_aligned
+from ..datasets import BAO, HubbleDiagram, Probe
+from ..datasets._naming import NamedProbe
+from ._campaign import MAX_MOCKS
+from ._gains import lcdm_significance
+from ._lcdm_fit import lcdm_beside, require_an_alternative
+from ._models import exact_fit, single_fit_in, without_draws
+
+_MAX_PARTS = 200
+
+
+class _Part(NamedTuple):
+    """Rows to leave out: a mask for each position in the list of probes that has any."""
+
+    label: str
+    rows: Mapping[int, Array]
+
+
+def influence(
+    estimator: Estimator,
+    X: TableLike,
+    y: ArrayLike | None,
+    *,
+    cov: CovarianceLike | None = None,
+    groups: ArrayLike | None = None,
+    z_edges: Sequence[float] = (0.1, 0.3, 0.6, 1.0),
+    n_mocks: int = 999,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> pd.DataFrame:
+    """Leave out each part of the data in turn, and repeat the fit and :func:`lcdm_test`.
+
+    By default the parts are each probe, each BAO redshift, and ranges of each Hubble diagram's
+    redshift. The rest keeps its own rows and columns of the covariance.
+
+    Parameters
+    ----------
+    estimator : regressor
+        One of our networks or parametric models, or an ensemble or Pipeline around one. It is
+        cloned.
+    X, y, cov
+        As for ``fit``.
+    groups : "surveys" or array-like of shape (n,), optional
+        Leave out these instead: each survey of the probes that know their ``surveys``, or the rows
+        of X that share a label.
+    z_edges : sequence of float, default=(0.1, 0.3, 0.6, 1.0)
+        Where the Hubble diagrams are cut into ranges.
+    n_mocks : int, default=999
+        For each part. They train as one batch, and all parts get the same seeds.
+    n_jobs : int, optional
+        joblib workers for the parts. Results do not depend on it.
+    random_state : int, Generator or RandomState, optional
+        Seed of the mocks.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by what is left out, starting with ``"nothing"``. It has the number of ``rows`` left
+        out; the test's ``statistic``, ``pvalue``, ``sigma`` and ``is_bound``; the largest
+        ``tension`` among the rest, in σ; and for each parameter its best value and, as
+        ``NAME_shift``, its change in units of the full fit's error. What the rest does not
+        determine is NaN, and if it cannot be fitted at all, ``note`` says why.
+    """
+    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
+    if single_fit_in(without_draws(estimator)) is None:
+        raise TypeError("influence needs one of our estimators.")
+    fitted = exact_fit(estimator, X, y, cov)
+    require_an_alternative(best := fitted.best_fit_)
+    probes = best.setup.named.probes
+    if groups is None:
+        parts = list(_usual_parts(probes, as_floats(z_edges).ravel()))
+    elif isinstance(groups, str):
+        parts = list(_surveys(probes, groups))
+    else:
+        require_aligned(X=X, groups=groups)
+        parts = list(_own_groups(probes[0].probe, np.asarray(groups), X is not None))
+    require_count(len(parts), "The number of parts to leave out", 1, _MAX_PARTS)
+
+    # An integer is kept, so that the first row is lcdm_test's own result.
+    seed = random_state if isinstance(random_state, int) else draw_seed(as_generator(random_state))
+    refit = _Refit(clone(fitted).set_params(probes=None), probes, n_mocks, seed)
+    parts.insert(0, _Part("nothing", {}))
+    results = list(run_tasks(refit, [(part,) for part in parts], n_jobs, "parts"))
+    table = pd.DataFrame(results, index=pd.Index([part.label for part in parts], name="left_out"))
+
+    names = list(independent_columns(fitted.parameters_))
+    columns = ["rows", "statistic", "pvalue", "sigma", "is_bound", "tension"]
+    for name, error in zip(names, _errors(best, names), strict=True):
+        table[f"{name}_shift"] = (table[name] - table[name].iloc[0]) / error
+        columns += [name, f"{name}_shift"]
+    return table.reindex(columns=[*columns, "note"])
+
+
+def _usual_parts(probes: Sequence[NamedProbe], z_edges: Array) -> Iterator[_Part]:
+    names = list(dict.fromkeys(named.name for named in probes))
+    cuts = {name: {i: n.probe for i, n in enumerate(probes) if n.name == name} for name in names}
+    for name in names if len(names) > 1 else ():
+        yield _Part(name, {i: np.ones(len(probe), bool) for i, probe in cuts[name].items()})
+    for name in names:
+        z = np.concatenate([probe.z for probe in cuts[name].values()])
+        for label, low, high in _ranges(next(iter(cuts[name].values())), z, z_edges):
+            if 0 < np.sum((z >= low) & (z < high)) < len(z):
+                rows = {i: (probe.z >= low) & (probe.z < high) for i, probe in cuts[name].items()}
+                yield _Part(f"{name}: {label}", rows)
+
+
+def _ranges(probe: Probe, z: Array, z_edges: Array) -> Iterator[tuple[str, float, float]]:
+    if isinstance(probe, BAO):
+        yield from ((f"z = {at:g}", at, np.nextafter(at, np.inf)) for at in np.unique(z))
+    elif isinstance(probe, HubbleDiagram):
+        for low, high in pairwise([0, *np.unique(z_edges), np.inf]):
+            bounds = f"{low:g} ≤ z < {high:g}" if low else f"z < {high:g}"
+            yield f"z ≥ {low:g}" if high == np.inf else bounds, low, high
+
+
+def _surveys(probes: Sequence[NamedProbe], word: str) -> Iterator[_Part]:
+    known = {i: named for i, named in enumerate(probes) if named.probe.surveys is not None}
+    if word != "surveys" or not known:
+        raise ValueError(
+            "groups must be one label per row of X, or 'surveys' for data sets that know theirs, "
+            "as the full catalogues do."
+        )
+    for position, (probe, name, _) in known.items():
+        for survey in pd.unique(probe.surveys):
+            yield _Part(f"{name}: {survey}", {position: probe.surveys == survey})
+
+
+def _own_groups(main: Probe, labels: Array, has_x: bool) -> Iterator[_Part]:
+    if not has_x or labels.shape != (len(main),):
+        raise ValueError("groups must have one label for each row of X, none of them at z = 0.")
+    codes, names = pd.factorize(labels, sort=True)
+    require_count(len(names), "The number of groups", 2, _MAX_PARTS)
+    for code, name in enumerate(names):
+        yield _Part(str(name), {0: codes == code})
+
+
+@dataclass(frozen=True)
+class _Refit:
+    """Fits and tests the data without one part."""
+
+    template: SingleFitRegressor
+    probes: Sequence[NamedProbe]
+    n_mocks: int
+    seed: int
+
+    def __call__(self, part: _Part) -> dict[str, object]:
+        kept = []
+        for position, named in enumerate(self.probes):
+            left_out = part.rows.get(position, np.zeros(1, bool))
+            if not left_out.all():
+                kept.append(
+                    named._replace(probe=named.probe[~left_out]) if left_out.any() else named
+                )
+        row: dict[str, object] = {"rows": sum(int(rows.sum()) for rows in part.rows.values())}
+        try:
+            with unjudged():
+                model = clone(self.template).set_params(probes=[named.probe for named in kept])
+                best = model.fit(None, None).best_fit_
+            row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
+            result = lcdm_significance(best, lcdm_beside(best), self.n_mocks, self.seed, n_jobs=1)
+        except ValueError as error:
+            return {**row, "is_bound": False, "note": str(error)}
+        numbers = ("statistic", "pvalue", "sigma", "is_bound")
+        return {**row, **{name: getattr(result, name) for name in numbers}, "note": ""}
+
+
+def _best_values(model: SingleFitRegressor, kept: Sequence[NamedProbe]) -> dict[str, float]:
+    """Return the parameters under the full fit's names, though a prefix may no longer be needed."""
+    renamed = {
+        now.columns[name]: column
+        for before, now in zip(kept, model.setup_.named.probes, strict=True)
+        for name, column in before.columns.items()
+    }
+    return model.parameters_.iloc[0].rename(renamed).to_dict()
+
+
+def _errors(best: BestFit, names: list[str]) -> Array:
+    """Return the parameters' 1σ errors, with the fit linearised."""
+    space = best.problem.likelihood.space
+
+    def formula(inputs: Mapping[str, Operand]) -> Operand:
+        universe = space.universe(inputs)
+        return np.stack([universe.parameter(name) for name in names])
+
+    slopes = (
+        space.linearize(formula, best.point)[1][0] if names else np.empty((0, len(best.covariance)))
+    )
+    return np.sqrt(np.sum(slopes @ best.covariance * slopes, axis=1))
