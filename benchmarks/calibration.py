@@ -6,6 +6,7 @@ Needs the full catalogues. Each case has its own seed, made from its name.
 """
 
 import argparse
+import warnings
 import zlib
 from functools import partial
 from itertools import product
@@ -385,6 +386,36 @@ def cmb_tests():
     show("Rejected at the 5% level, with the CMB", pd.DataFrame(rows))
 
 
+def tension_mock(estimator, probes, rng):
+    fit = clone(estimator).set_params(probes=add_noise(probes, rng))
+    with warnings.catch_warnings(action="ignore", category=sk.TensionWarning):
+        return fit.fit(None, None).fit_report_[["tension", "pvalue"]].to_numpy()
+
+
+def tension():
+    """Count false alarms. In all but the first case the truth is not ΛCDM."""
+    sn, desi = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2()
+    ladder = [datasets.GaussianPrior("r_d", 147, 0.26), datasets.GaussianPrior("M_B", M_B, 0.027)]
+    cases = [
+        (sk.MagnitudeANN(), "ΛCDM", [sn, desi, CHRONOMETERS]),
+        (sk.MagnitudeANN(), "w₀w_a", [sn, desi, *ladder]),
+        (sk.IofZRegressor(), "w₀w_a", [sn, desi, datasets.load_cmb()]),
+        (sk.ParametricRegressor(), "w₀w_a", [sn, desi]),
+    ]
+    rows = []
+    for estimator, name, like in cases:
+        probes = datasets.make_mock(WITH_BARYONS[name], like, noise=False)
+        case = type(estimator).__name__, name, ", ".join(probe.name for probe in like)
+        tensions, pvalues = repeat(tension_mock, (estimator, probes), "tension", case).T
+        shares = [
+            ", ".join(f"{share:.1%}" for share in is_alarm.mean(axis=1))
+            for is_alarm in (tensions > 1.96, pvalues < 0.05)
+        ]
+        rows.append([*case, *shares, f"{np.mean(tensions.max(axis=0) > 3):.1%}"])
+    columns = ["estimator", "truth", "probes", "tension > 1.96σ", "p < 0.05", "warning"]
+    show("Consistent mocks that are flagged", pd.DataFrame(rows, columns=columns))
+
+
 SECTIONS = (
     bands,
     magnitude,
@@ -398,6 +429,7 @@ SECTIONS = (
     releases,
     cmb_bands,
     cmb_tests,
+    tension,
 )
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ PAGES = [
     if BLOCK.search(p.read_text("utf-8"))
 ]
 NEEDS_DOWNLOADS = re.compile(
-    r"fetch_|pantheon-plus |pantheon-quasars |desi-dr2|make_magnitude_mocks"
+    r"fetch_(?!desi)|pantheon-plus |pantheon-quasars |union3|dovekie|make_magnitude_mocks"
 )
 
 

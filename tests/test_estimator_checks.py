@@ -17,6 +17,7 @@ pytestmark = [
     pytest.mark.filterwarnings(
         "ignore:Dropped", "ignore:The draws pile", "ignore:χ² is", "ignore:.* nodes are too few"
     ),
+    pytest.mark.filterwarnings("ignore:The data disagree"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
 
