@@ -191,3 +191,54 @@ def test_errors_that_are_too_small_are_refused_with_an_option_that_helps(
     advice = capsys.readouterr().err.rstrip(".\n").split()[-2:]
     assert advice[0] == "--chronometers-error-scale"
     assert main(["magnitude", "--chronometers", table, *advice, *QUICK]) == 0
+
+
+@pytest.mark.parametrize("command", ["expansion", "dark-energy"])
+def test_the_cmb_brings_the_whole_analysis_offline(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("SKCOSMO_DATA", str(tmp_path / "cache"))
+    data = ["--data", "pantheon-plus-compressed", "desi-dr2", "cmb"]
+    assert main([command, *data, "--out", str(tmp_path), "--draws", "100", "--mocks", "39"]) == 0
+    found, printed = summary(tmp_path), capsys.readouterr().out
+    assert (found["omega_m"], found["omega_m_std"]) == pytest.approx((0.311, 0.006), abs=0.002)
+    assert found["w0wa"]["lcdm_test"]["statistic"] == pytest.approx(6.88, abs=0.1)
+    assert found["w0wa"]["lcdm_test"]["sigma_wilks"] == pytest.approx(2.14, abs=0.03)
+    assert found["w0wa"]["crossing_redshift"]["median"] == pytest.approx(0.4, abs=0.1)
+    assert {"lcdm_test", "phantom_test", "crossing_redshift"} <= set(found)
+    assert [row["probe"] for row in found["fit_report"]][1:] == ["DESI DR2", "CMB"]
+    assert found["conflict"] is None
+    assert "is rejected" not in printed
+    assert {"dark_energy.png", "w0_wa.png", "bao.png", "residuals.png"} <= set(found["files"])
+    assert {"w", "f_DE"} <= set(pd.read_csv(tmp_path / "curves.csv")["quantity"])
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize("command", ["expansion", "dark-energy"])
+def test_w_is_given_only_for_a_matter_density_that_is_fitted_or_stated(command, tmp_path):
+    def has_w(*options):
+        arguments = ["--data", "desi-dr2", "--out", str(tmp_path), "--overwrite", *options]
+        assert main([command, *arguments, *QUICK]) == 0
+        return "w" in set(pd.read_csv(tmp_path / "curves.csv")["quantity"])
+
+    assert not has_w()
+    assert has_w("--omega-m", "0.31")
+
+
+def test_a_conflict_comes_first_and_no_verdict_rests_on_it(tmp_path, capsys):
+    data = ["--data", "pantheon-plus-compressed", "desi-dr2", "--influence"]
+    priors = ["--prior", "r_d=147.09,0.26", "--prior", "M_B=-19.253,0.027"]
+    assert main(["expansion", *data, *priors, "--out", str(tmp_path), *QUICK]) == 0
+    found, printed = summary(tmp_path), capsys.readouterr()
+    assert printed.out.startswith(found["conflict"])
+    assert "M_B prior (5." in found["conflict"]
+    assert "rejected" not in printed.out
+    assert ("lcdm_test" in found, printed.err) == (False, "")
+    tested = [row["left_out"] for row in found["influence"] if row["pvalue"] is not None]
+    assert {"r_d prior", "M_B prior"} <= set(tested)
+    assert "nothing" not in tested
+    assert {"influence.png", "influence.csv", "pulls.csv"} <= set(found["files"])
+
+
+def test_a_files_name_does_not_become_a_spreadsheet_formula(tmp_path, survey):
+    table, cov = save(survey, tmp_path, "=1+1")
+    assert main(["magnitude", "--data", table, "--cov", cov, "--out", str(tmp_path), *QUICK]) == 0
+    assert pd.read_csv(tmp_path / "pulls.csv")["probe"][0].startswith("'=1+1")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -77,3 +79,44 @@ def test_arrays_that_do_not_belong_together_are_refused(draws, tmp_path, fault):
     np.savez(tmp_path / "bad.npz", format_version=1, **{**vars(draws), **fault})
     with pytest.raises(ValueError, match="damaged"):
         Draws.load(tmp_path / "bad.npz")
+
+
+def some_draws(quantity="H", unit="km/s/Mpc", n=50, seed=0, z=(0.5, 1.0, 2.0)):
+    samples = np.random.default_rng(seed).uniform(1, 2, (n, len(z)))
+    return Draws(np.array(z), samples, quantity, unit, np.zeros(len(z), bool))
+
+
+def test_arithmetic_is_draw_by_draw_and_carries_the_unit():
+    rate, other, distance = some_draws(), some_draws(seed=1), some_draws("D_M", "Mpc", seed=2)
+    per_draw, per_redshift = np.linspace(1, 2, 50), 1 + rate.z
+    cases = [
+        (rate - other, rate.samples - other.samples, "km/s/Mpc"),
+        (rate / other - 1, rate.samples / other.samples - 1, ""),
+        (2 * -rate, -2 * rate.samples, "km/s/Mpc"),
+        (rate / per_redshift, rate.samples / per_redshift, "km/s/Mpc"),
+        (per_draw * distance, per_draw[:, None] * distance.samples, "Mpc"),
+        (1 / distance, 1 / distance.samples, "1/Mpc"),
+        (np.log10(distance), np.log10(distance.samples), ""),
+        (distance**2, distance.samples**2, "Mpc^2"),
+        (rate - some_draws(n=1), rate.samples - some_draws(n=1).samples, "km/s/Mpc"),
+    ]
+    for found, samples, unit in cases:
+        assert np.allclose(found.samples, samples)
+        assert found.unit == unit
+
+
+def test_arithmetic_refuses_what_does_not_match():
+    rate = some_draws()
+    for other, message in (
+        (some_draws("D_M", "Mpc"), "cannot be combined"),
+        (some_draws(z=(0.5, 1.0, 2.1)), "different redshifts"),
+        (np.ones(7), "one value per redshift"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            rate + other
+
+
+def test_an_assumption_is_kept_through_arithmetic_and_saving(tmp_path):
+    curve = replace(some_draws(), assumption="Ω_m fixed at 0.3") - some_draws(seed=1)
+    curve.save(tmp_path / "w.npz")
+    assert Draws.load(tmp_path / "w.npz").assumption == "Ω_m fixed at 0.3"

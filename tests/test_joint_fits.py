@@ -145,6 +145,7 @@ def test_a_probe_cannot_count_twice(chronometers):
         HubbleRateANN(probes=[chronometers]).fit(chronometers.X, chronometers.y)
 
 
+@pytest.mark.filterwarnings("ignore:The data disagree")  # at a wrong curvature, they do
 def test_fixed_curvature_holds_for_lcdm_too(survey, bao):
     network = MagnitudeANN(probes=[bao], omega_k=0.3, random_state=0).fit(
         survey.X, survey.y, cov=survey.cov

@@ -39,6 +39,7 @@ def test_a_pinned_rate_leaves_the_other_rows_their_say(error, z, rate, dense):
 
 
 @pytest.mark.parametrize("model", [sk.MagnitudeANN, sk.IofZRegressor])
+@pytest.mark.filterwarnings("ignore:The data disagree")  # the pinned rows keep their noise
 def test_a_pinned_magnitude_prior_or_distance_does_too(model, survey, bao):
     def pinned(size):
         variances = survey.cov.errors**2

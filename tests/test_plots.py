@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import skcosmo as sk
 from skcosmo import plots
+from skcosmo.datasets import make_hubble_diagram
 from skcosmo.metrics import delta_lcdm, distance_response
 from skcosmo.validation import fit_lcdm
 
@@ -196,3 +197,57 @@ def test_curves_on_one_axes_differ_and_data_must_measure_the_quantity(inference,
         inference, "m", reference=type(lcdm)(50, 0.3), difference=True
     )
     assert abs(display.ax_.lines[0].get_ydata()).min() < 0.01
+
+
+def test_many_residuals_are_binned_with_their_covariance(lcdm):
+    z = np.linspace(0.02, 1.5, 3000)
+    data = make_hubble_diagram(lcdm, z, 0.15, random_state=0)
+    model = sk.BootstrapRegressor(None, 40, random_state=0).fit(data.X, data.y, cov=data.cov)
+    options = {"data": data, "reference": lcdm, "difference": True, "absolute_magnitude": -19.4}
+    ax = drawn(plots.CurveDisplay.from_estimator(model, "m", **options))
+    points, _, (bars,) = ax.containers[0]
+    errors = np.ptp(np.array(bars.get_segments())[..., 1], axis=1) / 2
+    assert 15 < len(errors) < 30
+    assert np.sum(errors**-2) == pytest.approx(3000 / 0.15**2)
+    assert np.mean((points.get_ydata() / errors) ** 2) == pytest.approx(1, abs=0.8)
+
+
+def test_bao_are_drawn_over_a_fiducial_model_beside_other_references(bao, lcdm):
+    model = sk.BootstrapRegressor(sk.MagnitudeANN(probes=[bao]), 40).fit(None, None)
+    references = {"fiducial": lcdm, "other": Flatw0waCDM(70, 0.3, w0=-0.8)}
+    options = {"data": bao, "reference": references, "ratio": True}
+    ax = drawn(plots.CurveDisplay.from_estimator(model, "D_M/r_d", **options))
+    rows = bao[bao.quantity == "D_M"]
+    fiducial = lcdm.comoving_distance(rows.z).value / 147
+    assert_allclose(line(ax, bao.name)[1], rows.y / fiducial, rtol=1e-5)
+    assert_allclose(line(ax, "fiducial")[1], 1)
+    assert np.all(line(ax, "other")[1] < 1)
+
+
+def test_overlaid_draws_differ_in_print_and_the_legend_hides_none(integral):
+    curve, ax = integral.reconstruct(np.linspace(0.1, 1, 9), "E"), None
+    for shift in range(3):
+        ax = drawn(plots.CurveDisplay(curve - shift, label=f"less {shift}").plot(ax))
+    assert_allclose(line(ax, "less 2")[1], curve.median - 2)
+    medians = [artist for artist in ax.lines if artist.get_gid() == "median"]
+    assert len({m.get_color() for m in medians}) == 3
+    assert len({str(m._unscaled_dash_pattern) for m in medians}) == 3
+    assert ax.get_legend().get_window_extent().y0 >= ax.get_window_extent().y1
+
+
+def test_contours_hold_their_share_of_a_gaussian():
+    rng, cov = np.random.default_rng(0), [[0.0036, -0.012], [-0.012, 0.05]]
+    draws, fresh = (rng.multivariate_normal([-0.8, -0.6], cov, n) for n in (1000, 20_000))
+    ax = drawn(plots.ContourDisplay(pd.DataFrame(draws, columns=["w0", "wa"])).plot())
+    shares = [path.contains_points(fresh).mean() for path in ax.collections[-1].get_paths()]
+    assert_allclose(shares, [0.95, 0.68], atol=0.03)
+    assert_allclose(line(ax, "ΛCDM"), [[-1], [0]])
+
+
+def test_influence_shows_each_part(bao):
+    model = sk.MagnitudeANN(probes=[bao])
+    display = plots.InfluenceDisplay.from_estimator(model, None, None, n_mocks=19, random_state=0)
+    left, right = drawn(display), drawn(display, 1)
+    assert left.get_yticklabels()[1].get_text() == f"without {bao.name}: z = 0.3"
+    assert_allclose(line(left, "all data")[0], display.table["sigma"].iloc[0])
+    assert_allclose(right.lines[0].get_xdata(), display.table["H0_r_d_shift"])

@@ -14,7 +14,7 @@ from scipy.optimize import least_squares
 
 import skcosmo as sk
 from skcosmo import Parameter, Probe, _batch, datasets, plots
-from skcosmo.datasets import GaussianPrior, make_hubble_diagram, make_mock
+from skcosmo.datasets import GaussianPrior, load_bbn, load_cmb, make_hubble_diagram, make_mock
 from skcosmo.validation import coverage, evolution_test, fit_lcdm, lcdm_test
 
 
@@ -289,18 +289,20 @@ MODELS = [
 ]
 
 
-@pytest.fixture(scope="module", params=range(2 * len(MODELS) + 1))
-def best_fit(request, survey, chronometers, bao, sirens, lenses, bursts):
-    if request.param == 2 * len(MODELS):
+@pytest.fixture(scope="module", params=range(3 * len(MODELS) + 1))
+def best_fit(request, lcdm, survey, chronometers, bao, sirens, lenses, bursts):
+    if request.param == 3 * len(MODELS):
         return sk.MagnitudeANN(parametrization="direct", probes=[survey]).fit(None, None).best_fit_
-    model, curved = divmod(request.param, 2)
+    model, case = divmod(request.param, 3)  # flat; curved; curved, with the CMB
     priors = [
         GaussianPrior(*p) for p in (("M_B", -19.3, 0.1), ("r_d", 147, 2), ("H0_r_d", 1e4, 300))
     ]
     probes = [survey, chronometers, bao, sirens, lenses, bursts, *priors]
+    if case == 2:
+        probes += make_mock(lcdm, [load_cmb(), load_bbn()], noise=False)
     return (
         MODELS[model]
-        .set_params(probes=probes, omega_k="fit" if curved else 0)
+        .set_params(probes=probes, omega_k="fit" if case else 0)
         .fit(None, None)
         .best_fit_
     )
