@@ -8,8 +8,8 @@ import pandas as pd
 _SYMBOLS = {np.add: "+", np.subtract: "−", np.multiply: "×", np.divide: "/", np.power: "^"}
 _COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal
 #: The functions whose operands must be in one unit.
-SAME_UNIT: set[np.ufunc] = {np.add, np.subtract, np.maximum, np.minimum, np.hypot, *_COMPARISONS}
-SAME_UNIT |= {np.negative, np.positive, np.absolute}
+_SAME_UNIT: set[np.ufunc] = {np.add, np.subtract, np.maximum, np.minimum, np.hypot, *_COMPARISONS}
+_SAME_UNIT |= {np.negative, np.positive, np.absolute}
 
 
 def _bracketed(text: str) -> str:
@@ -28,18 +28,26 @@ def name_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
     return f"{ufunc.__name__}({', '.join(names)})"
 
 
+def is_parameter(operand: Any) -> bool:
+    """Tell a column of ``parameters_``, which has one value per draw."""
+    return isinstance(operand, pd.Series) and operand.name in operand.attrs.get("units", {})
+
+
 def _unit_of(operand: Any) -> str | None:
     """Return the unit of draws or of a column of ``parameters_``. Bare numbers state none."""
-    if isinstance(operand, pd.Series):
-        return operand.attrs.get("units", {}).get(operand.name)
+    if is_parameter(operand):
+        return operand.attrs["units"][operand.name]
     return operand.unit if hasattr(operand, "samples") else None
 
 
 def unit_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
     """Return the unit, and refuse a sum of different ones."""
     units = [_unit_of(operand) for operand in operands]
-    if ufunc in SAME_UNIT:
-        if len(stated := {unit for unit in units if unit is not None}) > 1:
+    if ufunc in _SAME_UNIT:
+        stated = {unit for unit in units if unit is not None}
+        if stated == {"", "mag"}:  # a magnitude is a logarithm
+            stated = {"mag"}
+        if len(stated) > 1:
             raise ValueError(
                 f"Draws in {' and '.join(map(repr, sorted(stated)))} cannot be combined."
             )

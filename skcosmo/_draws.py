@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ._arithmetic import SAME_UNIT, name_of_result, unit_of_result
+from ._arithmetic import is_parameter, name_of_result, unit_of_result
 from ._checks import Array
 from ._files import PathLike, staged
 from ._units import H_UNIT, as_floats
@@ -164,8 +164,9 @@ class Draws(NDArrayOperatorsMixin):
         curves = [operand for operand in operands if isinstance(operand, Draws)]
         if not all(c.z.shape == self.z.shape and np.allclose(c.z, self.z) for c in curves):
             raise ValueError("The draws are at different redshifts. Reconstruct both at the same.")
+        operands = tuple(map(self._from_quantity, operands))
         unit = unit_of_result(ufunc, operands)
-        arrays = [self._as_rows(operand, ufunc in SAME_UNIT) for operand in operands]
+        arrays = [self._as_rows(operand) for operand in operands]
         n_draws = min((len(array) for array in arrays if len(array) > 1), default=1)
         with np.errstate(all="ignore"):
             samples = ufunc(*(array[:n_draws] for array in arrays)).astype(float)
@@ -175,20 +176,39 @@ class Draws(NDArrayOperatorsMixin):
         assumption = " and ".join(dict.fromkeys(c.assumption for c in curves if c.assumption))
         return Draws(self.z, samples, name_of_result(ufunc, operands), unit, singular, assumption)
 
-    def _as_rows(self, operand: Any, in_own_unit: bool) -> Array:
+    def __array_function__(self, function: Any, *_: Any) -> Any:
+        raise TypeError(f"np.{function.__name__} is not elementwise. Apply it to draws.samples.")
+
+    def __bool__(self) -> bool:
+        raise TypeError("Draws are many values, and neither true nor false. Use draws.samples.")
+
+    def _from_quantity(self, operand: Any) -> Any:
+        """Turn an astropy quantity into draws in this unit."""
+        if not hasattr(getattr(operand, "unit", None), "is_equivalent"):
+            return operand
+        if operand.unit.is_equivalent(""):
+            return as_floats(operand, "")
+        rows = self._as_rows(as_floats(operand, self.unit.replace("km/s/Mpc", H_UNIT)))
+        samples = rows + np.zeros(len(self.z))
+        return Draws(self.z, samples, "…", self.unit, np.zeros(len(self.z), bool))
+
+    def _as_rows(self, operand: Any) -> Array:
         """Return an operand as an array that broadcasts to (n_draws, n)."""
         if isinstance(operand, Draws):
             return operand.samples
-        values = as_floats(operand, self.unit.replace("km/s/Mpc", H_UNIT) if in_own_unit else "")
-        is_per_draw = isinstance(operand, pd.Series) or values.shape != self.z.shape
-        if values.ndim == 1 and is_per_draw:
+        values, (n_draws, n) = as_floats(operand), self.samples.shape
+        if is_parameter(operand) or (values.ndim == 1 and len(values) != n):
             values = values[:, None]
+        elif values.ndim == 1 and n_draws == n > 1:
+            raise ValueError(
+                f"There are {n} draws and {n} redshifts, so an array of that length is ambiguous. "
+                "Pass array[None, :] for one value per redshift, or array[:, None] per draw."
+            )
         values = np.atleast_2d(values)
-        n_draws = len(self.samples)
-        fits = values.ndim == 2 and values.shape[1] in (1, len(self.z))
+        fits = values.ndim == 2 and values.shape[1] in (1, n)
         if not fits or (n_draws > 1 and len(values) not in (1, n_draws)):
             raise ValueError(
-                f"An array beside draws must have one value per redshift ({len(self.z)}) or per "
+                f"An array beside draws must have one value per redshift ({n}) or per "
                 f"draw ({n_draws}), not shape {np.shape(operand)}."
             )
         return values

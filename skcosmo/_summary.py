@@ -40,17 +40,16 @@ class Summary(pd.DataFrame):
     """A DataFrame of medians and intervals. Anything that is cut from it is a plain one."""
 
     @classmethod
-    def of(cls, draws: pd.DataFrame) -> Self:
+    def of(cls, draws: pd.DataFrame, assumption: str = "") -> Self:
         """Summarise a table like ``parameters_``."""
         places = np.zeros(draws.shape[1])
         table = (
             Draws(places, draws.to_numpy(float), "", "", places > 0).to_frame().drop(columns="z")
         )
-        if len(draws) == 1:
-            table.iloc[:, 1:] = np.nan
-        table["unit"] = [draws.attrs[UNITS][name] for name in draws]
+        table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
+        table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
-        summary.attrs = {LABELS: draws.attrs[LABELS]}
+        summary.attrs = {LABELS: draws.attrs[LABELS], "assumption": assumption}
         return summary
 
     def _rounded(self, latex: bool = False) -> pd.DataFrame:
@@ -66,10 +65,16 @@ class Summary(pd.DataFrame):
         return pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))
 
     def __repr__(self) -> str:
-        return self._rounded().to_string() if len(self) else "These data determine no parameter."
+        if not len(self):
+            return "These data determine no parameter."
+        return self._rounded().to_string() + self._footnote("\n{}")
+
+    def _footnote(self, form: str) -> str:
+        assumption = self.attrs.get("assumption")
+        return form.format(f"With {assumption}.") if assumption else ""
 
     def _repr_html_(self) -> str:
-        return self._rounded().to_html()
+        return self._rounded().to_html() + self._footnote("<p>{}</p>")
 
     def to_latex(self, *arguments: Any, **options: Any) -> str | None:
         """Write a ``tabular`` with each parameter's symbol. Takes the options of pandas' own."""

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -120,3 +121,27 @@ def test_an_assumption_is_kept_through_arithmetic_and_saving(tmp_path):
     curve = replace(some_draws(), assumption="Ω_m fixed at 0.3") - some_draws(seed=1)
     curve.save(tmp_path / "w.npz")
     assert Draws.load(tmp_path / "w.npz").assumption == "Ω_m fixed at 0.3"
+
+
+def test_an_array_that_could_be_per_draw_or_per_redshift_is_refused():
+    square, values = some_draws(n=3), np.array([1.0, 2.0, 3.0])
+    for ambiguous in (values, pd.Series(values)):
+        with pytest.raises(ValueError, match="ambiguous"):
+            square / ambiguous
+    assert np.allclose((square / values[None, :]).samples, square.samples / values)
+    table = pd.DataFrame({"H0": values})
+    table.attrs["units"] = {"H0": "km/s/Mpc"}
+    ratio = square / table["H0"]
+    assert np.allclose(ratio.samples, square.samples / values[:, None])
+    assert ratio.unit == ""
+
+
+def test_astropy_quantities_are_converted_and_other_numpy_functions_refused(lcdm):
+    rate = some_draws()
+    ratio = rate / lcdm.H(rate.z).to("1/Gyr")
+    assert np.allclose(ratio.samples, rate.samples / lcdm.H(rate.z).value)
+    assert ratio.unit == ""
+    assert (5 * np.log10(some_draws("d_L", "Mpc")) - some_draws("mu", "mag")).unit == "mag"
+    for misuse in (lambda: np.where(rate < 1, 1, 0), lambda: np.mean(rate), lambda: bool(rate < 1)):
+        with pytest.raises(TypeError, match="samples"):
+            misuse()

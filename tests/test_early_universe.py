@@ -99,8 +99,9 @@ def test_bbn_gives_bao_a_scale_only_with_a_matter_density():
         FlatLambdaCDM(70, 0.29, Tcmb0=2.7255, Neff=3.044, m_nu=[0, 0, 0.06], Ob0=0.046),
         Flatw0waCDM(66.7, 0.319, w0=-0.75, wa=-0.86, Ob0=0.05),
         LambdaCDM(68, 0.31, 0.68, Ob0=0.048),
+        FlatLambdaCDM(68, 0.31, Tcmb0=2.7255, Ob0=0.048),
     ],
-    ids=["bare", "hot", "w0wa", "open"],
+    ids=["bare", "hot", "w0wa", "open", "massless"],
 )
 def test_a_noise_free_mock_gives_back_its_astropy_universe(truth):
     probes = make_mock(truth, [SN, DESI, CMB], noise=False)
@@ -109,7 +110,7 @@ def test_a_noise_free_mock_gives_back_its_astropy_universe(truth):
     expected = [truth.w(0), 2 * (truth.w(1) - truth.w(0)), truth.Ok0]
     assert_allclose(found[["w0", "wa", "omega_k"]], expected, atol=2e-3)
     assert found["H0"] == pytest.approx(truth.H0.value, abs=0.01)
-    neutrino = 6.45e-4 / truth.h**2 if truth.Tcmb0.value else 0
+    neutrino = 6.45e-4 / truth.h**2 if truth.has_massive_nu else 0
     assert found["omega_m"] == pytest.approx(truth.Om0 + neutrino, abs=1e-4)
 
 
@@ -123,6 +124,13 @@ def test_the_free_curve_agrees_with_an_independent_gaussian_process(ensemble, ne
     mean, std = np.array([[67.54, 0.311, 1.10, 1.00, 0.69], [0.62, 0.006, 0.04, 0.07, 0.17]])
     assert np.all(abs(np.median(draws, axis=0) - mean) < std)
     assert np.all((draws.std(axis=0) > 0.8 * std) & (draws.std(axis=0) < 1.6 * std))
+
+
+def test_a_mock_takes_the_baryon_density_that_it_is_given():
+    truth = FlatLambdaCDM(68, 0.31, Ob0=0.048)
+    assert make_mock(truth, CMB, noise=False, parameters={"omega_b_h2": 0.023}).y[1] == 0.023
+    with pytest.raises(ValueError, match="theta_star"):
+        make_mock(truth, CMB, parameters={"theta_star": 0.0105})
 
 
 def test_the_continuation_beyond_the_data_can_be_changed():

@@ -156,3 +156,20 @@ def test_a_users_names_stay_text_in_the_summary():
     assert r"<b>\_50\%\textbackslash{}input\{x\}" in summary.to_latex()
     assert r"a\&b" in summary.to_latex()
     assert "<b>" not in summary._repr_html_()
+
+
+def test_results_state_what_they_assume():
+    fixed = sk.IofZRegressor(0.3, probes=[SN, DESI, CMB]).fit(None, None)
+    assert str(fixed.summary()).endswith("With Ω_m fixed at 0.3.")
+    assert fixed.reconstruct([1], "H").assumption == "Ω_m fixed at 0.3"
+    free = sk.IofZRegressor(probes=[SN, DESI, CMB]).fit(None, None)
+    assumptions = [free.reconstruct([z], "w").assumption for z in (2.33, 3)]
+    assert assumptions == ["", "a constant w beyond z = 2.33"]
+
+
+def test_the_summary_takes_added_columns_and_gives_no_interval_without_a_spread():
+    model = fit(sk.MagnitudeANN(probes=[DESI]), 30)
+    model.parameters_["double"], model.parameters_["given"] = 2 * model.parameters_["H0_r_d"], 1.0
+    lower = model.summary()["lower_68"]
+    assert lower["double"] == pytest.approx(2 * lower["H0_r_d"])
+    assert np.isnan(lower["given"])

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
+from scipy.stats import truncnorm
 
 import skcosmo as sk
 from skcosmo import Parameter, Probe, _batch, datasets, plots
@@ -321,3 +322,42 @@ def test_the_jacobian_equals_finite_differences(best_fit, seed):
             likelihood.predicted_targets(point + h * np.eye(size)) for h in (1e-6, -1e-6)
         )
         assert_allclose(jacobian, (above - below).T / 2e-6, rtol=1e-5, atol=1e-5)
+
+
+class Level(Probe):
+    parameters = (Parameter("level", 0.01, bounds=(0, 1)),)
+
+    def predict(self, universe, p):  # noqa: ARG002
+        return p["level"] + 0 * self.z
+
+
+@pytest.mark.parametrize("kind", ["bootstrap", "dropout", "scan"])
+def test_a_bound_cuts_the_draws_off_and_does_not_pile_them_up(kind, bao):
+    def fit(measured):
+        network = sk.IofZRegressor(0.3, probes=[bao, Level([0.5], [measured], [0.1**2])])
+        ensemble = sk.MCDropoutRegressor if kind == "dropout" else sk.BootstrapRegressor
+        model = ensemble(network, 300, random_state=0)
+        if kind == "scan":
+            return sk.omega_m_scan(model, None, None, omega_m=[0.3, 0.25]).estimators[1]
+        return model.fit(None, None)
+
+    draws, exact = fit(-0.05).parameters_["level"], truncnorm(0.5, np.inf, -0.05, 0.1)
+    assert len(draws) == 300
+    assert (draws.mean(), draws.std()) == pytest.approx((exact.mean(), exact.std()), rel=0.15)
+    if kind == "dropout":
+        with pytest.raises(ValueError, match="level beyond its bounds"):
+            fit(-0.35)
+
+
+def test_a_probe_can_ask_for_the_distance_to_recombination(bao):
+    class Shift(Probe):
+        def predict(self, universe, p):
+            return np.sqrt(p["omega_m"]) * universe.D(1089.9 + self.z)
+
+    probes = [bao, Shift([0.0], [1.75], [0.005**2]), GaussianPrior("H0", 67.4, 0.5)]
+    found = sk.ParametricRegressor(probes=probes).fit(None, None)
+    omega_m, rate = found.parameters_.iloc[0][["omega_m", "H0"]]
+    cold = omega_m - 6.45e-4 / (rate / 100) ** 2
+    truth = FlatLambdaCDM(rate, cold, Tcmb0=2.7255, Neff=3.044, m_nu=[0, 0, 0.06])
+    expected = np.sqrt(omega_m) * truth.comoving_distance(1089.9) / truth.hubble_distance
+    assert found.predict_probe(probes[1]).mean == pytest.approx(expected.value, rel=1e-4)

@@ -147,6 +147,7 @@ def test_reference_band_is_centred_on_zero_at_the_true_density(lcdm, survey):
     assert (abs(band["mean"]) < band["std"]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The data disagree")  # with a step in M_B, they do
 def test_evolution_test_finds_a_sharp_step_in_the_joint_fit(lcdm, chronometers):
     z = np.linspace(0.02, 1.6, 600)
     data = make_hubble_diagram(

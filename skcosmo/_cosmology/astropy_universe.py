@@ -55,7 +55,7 @@ class AstropyUniverse(Universe):
         }
         if early:
             self.cosmology = _with_radiation(cosmology)
-            known |= _early_values(self.cosmology, known.pop("r_d"))
+            known |= _early_values(self.cosmology, known.pop("r_d"), values.get(OMEGA_B.name))
         super().__init__(known, Candles(zero_point))
 
     def _true_magnitude(self, z: Array) -> Array:
@@ -104,8 +104,8 @@ class AstropyUniverse(Universe):
 
 
 def _with_radiation(cosmology: Cosmology) -> Cosmology:
-    """Give a cosmology with no CMB the standard one. Its Ω_m then includes the massive neutrino."""
-    if cosmology.Tcmb0.value > 0:
+    """Give the standard CMB and neutrinos to one with no massive one. Its Ω_m then includes it."""
+    if cosmology.has_massive_nu:
         return cosmology
     cold = cosmology.Om0 - MASSIVE_NEUTRINO / cosmology.h**2
     changes = {"Om0": cold, "Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06]}
@@ -116,9 +116,12 @@ def _with_radiation(cosmology: Cosmology) -> Cosmology:
     return hot
 
 
-def _early_values(cosmology: Cosmology, sound_horizon: float) -> dict[str, float]:
-    """Return Ω_m, and the cosmology's ω_b or, if it has none, the one that gives this r_d."""
-    cold, baryons = cosmology.Om0 * cosmology.h**2, (cosmology.Ob0 or 0) * cosmology.h**2
+def _early_values(
+    cosmology: Cosmology, sound_horizon: float, baryons: float | None
+) -> dict[str, float]:
+    """Return Ω_m and ω_b: as given, or else the cosmology's, or else the one with this r_d."""
+    cold = cosmology.Om0 * cosmology.h**2
+    baryons = baryons or (cosmology.Ob0 or 0) * cosmology.h**2
     if not baryons:
         try:
             baryons = brentq(lambda b: early_scale("r_d", b, cold) - sound_horizon, 0.008, 0.06)

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,7 @@ from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
 from .._fitting import BestFit
 from ..datasets import Probe
-from .sample import Sample, order_for
+from .sample import Sample, order_for, within_bounds
 
 ATTRIBUTES_DOC = """estimator_ : estimator
         The best fit to the real data.
@@ -157,7 +158,8 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         rng: np.random.Generator,
     ) -> None:
         best = fit_inner(self, X, y, cov, sample_weight, rng)
-        store_sample(self, best, self._draw(best, rng))
+        draw = partial(self._draw, best, rng)
+        store_sample(self, best, within_bounds(draw(), best.problem.likelihood.space, draw))
 
     def _redshifts(self, X: TableLike) -> Array:
         check_is_fitted(self)

@@ -1,11 +1,14 @@
 """An ensemble's draws as plain arrays, and their order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._checks import Array, fingerprint
+from .._likelihood.space import Space
+
+_MAX_ROUNDS = 40
 
 
 class Sample(NamedTuple):
@@ -27,6 +30,33 @@ class Sample(NamedTuple):
 def join(parts: Sequence[Sample]) -> Sample:
     """Join chunks of one ensemble, without their noise."""
     return Sample(*(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[:4]))
+
+
+def within_bounds(sample: Sample, space: Space, draw_more: Callable[[], Sample]) -> Sample:
+    """Replace the members that stopped at a parameter's bound.
+
+    They would have gone beyond it, so the rest are the posterior that is cut off there. Left in,
+    they would pile up on the bound, and make the error far too small.
+    """
+    lowest, highest = space.bounds
+
+    def inside(one: Sample) -> Array:
+        return ~((one.parameters <= lowest) | (one.parameters >= highest))  # NaN is judged later
+
+    def accepted(one: Sample) -> Sample:
+        return one.take(np.flatnonzero(inside(one).all(axis=1)))
+
+    if not (culprits := ~inside(sample).all(axis=0)).any():
+        return sample
+    n, kept = len(sample.chi2), [accepted(sample)]
+    for _ in range(_MAX_ROUNDS):
+        kept.append(accepted(draw_more()))
+        if sum(len(part.chi2) for part in kept) >= n:
+            return join(kept).take(slice(n))
+    raise ValueError(
+        f"The data put {', '.join(np.array(space.free)[culprits])} beyond its bounds in nearly "
+        "every draw. Widen them, or fit a ParametricRegressor."
+    )
 
 
 def order_for(n: int, whitened_data: Array) -> Array:

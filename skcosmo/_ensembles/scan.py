@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from .._parallel import chunks
 from .._units import as_floats, require_aligned
 from .base import fit_inner, store_sample
 from .bootstrap import BootstrapRegressor, train_networks
+from .sample import within_bounds
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,8 +109,10 @@ def omega_m_scan(
         models, fits, values, chunks(len(points), n), strict=True
     ):
         model.refits_ = model.fold_ = None
+        alone = replace(_at_density(finest, value), setup=fit.setup)
+        more = partial(train_networks, estimator, alone.problem, points[members][:1], rng)
         store_sample(
-            model, replace(_at_density(finest, value), setup=fit.setup), sample.take(members)
+            model, alone, within_bounds(sample.take(members), batch.likelihood.space, more)
         )
     return OmegaMScan(values, models)
 

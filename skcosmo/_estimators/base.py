@@ -308,7 +308,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             in a notebook and gives ``to_latex()`` rounded to its errors.
         """
         check_is_fitted(self, "parameters_")
-        return Summary.of(self.parameters_)
+        return Summary.of(self.parameters_, self.universes_.fixed_matter)
 
     def _predict(
         self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False

@@ -130,22 +130,34 @@ class Universes:
             singular |= ~np.isfinite(samples).all(axis=0)
         if quantity == "w":
             singular |= (self._evaluate(lambda universe: universe.f_DE(z)) <= 0).any(axis=0)
-        return Draws(z, samples, quantity, unit, singular, self._assumption(quantity))
+        return Draws(z, samples, quantity, unit, singular, self._assumption(z, quantity))
 
     def matter_density(self) -> Array:
         """Return each draw's Ω_m, by which its dark energy is defined."""
         assumed = self.inputs.get(_GIVEN_MATTER, getattr(self.space.model, "assumed_omega_m", None))
         return self.parameter("omega_m") if assumed is None else assumed + np.zeros(len(self))
 
-    def _assumption(self, quantity: str) -> str:
-        """Say what a curve takes for granted that its band does not show."""
-        if quantity == "Ok":
-            return "one Ω_k for all redshifts"
-        is_fitted = "omega_m" in self.space.free and self.degeneracy.is_determined("omega_m")
-        if quantity not in ("f_DE", "I", "w") or (is_fitted and _GIVEN_MATTER not in self.inputs):
+    @property
+    def fixed_matter(self) -> str:
+        """Name a fixed Ω_m that some probe depends on, and so every result."""
+        fixed = self.degeneracy.space.fixed
+        if "omega_m" not in fixed or not self.space.is_early:
             return ""
-        omega_m = self.matter_density()
-        return f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
+        return f"Ω_m fixed at {np.ravel(fixed['omega_m'])[0]:g}"
+
+    def _assumption(self, z: Array, quantity: str) -> str:
+        """Say what a curve takes for granted that its band does not show."""
+        space, stated = self.space, [self.fixed_matter]
+        if quantity == "Ok":
+            stated.append("one Ω_k for all redshifts")
+        is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
+        if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
+            omega_m = self.matter_density()
+            stated.append(f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else "")
+        is_continued = space.model.has_curve and space.is_early
+        if is_continued and z.max() > space.grid.last_data * (1 + 1e-9):
+            stated.append(f"a constant w beyond z = {space.grid.last_data:.3g}")
+        return " and ".join(dict.fromkeys(filter(None, stated)))
 
     def reconstruct(self, z: Array, quantity: str) -> Draws:
         """Evaluate a quantity for every draw."""

@@ -8,7 +8,7 @@ import numpy as np
 from .. import BootstrapRegressor, MCDropoutRegressor
 from .._fitting.tension import CONFLICT
 from .._likelihood.parameter_table import UNITS
-from .._summary import decimals_for
+from .._summary import decimals_for, with_errors
 from ..datasets import Dataset, GaussianPrior, HubbleDiagram
 from ..validation import LCDMFit, fit_lcdm, influence, lcdm_test
 from ._output import Report, records, redshift_data
@@ -20,8 +20,8 @@ _QUASAR_CAVEAT = (
     "and not from cosmology."
 )
 _EVENTS = {
-    "acceleration_redshift": "Acceleration begins",
-    "crossing_redshift": "w crosses −1",
+    "acceleration_redshift": ("Acceleration begins", "the acceleration begins"),
+    "crossing_redshift": ("If w crosses −1, it does so", "w crosses −1"),
 }
 HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
 
@@ -66,7 +66,10 @@ def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
     for name, draws in model.parameters_.items():
         mean, std, unit = draws.mean(), draws.std(), model.parameters_.attrs[UNITS][name]
         decimals = decimals_for(std)
-        lines.append(f"{name} = {mean:.{decimals}f} ± {std:.{decimals}f} {unit}".strip())
+        line = f"{name} = {mean:.{decimals}f} ± {std:.{decimals}f} {unit}".strip()
+        median, lower, upper = draws.quantile([0.5, 0.16, 0.84])
+        is_skewed = abs(upper + lower - 2 * median) > 0.4 * std
+        lines.append(line + f" (skewed: {with_errors(median, lower, upper)})" * bool(is_skewed))
         numbers |= {name: mean, f"{name}_std": std}
     return lines, numbers
 
@@ -82,10 +85,10 @@ def add_redshift(report: Report, into: dict[str, Any], key: str, draws: Any) -> 
     """Record the redshift of an event in a part of the summary, if its interval is finite."""
     quantiles = np.quantile(draws, [0.5, 0.16, 0.84], method="inverted_cdf")
     if np.isfinite(quantiles).all():
-        report.lines.append(f"{_EVENTS[key]} at z = {asymmetric(*quantiles)}")
+        report.lines.append(f"{_EVENTS[key][0]} at z = {asymmetric(*quantiles)}")
         into[key] = dict(zip(("median", "lower_68", "upper_68"), quantiles, strict=True))
     else:
-        report.lines.append(f"These data do not show where {_EVENTS[key].lower()}.")
+        report.lines.append(f"These data do not show where {_EVENTS[key][1]}.")
 
 
 def add_lcdm(report: Report, network: Any) -> LCDMFit:
@@ -108,12 +111,17 @@ def add_influence(report: Report, network: Any) -> None:
         return
     groups = "surveys" if report.options.influence == "surveys" else None
     table = with_mocks(influence, network, report.options, groups=groups)
-    table.loc[table["tension"] > CONFLICT, ["statistic", "pvalue", "sigma"]] = np.nan
+    disagree = table["tension"] > CONFLICT
+    table.loc[disagree, ["statistic", "pvalue", "sigma"]] = np.nan
+    table["is_bound"] &= ~disagree
     shown = table[["rows", "pvalue", "sigma", "tension"]].join(table.filter(regex="_shift$"))
     formats = {"pvalue": "{:.2g}".format}
+    shown = shown.rename({part: f"{part} *" for part in table.index[table["is_bound"]]})
     report.lines += [
         "",
         "With each part left out: the test of ΛCDM, the largest tension, and the shifts, in σ.",
+        *["* marks where no mock reached the data, so that σ is a lower bound."]
+        * bool(table["is_bound"].any()),
         shown.rename_axis(None).to_string(
             float_format="{:.1f}".format, formatters=formats, na_rep="-"
         ),

@@ -19,7 +19,7 @@ from .._checks import (
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
 from .._cosmology.grid import Grid
 from .._cosmology.gridded import RateUniverse
-from .._cosmology.parameters import COSMOLOGICAL, M_B, R_D
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, M_B, R_D
 from .._cosmology.universe import QUANTITIES, Candles, Universe
 from .._covariance import Covariance, join
 from .._units import as_floats
@@ -27,7 +27,7 @@ from ._dataset import Origin, altered
 from ._naming import NamedProbes, as_probes, correlated_groups, name_probes
 from ._needs import needs_of
 from ._probe import Probe
-from ._standard_probes import APPARENT, MODULUS, HubbleDiagram
+from ._standard_probes import APPARENT, MODULUS, HubbleDiagram, ParameterProbe
 
 Probes = TypeVar("Probes", bound=Probe | Sequence[Probe])
 
@@ -152,7 +152,9 @@ def true_universe(
     first = named.zero_points[0] if named.diagrams else M_B.name
     usual = values.pop(first, M_B.start)
     values["r_d"] = as_floats(sound_horizon, "Mpc").item()
-    measured = [name for n in named.probes for name in getattr(n.probe, "quantity", ())]
+    priors = [one.probe for one in named.probes if isinstance(one.probe, ParameterProbe)]
+    derived = DERIVED.keys() - COSMOLOGICAL.keys()  # they follow from the cosmology
+    measured = [name for prior in priors for name in prior.quantity if name not in derived]
     for name, value in (parameters or {}).items():
         known = dict.fromkeys([*named.parameters, *further_names, *map(str, measured)])
         require_option(name, "Each key of parameters", known)

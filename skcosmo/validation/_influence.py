@@ -152,7 +152,7 @@ def _own_groups(main: Probe, labels: Array, has_x: bool) -> Iterator[_Part]:
     if not has_x or labels.shape != (len(main),):
         raise ValueError("groups must have one label for each row of X, none of them at z = 0.")
     codes, names = pd.factorize(labels, sort=True)
-    require_count(len(names), "The number of groups", 2, _MAX_PARTS)
+    require_count(len(names), "The number of groups", 1, _MAX_PARTS)
     for code, name in enumerate(names):
         yield _Part(str(name), {0: codes == code})
 
