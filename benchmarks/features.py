@@ -29,6 +29,11 @@ def features(n_rows, folder):
     data = {"X": sn.X, "y": sn.y, "cov": sn.cov}
     inference = sk.AbsoluteMagnitudeInference(random_state=0).fit(**data)
     integral = sk.BootstrapRegressor(sk.IofZRegressor(), random_state=0).fit(**data)
+    probes = datasets.make_mock(
+        LCDM, [datasets.fetch_desi_dr2(), datasets.load_cmb()], random_state=1
+    )
+    free = sk.BootstrapRegressor(sk.IofZRegressor(probes=probes), random_state=0)
+    w0wa = sk.BootstrapRegressor(sk.ParametricRegressor("w0wa", probes=probes), random_state=0)
     return {
         "read_hubble_diagram": lambda: datasets.read_hubble_diagram(table),
         "make_mock": lambda: datasets.make_mock(LCDM, sn),
@@ -59,6 +64,13 @@ def features(n_rows, folder):
         "evolution_test, joint search": partial(
             validation.evolution_test, inference, **data, method="joint", steps="search"
         ),
+        "bootstrap with BAO and the CMB": partial(free.fit, **data),
+        "its fit_report_ and pulls_": lambda: (free.fit_report_, free.pulls_),
+        "its phantom_test": partial(validation.phantom_test, free, **data),
+        "its influence, 15 parts, 99 mocks": partial(
+            validation.influence, free, **data, n_mocks=99
+        ),
+        "w₀w_a posterior with BAO and the CMB": partial(w0wa.fit, **data),
         "coverage, 10 mocks": lambda: validation.coverage(
             inference.estimator_, sn, LCDM, n_mocks=10
         ),
