@@ -52,7 +52,8 @@ def repeat(function, arguments, *case):
     """Stack ``function(*arguments, rng)`` over the mocks."""
 
     def some(seeds):
-        return [function(*arguments, np.random.default_rng(one)) for one in seeds]
+        with warnings.catch_warnings(action="ignore", category=sk.TensionWarning):
+            return [function(*arguments, np.random.default_rng(one)) for one in seeds]
 
     parts = np.array_split(seed(*case) + np.arange(options.mocks), 8)
     return np.concatenate(Parallel(options.jobs)(delayed(some)(part) for part in parts))
@@ -388,8 +389,7 @@ def cmb_tests():
 
 def tension_mock(estimator, probes, rng):
     fit = clone(estimator).set_params(probes=add_noise(probes, rng))
-    with warnings.catch_warnings(action="ignore", category=sk.TensionWarning):
-        return fit.fit(None, None).fit_report_[["tension", "pvalue"]].to_numpy()
+    return fit.fit(None, None).fit_report_[["tension", "pvalue"]].to_numpy()
 
 
 def tension():

@@ -5,6 +5,7 @@ via neural networks".
 """  # noqa: D205
 
 import sys
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -24,7 +25,9 @@ OUT = Path(sys.argv[1] if len(sys.argv) > 1 else "results/paper_2")
 
 
 def infer(ensemble, sn, chronometers=None):
-    return sk.AbsoluteMagnitudeInference(ensemble, chronometers).fit(sn.X, sn.y, cov=sn.cov)
+    # The mocks with a step in M_B do disagree with their chronometers.
+    with warnings.catch_warnings(action="ignore", category=sk.TensionWarning):
+        return sk.AbsoluteMagnitudeInference(ensemble, chronometers).fit(sn.X, sn.y, cov=sn.cov)
 
 
 def summary(inference):

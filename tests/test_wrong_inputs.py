@@ -1,5 +1,7 @@
 """The fit gets redshifts and magnitudes in their units, or refuses."""
 
+from dataclasses import replace
+
 import astropy.units as u
 import numpy as np
 import pandas as pd
@@ -18,7 +20,12 @@ from sklearn.preprocessing import (
 )
 
 import skcosmo as sk
-from skcosmo.datasets import GaussianPrior, HubbleDiagram, make_mock
+from skcosmo.datasets import (
+    GaussianPrior,
+    HubbleDiagram,
+    load_pantheon_quasars_compressed,
+    make_mock,
+)
 from skcosmo.metrics import chi2
 from skcosmo.validation import fit_lcdm
 
@@ -191,3 +198,12 @@ def test_a_fit_to_probes_alone_takes_redshifts_as_one_column(survey, bao):
     assert len(model.reconstruct([[0.1], [0.5], [1.0]], "E").z) == 3
     with pytest.raises(ValueError, match="one column of redshifts"):
         model.reconstruct([[0.1, 0.5, 1.0]], "E")
+
+
+def test_a_mock_with_a_far_zero_point_is_still_magnitudes(lcdm):
+    like = load_pantheon_quasars_compressed()
+    wide = replace(like, cov=np.asarray(like.cov) + 30**2)
+    mocks = (make_mock(lcdm, wide, random_state=seed) for seed in range(50))
+    far = next(mock for mock in mocks if mock.y.min() > 55)
+    rate = sk.MagnitudeANN().fit(far.X, far.y, cov=far.cov).reconstruct([0.5], "E").mean
+    assert rate == pytest.approx(lcdm.efunc(0.5), abs=0.08)

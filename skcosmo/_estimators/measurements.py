@@ -136,7 +136,9 @@ def require_kind(rows: Measurements, kind: type[Probe]) -> None:
         )
     sample = slice(None, None, len(rows.z) // 5000 + 1)
     z, y = rows.z[sample], rows.y[sample]
-    if y.min() <= 0 or z.max() == 0:
+    # A mock is what it says, though the noise of a free zero point may put it at any level.
+    is_mock = origin and origin[0].mock and np.array_equal(origin[2], rows.y)
+    if y.min() <= 0 or z.max() == 0 or is_mock:
         return
     is_wide = np.ptp(y) > 60 or (kind is HubbleDiagram and y.max() > 10 * y.min())
     if is_wide and z.min() > 0 and np.std(np.log(y / z)) < np.log(y).std() / 3:
