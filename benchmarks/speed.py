@@ -181,6 +181,10 @@ def jobs(share):
         "skcosmo magnitude": (partial(cli, "magnitude", "--out", "{}"), 3),
         "skcosmo dark-energy": (partial(cli, "dark-energy", "--out", "{}"), 3),
         "skcosmo expansion": (partial(cli, "expansion", "--out", "{}"), 3),
+        "skcosmo expansion, CMB": (
+            partial(cli, "expansion", "--data", "des-dovekie", "desi-dr2", "cmb", "--out", "{}"),
+            3,
+        ),
         "skcosmo --help": (partial(cli, "--help"), 3),
         "imports": (partial(command, "-c", "import torch, sklearn, matplotlib"), 3),
         "kernel": (kernel, 5),
