@@ -75,9 +75,8 @@ class SignificanceResult:
             verdict, detail = wording.format(f"{self.sigma:.1f}σ"), f"p = {self.pvalue:.2g}"
         else:
             detail = f"p ≤ {self.pvalue:.2g}, as none of {n_mocks} mocks reached the data"
-            verdict = "needs more mocks to be tested"
-            if self.sigma >= 2:
-                state = "disfavoured" if self.sigma >= 3 else "in tension with the data"
-                verdict = f"is {state} at more than {np.floor(10 * self.sigma) / 10:.1f}σ"
+            verdict = "may be in tension with the data: take more mocks to see how far"
+            if self.sigma >= 3:
+                verdict = f"is disfavoured at more than {np.floor(10 * self.sigma) / 10:.1f}σ"
         step = "" if self.step_redshift is None else f"; best step at z = {self.step_redshift:.3g}"
         return f"{self.hypothesis} {verdict} ({detail}{step})."
