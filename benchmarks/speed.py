@@ -83,7 +83,8 @@ def scan():
     def run(data=real):
         model = sk.BootstrapRegressor(sk.IofZRegressor(), 80, random_state=0)
         fits = sk.omega_m_scan(model, data.X, data.y, cov=data.cov).estimators
-        return [fit.reconstruct(Z, "m").mean for fit in fits if fit.reconstruct(Z, "I")][1]
+        curves = [{name: fit.reconstruct(Z, name) for name in ("I", "m")} for fit in fits]
+        return curves[1]["m"].mean
 
     on_mock = run(data) + M_B
     return lambda: (run(), on_mock, 1)[1:]

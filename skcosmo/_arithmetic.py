@@ -28,6 +28,11 @@ def name_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
     return f"{ufunc.__name__}({', '.join(names)})"
 
 
+def is_comparison(name: str) -> bool:
+    """Tell, by their name, draws that are the result of a comparison."""
+    return name.startswith(tuple(f"{ufunc.__name__}(" for ufunc in _COMPARISONS))
+
+
 def is_parameter(operand: Any) -> bool:
     """Tell a column of ``parameters_``, which has one value per draw."""
     return isinstance(operand, pd.Series) and operand.name in operand.attrs.get("units", {})

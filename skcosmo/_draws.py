@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from ._arithmetic import is_parameter, name_of_result, unit_of_result
+from ._arithmetic import is_comparison, is_parameter, name_of_result, unit_of_result
 from ._checks import Array
 from ._files import PathLike, staged
 from ._units import H_UNIT, as_floats
@@ -180,7 +180,9 @@ class Draws(NDArrayOperatorsMixin):
         raise TypeError(f"np.{function.__name__} is not elementwise. Apply it to draws.samples.")
 
     def __bool__(self) -> bool:
-        raise TypeError("Draws are many values, and neither true nor false. Use draws.samples.")
+        if is_comparison(self.quantity):
+            raise TypeError("A comparison of draws has one answer for each. Use its samples.")
+        return True
 
     def _from_quantity(self, operand: Any) -> Any:
         """Turn an astropy quantity into draws in this unit."""
