@@ -45,6 +45,8 @@ def test_magnitude_on_the_shipped_data(tmp_path, capsys):
     assert (found["data"][0]["rows"], found["parameters"]["draws"]) == (24, 500)
     assert set(pd.read_csv(tmp_path / "curves.csv")["quantity"]) == {"m", "dm/dz", "d_L", "H"}
     assert len(list(tmp_path.glob("*.png"))) == 3
+    probes = [row["probe"] for row in found["fit_report"]]
+    assert (probes, found["conflict"]) == ([data["name"] for data in found["data"]], None)
 
     assert main(["magnitude", "--out", str(tmp_path)]) == 1
     assert "--overwrite" in capsys.readouterr().err
@@ -85,6 +87,8 @@ def test_own_files_give_the_same_result_as_python(tmp_path, survey, chronometers
         f"M_B = {model.fit(survey.X, survey.y, cov=survey.cov).absolute_magnitude_:.3f}" in printed
     )
     assert "redshift from column 1" in printed
+    name = printed.split("Data: ")[1].split(",")[0]
+    assert f"\n{name} " in printed  # the report's row has the file's name
 
 
 def test_expansion_takes_any_combination(tmp_path, bao, capsys):

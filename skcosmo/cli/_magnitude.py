@@ -35,7 +35,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
             f"{np.sum(z > last)} chronometers lie beyond the last supernova. They enter the "
             "overall M_B through an extrapolation with wide errors, and stay out of the test."
         )
-    report.summary = {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
+    report.summary |= {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
     report.summary["layers"] = layers.to_dict("records")
     if len(edges) > 2:
         test = {"steps": edges[1:-1], "n_mocks": options.mocks, "random_state": options.seed}
