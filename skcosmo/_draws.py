@@ -35,7 +35,7 @@ def _quantiles(samples: Array, levels: list[float]) -> Array:
 class Draws(NDArrayOperatorsMixin):
     """A reconstructed curve, as joint draws.
 
-    Arithmetic and numpy's functions act draw by draw, and give ``Draws``: ``a - b``,
+    Arithmetic and numpy's ufuncs act draw by draw, and give ``Draws``: ``a - b``,
     ``np.log10(d_L)``. The other operand may be ``Draws`` at the same redshifts, a number, an array
     of one value per redshift, or a column of ``parameters_``. Draws of one fit keep their
     correlations, and those of fits to different data are independent.

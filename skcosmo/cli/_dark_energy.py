@@ -49,7 +49,8 @@ def _scan(report: Report, network: IofZRegressor) -> Any:
     """Return the fit at the first Ω_m."""
     options = report.options
     # w at a given Ω_m leaves out its uncertainty, so it is only for those who state one.
-    curves, options.omega_m = ["w", "f_DE"] if options.omega_m else [], options.omega_m or _SCAN
+    curves = ["w", "f_DE"] if options.omega_m else []
+    options.omega_m = options.omega_m or _SCAN
     values = sorted(set(options.omega_m))
     scan = omega_m_scan(_steps.ensemble(network, options), None, None, omega_m=values)
     for value, fit, loss in zip(values, scan.estimators, scan.loss, strict=True):
@@ -77,5 +78,5 @@ def _add_integral(report: Report, fit: Any, omega_m: float, title: str, more: li
     ]
     report.lines.append(f"  {title}:  " + ",  ".join(cells))
     report.summary.setdefault("I", []).extend(rows.to_dict("records"))
-    names = ["I", *["m"] * (_steps.only_diagram(report.datasets) is not None), *more]
+    names = ["I", *more] if _steps.only_diagram(report.datasets) is None else ["I", "m", *more]
     report.add_curves([fit.reconstruct(z, name) for name in names], omega_m=omega_m)

@@ -18,9 +18,8 @@ def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Any:
     from matplotlib import pyplot as plt
 
     size = width * n_columns, height * n_rows
-    return plt.subplots(n_rows, n_columns, squeeze=False, figsize=size, layout="constrained")[
-        1
-    ].ravel()
+    _, axes = plt.subplots(n_rows, n_columns, squeeze=False, figsize=size, layout="constrained")
+    return axes.ravel()
 
 
 def curves(

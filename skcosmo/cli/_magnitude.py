@@ -16,7 +16,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     (sn, chronometers), report = datasets, Report(datasets, options)
     inference = AbsoluteMagnitudeInference(ensemble(MagnitudeANN(), options), chronometers)
     inference.fit(sn.X, sn.y, cov=sn.cov)
-    report.add_fit(inference, names=[sn.name, chronometers.name])
+    report.add_fit(inference)
     last, z = sn.z.max(), chronometers.z
     edges = options.edges or _paper_edges(z[z <= last], last)
     layers = inference.layer_bins(edges)

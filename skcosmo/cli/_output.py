@@ -87,17 +87,14 @@ class Report:
     conflict: str = ""
     fit_table: str = ""
 
-    def add_fit(self, estimator: Any, names: list[str] | None = None) -> None:
-        """Record how well each probe and each row is fitted, under other ``names`` if given."""
+    def add_fit(self, estimator: Any) -> None:
+        """Record how well each probe and each row is fitted."""
         from .._fitting.tension import describe_conflict
 
-        table, pulls = estimator.fit_report_, estimator.pulls_
-        if names is not None:
-            pulls["probe"] = pulls["probe"].map(dict(zip(table.index, names, strict=True)))
-            table.index = pd.Index(names, name="probe")
+        table = estimator.fit_report_
         self.conflict = describe_conflict(list(table.index), table["tension"].to_numpy())
         self.summary |= {"conflict": self.conflict or None, "fit_report": records(table)}
-        self.tables["pulls"] = pulls
+        self.tables["pulls"] = estimator.pulls_
         formats = {"pvalue": "{:.2g}".format, "tension": "{:.1f}σ".format}
         self.fit_table = table.rename_axis(None).to_string(
             float_format="{:.1f}".format, formatters=formats
