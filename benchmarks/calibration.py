@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import LCDM, M_B, NAMED, TRUTHS, WITH_BARYONS, Z, enlarged, show
+from common import LCDM, M_B, NAMED, SHAPES, TRUTHS, WITH_BARYONS, Z, enlarged, rough, show
 from gaussian_processes import MarginalizedProcess, UsualProcess
 from joblib import Parallel, delayed
 from sklearn.base import clone
@@ -59,13 +59,13 @@ def repeat(function, arguments, *case):
     return np.concatenate(Parallel(options.jobs)(delayed(some)(part) for part in parts))
 
 
-def band_summary(table):
+def band_summary(table, form="{:.1f}"):
     rate = table[table["quantity"] == "H"]
     return {
         "68% on m": span(table.loc[table["quantity"] == "m", "coverage_68"]),
         "68% on H": span(rate["coverage_68"]),
         "least 95%": span(table["coverage_95"].min()),
-        "RMS of H [%]": ", ".join(f"{e:.1f}" for e in (100 * rate["rms"] / rate["truth"])[-3:]),
+        "RMS of H [%]": ", ".join(map(form.format, (100 * rate["rms"] / rate["truth"])[-3:])),
     }
 
 
@@ -86,7 +86,8 @@ def supernova_cases():
     for (size, data), (name, truth), (method, kind) in product(
         sizes, TRUTHS.items(), ENSEMBLES.items()
     ):
-        yield {"survey": size, "truth": name, "ensemble": method}, data, truth, kind
+        if size == "1×" or method == "bootstrap":
+            yield {"survey": size, "truth": name, "ensemble": method}, data, truth, kind
 
 
 def bands():
@@ -100,8 +101,6 @@ def bands():
 def magnitude():
     rows = []
     for case, data, truth, kind in supernova_cases():
-        if case["survey"] != "1×" and case["ensemble"] == "dropout":
-            continue
         data = datasets.compress(data, 32) if case["survey"] == "100×" else data
         found = repeat(magnitude_mock, (kind, *exact(truth, data, CHRONOMETERS)), "magnitude", case)
         pulls, layers = found[:, 0], found[:, 1:].mean(axis=0)
@@ -297,22 +296,29 @@ def peers():
 
 def sensitivity():
     sn, quasars = datasets.fetch_pantheon_plus(), datasets.fetch_pantheon_quasars()
+    probes = [datasets.fetch_desi_dr2(), datasets.load_cmb()]
 
     def results(chronometers=CHRONOMETERS, random_state=0, width=1, depth=2, **network):
-        def ensemble(kind, units):
-            inner = kind(hidden_layer_sizes=(int(units * width),) * depth, **network)
+        def ensemble(kind, units, **settings):
+            inner = kind(hidden_layer_sizes=(int(units * width),) * depth, **network, **settings)
             return sk.BootstrapRegressor(inner, 1000, random_state=random_state)
 
         inference = sk.AbsoluteMagnitudeInference(ensemble(sk.MagnitudeANN, 32), chronometers)
         inference.fit(sn.X, sn.y, cov=sn.cov)
-        rate = inference.estimator_.reconstruct([0.5, 1.5], "E")
-        curve = (
-            ensemble(sk.IofZRegressor, 20)
-            .fit(quasars.X, quasars.y, cov=quasars.cov)
-            .reconstruct([1, 2], "I")
-        )
-        means = [inference.absolute_magnitude_, *rate.mean, *curve.mean]
-        return np.array([means, [inference.absolute_magnitude_std_, *rate.std, *curve.std]])
+        integral = ensemble(sk.IofZRegressor, 20).fit(quasars.X, quasars.y, cov=quasars.cov)
+        joint = ensemble(sk.MagnitudeANN, 32, probes=probes).fit(sn.X, sn.y, cov=sn.cov)
+        found = {"M_B": (inference.absolute_magnitude_, inference.absolute_magnitude_std_, False)}
+        for model, name, z in (
+            (inference, "E", [0.5, 1.5]),
+            (integral, "I", [1, 2]),
+            (joint, "f_DE", [0.5, 2]),
+            (joint, "w", [0, 0.3, 1]),
+        ):
+            curve = model.reconstruct(z, name)
+            errors = np.diff(curve.interval(), axis=0)[0] / 2
+            columns = zip(z, curve.median, errors, curve.set_by_prior, strict=True)
+            found |= {f"{name}({at:g})": numbers for at, *numbers in columns}
+        return pd.DataFrame(found, index=["value", "error", "is_marked"]).T
 
     changes = {
         **{f"seed {value}": {"random_state": value} for value in (1, 2)},
@@ -323,13 +329,15 @@ def sensitivity():
             "chronometers": datasets.load_chronometers(systematics=False)
         },
     }
-    (mean, std), names = results(), ["change", "M_B", "E(0.5)", "E(1.5)", "I(1)", "I(2)"]
-    rows = [["default value", *(f"{m:.3f} ± {s:.3f}" for m, s in zip(mean, std, strict=True))]]
-    rows += [
-        [name, *(f"{shift:+.2f}σ" for shift in (results(**change)[0] - mean) / std)]
-        for name, change in changes.items()
-    ]
-    show("Shifts of the real-data results", pd.DataFrame(rows, columns=names))
+    usual = results()
+    rows = {"default": [f"{v:.3f} ± {e:.3f}" + " *" * bool(m) for v, e, m in usual.to_numpy()]}
+    for name, change in changes.items():
+        changed = results(**change)
+        rows[name] = ((changed["value"] - usual["value"]) / usual["error"]).map("{:+.2f}σ".format)
+        if name == "prior_scale 2":
+            rows["and its error"] = (changed["error"] / usual["error"]).map("× {:.2f}".format)
+    table = pd.DataFrame(rows, index=usual.index).T.reset_index(names="change")
+    show("Shifts of the real-data results", table)
 
 
 def releases():
@@ -360,15 +368,67 @@ def with_cmb():
     return datasets.load_pantheon_plus_compressed(), networks
 
 
-def cmb_bands():
+def smooth_universes():
     (data, networks), rows = with_cmb(), []
-    names, z = ["H0", "omega_m", "r_d", "f_DE", "w"], [0.1, 0.25, 0.5, 0.75, 1, 1.5, 2]
-    for (method, network), (name, truth) in product(networks.items(), WITH_BARYONS.items()):
-        table = cover(sk.BootstrapRegressor(network), data, truth, names, z, "cmb", method, name)
-        shares = table.groupby("quantity", sort=False)["coverage_68"].agg(span)
-        least = span(table["coverage_95"].min())
-        rows.append({"estimator": method, "truth": name, **shares, "least 95%": least})
-    show("68% intervals with the CMB", pd.DataFrame(rows))
+    for (method, network), has_cmb in product(networks.items(), (True, False)):
+        for name, truth in (WITH_BARYONS if has_cmb else NAMED).items():
+            model = clone(network).set_params(probes=network.probes[: 1 + has_cmb])
+            if method == "IofZRegressor" and not has_cmb:
+                model.set_params(omega_m=truth.Om0)
+            parameters = ["H0", "omega_m", "r_d", "M_B"] if has_cmb else ["H0_r_d"]
+            names, case = (
+                [*parameters, "m", "H", "q", "f_DE", "w"],
+                ("smooth", method, has_cmb, name),
+            )
+            table = cover(sk.BootstrapRegressor(model), data, truth, names, Z, *case)
+            kinds = table["quantity"].where(~table["quantity"].isin(parameters), "parameters")
+            rows.append(
+                {
+                    "estimator": method,
+                    "CMB": "yes" if has_cmb else "no",
+                    "truth": name,
+                    **table.groupby(kinds, sort=False)["coverage_68"].agg(span),
+                    "least 95%": span(table["coverage_95"].min()),
+                    "RMS of H [%]": band_summary(table, "{:.2f}")["RMS of H [%]"],
+                }
+            )
+    show("68% intervals with DESI", pd.DataFrame(rows))
+
+
+def distant():
+    """Check surveys that lie wholly above z = 1, and so reach H₀ only through the prior."""
+    z, rows = [1.1, 1.4, 1.75, 1.9], []
+    supernovae = datasets.make_hubble_diagram(LCDM, np.linspace(1, 2.5, 300), 0.15, noise=False)
+    cases = {
+        "300 supernovae to z = 2.5": (sk.MagnitudeANN(), supernovae, "m"),
+        "chronometers": (sk.HubbleRateANN(), CHRONOMETERS[CHRONOMETERS.z > 1], "H0"),
+    }
+    for (survey, (network, data, first)), (name, truth) in product(cases.items(), NAMED.items()):
+        model, names = sk.BootstrapRegressor(network), [first, "H", "E", "q"]
+        shares = cover(model, data, truth, names, z, "distant", survey, name).groupby("quantity")
+        rows.append({"survey": survey, "truth": name, **shares["coverage_68"].agg(span)})
+    show("68% intervals of surveys above z = 1", pd.DataFrame(rows).fillna(""))
+
+
+def rough_universes():
+    """Check the 95% bands wherever a tenth or more of the mocks leave them unhatched."""
+    sn, desi, rows = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), []
+    z = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.2])
+    for (name, shape), cmb in product(SHAPES.items(), ([], [datasets.load_cmb()])):
+        model = sk.BootstrapRegressor(sk.MagnitudeANN(probes=[desi, *cmb]))
+        table = cover(model, sn, rough(shape), ["E", "q", "f_DE"], z, "rough", name, len(cmb))
+        clear = table[table["set_by_prior"] <= 0.9].groupby("quantity", sort=False)
+        rate = table[(table["quantity"] == "E") & (table["z"] <= 1)]
+        rows.append(
+            {
+                "dark energy": name,
+                "CMB": "yes" if cmb else "no",
+                **clear["unhatched_95"].min().map(span),
+                "E hatched, z ≤ 1": span(rate["set_by_prior"].max()),
+                "E, hatched too": span(table.loc[table["quantity"] == "E", "coverage_95"].min()),
+            }
+        )
+    show("The least coverage of unhatched 95% bands", pd.DataFrame(rows))
 
 
 def cmb_mock(network, probes, rng):
@@ -427,7 +487,9 @@ SECTIONS = (
     peers,
     sensitivity,
     releases,
-    cmb_bands,
+    smooth_universes,
+    distant,
+    rough_universes,
     cmb_tests,
     tension,
 )

@@ -41,6 +41,30 @@ class Thawing(FLRW):
         return np.exp(0.2 * (1 - (1 + np.asarray(z)) ** -3.0))
 
 
+class Rough(FLRW):
+    """Flat, with any dark-energy density: a subclass gives its shape, up to a factor."""
+
+    def shape(self, z):
+        raise NotImplementedError
+
+    def de_density_scale(self, z):
+        return self.shape(np.asarray(z, dtype=float)) / self.shape(0.0)
+
+    def w(self, z):
+        z = np.asarray(z, dtype=float)
+        slope = (self.shape(z + 1e-6) - self.shape(z - 1e-6)) / 2e-6
+        return -1 + (1 + z) * slope / (3 * self.shape(z))
+
+
+def rough(shape):
+    """Return a universe whose dark-energy density goes as a function of z."""
+    return type("Shaped", (Rough,), {"shape": staticmethod(shape)})(68.2, 0.302, 0.698, Ob0=0.048)
+
+
+def bump(z, centre, width):
+    return np.exp(-(((z - centre) / width) ** 2))
+
+
 LCDM = FlatLambdaCDM(70, 0.3)
 NAMED = {
     "ΛCDM": LCDM,
@@ -54,6 +78,18 @@ WITH_BARYONS = {
     "ΛCDM": FlatLambdaCDM(68.2, 0.302, Ob0=0.048),
     "w₀w_a": Flatw0waCDM(66.74, 0.3191, w0=-0.752, wa=-0.86, Ob0=0.05),
     "thawing": Thawing(66.5, 0.318, 0.682, Ob0=0.0505),
+}
+#: The dark-energy density, with features 0.3 or more wide in z.
+SHAPES = {
+    "sign change at 1.7": lambda z: np.tanh((1.7 - z) / 0.3),
+    "step down at 0.6": lambda z: 1 - 0.15 * np.tanh((z - 0.6) / 0.3),
+    "bump at 1": lambda z: 1 + 0.5 * bump(z, 1, 0.3),
+    "waves of period 1": lambda z: 1 + 0.15 * np.sin(2 * np.pi * z),
+    # These played no part in settling the defaults.
+    "sign change at 1.2": lambda z: np.tanh((1.2 - z) / 0.4),
+    "step up at 1.3": lambda z: 1.4 + 0.4 * np.tanh((z - 1.3) / 0.3),
+    "dip at 0.45": lambda z: 1 - 0.2 * bump(z, 0.45, 0.3),
+    "waves in ln(1 + z)": lambda z: 1 + 0.25 * np.sin(12 * np.log1p(z)),
 }
 
 

@@ -16,6 +16,9 @@ from ._files import PathLike, staged
 from ._units import H_UNIT, as_floats
 
 FORMAT_VERSION = 1
+#: Above this ``prior_share``, a band is hatched in plots and marked in tables.
+SET_BY_PRIOR = 0.5
+PRIOR_NOTE = "* set by the prior more than by the data"
 
 
 def central_levels(level: float) -> list[float]:
@@ -54,6 +57,9 @@ class Draws(NDArrayOperatorsMixin):
         ``median`` and :meth:`interval` hold everywhere.
     assumption : str
         What the curve takes for granted that its band does not show, such as a fixed Ω_m.
+    prior_share : ndarray of shape (n,), or None
+        For an ensemble of networks, :meth:`~skcosmo.BootstrapRegressor.prior_share`. The result of
+        arithmetic has its operands' highest.
     """
 
     z: Array
@@ -62,6 +68,14 @@ class Draws(NDArrayOperatorsMixin):
     unit: str
     singular: Array
     assumption: str = ""
+    prior_share: Array | None = None
+
+    @property
+    def set_by_prior(self) -> Array:
+        """Where ``prior_share`` is above one half. Plots hatch that, and printed tables star it."""
+        if self.prior_share is None:
+            return np.zeros(len(self.z), dtype=bool)
+        return self.prior_share > SET_BY_PRIOR
 
     @property
     def mean(self) -> Array:
@@ -101,10 +115,12 @@ class Draws(NDArrayOperatorsMixin):
         return lower, upper
 
     def to_frame(self) -> pd.DataFrame:
-        """Tabulate the median and the 68% and 95% intervals against redshift, in ``unit``."""
+        """Tabulate the median, the 68% and 95% intervals in ``unit``, and any ``prior_share``."""
         columns = {"z": self.z, "median": self.median}
         for percent in (68, 95):
             columns[f"lower_{percent}"], columns[f"upper_{percent}"] = self.interval(percent / 100)
+        if self.prior_share is not None:
+            columns["prior_share"] = self.prior_share
         return pd.DataFrame(columns)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -119,7 +135,7 @@ class Draws(NDArrayOperatorsMixin):
         """
         path = Path(path)
         with staged(path.parent, overwrite) as scratch, (scratch / path.name).open("wb") as file:
-            arrays = {k: v for k, v in vars(self).items() if k != "assumption" or v}
+            arrays = {k: v for k, v in vars(self).items() if v is not None}
             np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
     @classmethod
@@ -147,7 +163,9 @@ class Draws(NDArrayOperatorsMixin):
                     raise ValueError("There are no draws, or singular is no mask.")
                 numbers = z.astype(float, casting="safe"), samples.astype(float, casting="safe")
                 names = stored["quantity"].item(), stored["unit"].item()
-                return cls(*numbers, *names, singular, str(stored.get("assumption", "")))
+                if (share := stored.get("prior_share")) is not None:
+                    share = share.astype(float, casting="safe").reshape(z.shape)
+                return cls(*numbers, *names, singular, str(stored.get("assumption", "")), share)
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
         raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")
@@ -174,7 +192,9 @@ class Draws(NDArrayOperatorsMixin):
             [c.singular for c in curves] + [~np.isfinite(samples).all(axis=0)], axis=0
         )
         assumption = " and ".join(dict.fromkeys(c.assumption for c in curves if c.assumption))
-        return Draws(self.z, samples, name_of_result(ufunc, operands), unit, singular, assumption)
+        shares = [curve.prior_share for curve in curves if curve.prior_share is not None]
+        name, share = name_of_result(ufunc, operands), np.max(shares, axis=0) if shares else None
+        return Draws(self.z, samples, name, unit, singular, assumption, share)
 
     def __array_function__(self, function: Any, *_: Any) -> Any:
         raise TypeError(f"np.{function.__name__} is not elementwise. Apply it to draws.samples.")
@@ -237,9 +257,16 @@ class Draws(NDArrayOperatorsMixin):
         assumption = f", with {self.assumption}" if self.assumption else ""
         return f"{len(self.samples)} draws of {self.quantity}{unit}{assumption}"
 
+    def _marked_frame(self) -> pd.DataFrame:
+        table = self.to_frame().round({"prior_share": 2})
+        marks = {"": np.where(self.set_by_prior, "*", "")}
+        return table.assign(**marks) if self.set_by_prior.any() else table
+
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self.to_frame().to_string(index=False, max_rows=10)}"
+        lines = [self._title(), self._marked_frame().to_string(index=False, max_rows=10)]
+        return "\n".join(lines + [PRIOR_NOTE] * bool(self.set_by_prior.any()))
 
     def _repr_html_(self) -> str:
-        table = pd.concat({self._title(): self.to_frame()}, axis=1)
-        return table.to_html(index=False, max_rows=10)
+        table = pd.concat({self._title(): self._marked_frame()}, axis=1)
+        note = f"<p>{PRIOR_NOTE}</p>" * bool(self.set_by_prior.any())
+        return table.to_html(index=False, max_rows=10) + note

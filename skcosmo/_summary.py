@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ._draws import Draws
+from ._checks import Array
+from ._draws import PRIOR_NOTE, SET_BY_PRIOR, Draws
 from ._likelihood.parameter_table import LABELS, UNITS
 
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -40,12 +41,11 @@ class Summary(pd.DataFrame):
     """A DataFrame of medians and intervals. Anything that is cut from it is a plain one."""
 
     @classmethod
-    def of(cls, draws: pd.DataFrame, assumption: str = "") -> Self:
+    def of(cls, draws: pd.DataFrame, assumption: str = "", share: Array | None = None) -> Self:
         """Summarise a table like ``parameters_``."""
         places = np.zeros(draws.shape[1])
-        table = (
-            Draws(places, draws.to_numpy(float), "", "", places > 0).to_frame().drop(columns="z")
-        )
+        columns = Draws(places, draws.to_numpy(float), "", "", places > 0, prior_share=share)
+        table = columns.to_frame().drop(columns="z")
         table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
         table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
@@ -62,7 +62,16 @@ class Summary(pd.DataFrame):
         }
         if self["lower_68"].isna().all():
             columns = {"best fit": columns["68%"]}
-        return pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))
+        table = pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))
+        return (
+            table.assign(**{"": np.where(self._is_marked, "*", "")})
+            if self._is_marked.any()
+            else table
+        )
+
+    @property
+    def _is_marked(self) -> Array:
+        return np.asarray(self.get("prior_share", 0)) > SET_BY_PRIOR
 
     def __repr__(self) -> str:
         if not len(self):
@@ -71,7 +80,10 @@ class Summary(pd.DataFrame):
 
     def _footnote(self, form: str) -> str:
         assumption = self.attrs.get("assumption")
-        return form.format(f"With {assumption}.") if assumption else ""
+        notes = [f"With {assumption}."] * bool(assumption) + [PRIOR_NOTE] * bool(
+            self._is_marked.any()
+        )
+        return "".join(map(form.format, notes))
 
     def _repr_html_(self) -> str:
         return self._rounded().to_html() + self._footnote("<p>{}</p>")

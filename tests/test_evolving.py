@@ -28,15 +28,15 @@ def exact(truth, scale=1.0):
 @pytest.mark.parametrize("network", [sk.IofZRegressor, sk.MagnitudeANN])
 def test_the_band_on_w_holds_the_error_of_the_matter_density(network):
     wide, narrow = (
-        fit(network(probes=[SN, DESI, GaussianPrior("omega_m", 0.3, std)])) for std in (0.015, 1e-4)
+        fit(network(probes=[SN, DESI, GaussianPrior("omega_m", 0.3, std)])) for std in (0.03, 1e-4)
     )
-    assert wide.parameters_["omega_m"].std() == pytest.approx(0.015, rel=0.25)
+    assert wide.parameters_["omega_m"].std() == pytest.approx(0.03, rel=0.25)
     spreads = [np.diff(m.reconstruct([0.3], "w").interval(), axis=0) for m in (wide, narrow)]
     assert spreads[0] > 1.1 * spreads[1]
     # Each draw's own Ω_m is the one that separates its dark energy.
     omega_m, rate = wide.parameters_["omega_m"], wide.reconstruct([1.0], "E").samples[:, 0]
     density = wide.reconstruct([1.0], "f_DE").samples[:, 0]
-    assert_allclose(density, (rate**2 - 8 * omega_m) / (1 - omega_m), atol=5e-3)  # the grid's
+    assert_allclose(density, (rate**2 - 8 * omega_m) / (1 - omega_m), atol=1e-9)
 
 
 def test_auto_fits_the_matter_density_only_where_it_is_determined():

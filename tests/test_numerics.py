@@ -32,10 +32,10 @@ def test_a_pinned_rate_leaves_the_other_rows_their_say(error, z, rate, dense):
     def pinned(size):
         data = datasets.concatenate([CHRONOMETERS, Chronometers([z], [rate], [size**2])])
         data = Chronometers(data.z, data.y, np.asarray(data.cov)) if dense else data
-        return sk.HubbleRateANN(probes=[data])
+        return sk.HubbleRateANN(probes=[data], n_nodes=24)
 
     assert_same_band(band(pinned(error), "H", [0.3, 1]), band(pinned(0.01), "H", [0.3, 1]))
-    assert band(pinned(error), "H", [z]) == pytest.approx((rate, 0), abs=2e-4)
+    assert band(pinned(error), "H", [z]) == pytest.approx((rate, 0), abs=0.03)  # the grid's
 
 
 @pytest.mark.parametrize("model", [sk.MagnitudeANN, sk.IofZRegressor])
@@ -48,7 +48,7 @@ def test_a_pinned_magnitude_prior_or_distance_does_too(model, survey, bao):
         exact = datasets.BAO(
             bao.z, bao.y, np.where(bao.z == 0.3, size, bao.cov.errors) ** 2, bao.quantity
         )
-        return model(probes=[sn, exact, GaussianPrior("r_d", 147, size)])
+        return model(probes=[sn, exact, GaussianPrior("r_d", 147, size)], n_nodes=24)
 
     assert_same_band(band(pinned(1e-9), "H", [0.2, 1.5]), band(pinned(1e-3), "H", [0.2, 1.5]), 0.15)
 

@@ -100,7 +100,9 @@ def test_a_curve_shows_its_bands_its_data_and_astropys_reference(inference, chro
     )
     samples = inference.reconstruct(z, "H").samples
     assert_allclose(line(ax, "reconstruction"), [z, np.median(samples, axis=0)])
-    assert_allclose(band(ax, "95%", z[3]), np.quantile(samples[:, 3], [0.025, 0.975]), rtol=3e-3)
+    assert_allclose(
+        band(ax, "95%", z[3]), np.quantile(samples[:, 3], [0.025, 0.975], method="hazen")
+    )
     assert_allclose(line(ax, "reference")[1], lcdm.H(z).value)
     assert_allclose(line(ax, chronometers.name), [chronometers.z, chronometers.y])
 

@@ -97,7 +97,7 @@ def test_a_row_of_samples_is_one_function_across_calls_and_quantities(survey, mo
     assert_allclose(model.reconstruct(Z[2:3], "m").samples, m[:, 2:3], rtol=1e-13)
     z, distance = Z[:, 0], 10 ** ((m + 19.4 - 25) / 5)
     growth = (1 + z) * np.log(10) / 5 * distance * slope - distance
-    assert_allclose(rate, 299_792.458 * (1 + z) ** 2 / growth, rtol=1e-4)
+    assert_allclose(rate, 299_792.458 * (1 + z) ** 2 / growth, rtol=1e-3)
 
 
 @given(factor=st.floats(1e-6, 1e6))

@@ -10,7 +10,7 @@ from .._batch import Operand
 from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
-from .universe import Candles, Universe
+from .universe import Candles, Universe, slope
 
 
 def bounded_exp(exponent: Operand) -> Operand:
@@ -71,18 +71,25 @@ class DensityUniverse(RateUniverse):
 
 
 class IntegralUniverse(RateUniverse):
-    """Given by I at the nodes, and ln E that follows from it, so the dark energy is positive."""
+    """Given by I at the nodes, so the dark energy is positive. ``split`` has the Ω_m beside it."""
 
     def __init__(
         self,
         grid: Grid,
-        rate_nodes: Operand,
         integral_nodes: Operand,
+        split: Mapping[str, Operand],
         values: Mapping[str, Operand],
         candles: Candles,
     ) -> None:
+        rate_nodes = log_rate_of(grid.z, bounded_exp(3 * integral_nodes), split)
         super().__init__(grid, rate_nodes, values, candles)
-        self._integral_nodes = integral_nodes
+        self._integral_nodes, self._split = integral_nodes, split
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        # Between the nodes, the polynomial through ln E would not quite agree with that through I.
+        if order:
+            return slope(self.log_rate, z)
+        return log_rate_of(z, bounded_exp(3 * self.dark_energy_integral(z)), self._split)
 
     def dark_energy_density(self, z: Array) -> Operand:
         return np.exp(3 * self.dark_energy_integral(z))

@@ -85,8 +85,7 @@ class FreeIntegral(Model):
         split = (
             values if self.assumed_omega_m is None else {**values, "omega_m": self.assumed_omega_m}
         )
-        rate = log_rate_of(grid.z, bounded_exp(3 * curve), split)
-        return IntegralUniverse(grid, rate, curve, values, candles)
+        return IntegralUniverse(grid, curve, split, values, candles)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,19 +53,22 @@ class AnchoredNetworks(FreeParameters):
         self.step_sizes = torch.nn.Buffer(torch.tensor(step_sizes))  # κ
         self.anchor = torch.nn.Buffer(torch.tensor(networks.weights))  # θ⁰
         self.inputs = torch.nn.Buffer(torch.tensor(networks.inputs[:, : networks.n_nodes]))
+        self.direct = torch.nn.Buffer(torch.tensor(networks.direct[:, : networks.n_nodes]))
+        self.amplitude = torch.nn.Buffer(torch.tensor(networks.amplitude))
 
     def forward(self, masks: Sequence[Array] = ()) -> Tensor:
         """Return each member's point: its output at the nodes, then its free parameters."""
-        output = self.architecture.forward(self._weights(self.shift), self.inputs, masks).output
-        return torch.cat([self.networks.amplitude * output, self.free], dim=1)
+        weights = self._weights(self.shift)
+        output = self.architecture.forward(weights, self.inputs, self.direct, masks).output
+        return torch.cat([self.amplitude * output, self.free], dim=1)
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:
         architecture = self.architecture
         inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
         forward = architecture.forward(
-            self._weights(shift, members), inputs.detach().requires_grad_()
+            self._weights(shift, members), inputs.detach().requires_grad_(), self.direct[members]
         )
-        output = self.networks.amplitude * forward.output
+        output = self.amplitude[members] * forward.output
         # Nodes do not mix, so one backward pass gives every node's δ.
         sensitivities = torch.autograd.grad(output.sum(), forward.sums)
         step_sizes = [matrix[0, 0, 0] for matrix in architecture.matrices(self.step_sizes[None])]
@@ -75,14 +78,11 @@ class AnchoredNetworks(FreeParameters):
 
     def output_layer_at_anchor(self) -> tuple[Tensor, Layer]:
         """Return the anchors' outputs (B, K), and the layer in which they are linear."""
-        forward, amplitude = (
-            self.architecture.forward(self.anchor, self.inputs),
-            self.networks.amplitude,
-        )
+        forward = self.architecture.forward(self.anchor, self.inputs, self.direct)
         a, last = forward.inputs[-1], self.architecture.output_layer
-        sensitivity = amplitude * self.step_sizes[-1] * torch.ones_like(forward.sums[-1])
+        sensitivity = (self.step_sizes[-1] * self.amplitude)[:, :, None].expand_as(forward.sums[-1])
         unshifted = torch.zeros_like(self.anchor[:, last, None])
-        return amplitude * forward.output, Layer(a, sensitivity, unshifted)
+        return self.amplitude * forward.output, Layer(a, sensitivity, unshifted)
 
     def trained(self) -> Members:
         weights = to_numpy(self._weights(self.shift))

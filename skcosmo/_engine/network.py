@@ -38,7 +38,8 @@ class Architecture:
     """A fully connected network with one output, whose weights are all of order one.
 
     Each layer divides its input by √fan-in. A hidden layer's bias is the weight of one more
-    input, of constant value ``bias``; zero means no biases. A member's weights are one flat row.
+    input, of constant value ``bias``; zero means no biases. ``n_direct`` further inputs go
+    straight to the output layer, undivided. A member's weights are one flat row.
     """
 
     n_inputs: int
@@ -47,12 +48,14 @@ class Architecture:
     bias: float = 0.0
     dropout: float = 0.0
     batch_norm: bool = False
+    n_direct: int = 0
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
         """The shape of each layer's matrix."""
         sizes = (self.n_inputs, *self.hidden)
-        return [(n + bool(self.bias), m) for n, m in pairwise(sizes)] + [(sizes[-1], 1)]
+        hidden = [(n + bool(self.bias), m) for n, m in pairwise(sizes)]
+        return [*hidden, (sizes[-1] + self.n_direct, 1)]
 
     @property
     def n_weights(self) -> int:
@@ -92,6 +95,7 @@ class Architecture:
         self,
         weights: Tensor,
         inputs: Tensor,
+        direct: Tensor,
         masks: Sequence[Array] = (),
         n_nodes: int | None = None,
     ) -> Pass:
@@ -106,7 +110,9 @@ class Architecture:
                 variance, mean = torch.var_mean(signal[:, :n_nodes], dim=1, keepdim=True)
                 signal = (signal - mean) * torch.rsqrt(variance + 1e-5)
             signal = signal * signal.shape[2] ** -0.5
-            if matrix.shape[1] > signal.shape[2]:
+            if depth == len(self.hidden) and self.n_direct:
+                signal = torch.cat([signal.expand(len(direct), -1, -1), direct], dim=2)
+            elif matrix.shape[1] > signal.shape[2]:
                 signal = functional.pad(signal, (0, 1), value=self.bias)
             layer_inputs.append(signal)
             sums.append(signal @ matrix)
@@ -127,12 +133,15 @@ class Networks:
     n_nodes: int
     #: (B, number of weights)
     weights: Array
-    #: Multiplies the output, and so sets the prior's width.
-    amplitude: float
+    #: (B, 1): multiplies the output, and so sets the prior's width.
+    amplitude: Array
+    #: (B, nodes, the architecture's ``n_direct``)
+    direct: Array
 
     def __getitem__(self, members: slice | Array) -> Self:
         inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
-        return replace(self, inputs=inputs, weights=self.weights[members])
+        each = {name: getattr(self, name)[members] for name in ("weights", "amplitude", "direct")}
+        return replace(self, inputs=inputs, **each)
 
     def outputs(self, masks: Sequence[Array] = ()) -> Array:
         """Evaluate the networks on the extended grid."""
@@ -142,13 +151,14 @@ class Networks:
         """Freeze the hidden layers, one member per mask: what remains is a linear network."""
         width = self.architecture.shapes[-1][0]
         features = self._forward(masks).inputs[-1].numpy() * width**0.5
-        weights = self.weights[:, self.architecture.output_layer]
-        return replace(self, architecture=Architecture(width), inputs=features, weights=weights)
+        copies = self[np.zeros(len(features), dtype=int)]
+        weights = copies.weights[:, self.architecture.output_layer]
+        return replace(copies, architecture=Architecture(width), inputs=features, weights=weights)
 
     @torch_settings()
     def _forward(self, masks: Sequence[Array]) -> Pass:
-        weights, inputs = torch.tensor(self.weights), torch.tensor(self.inputs)
-        return self.architecture.forward(weights, inputs, masks, self.n_nodes)
+        weights, inputs, direct = map(torch.tensor, (self.weights, self.inputs, self.direct))
+        return self.architecture.forward(weights, inputs, direct, masks, self.n_nodes)
 
 
 @dataclass(frozen=True)

@@ -6,23 +6,25 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
-from scipy.stats import rankdata
 from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Array, draw_seed
+from .._checks import Array, draw_seed, require_between
 from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws
 from .._estimators import CurveRegressor, MagnitudeANN, SingleFitRegressor
-from .._estimators.base import RedshiftEstimator, kind_of_y, table_redshifts
+from .._estimators.base import RedshiftEstimator, any_redshifts, kind_of_y, table_redshifts
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
 from .._fitting import BestFit
+from .._fitting.bumps import HEIGHT, resolution_of
+from .._fitting.evidence import PriorChoice
+from .._likelihood.universes import Known, Reader
 from ..datasets import Probe
+from .prior_share import PriorShare
 from .sample import Sample, order_for, within_bounds
 
 ATTRIBUTES_DOC = """estimator_ : estimator
@@ -73,7 +75,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
     """Joint draws around one of our fits, which may lie inside Pipelines and searches."""
 
     estimator: Estimator
-    noise_: Array | None
+    shares_: PriorShare | None
 
     @abstractmethod
     def _prepare(self, inner: Estimator) -> None:
@@ -122,9 +124,11 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         return self._predict(X, True, return_std, return_cov)
 
     def prior_share(self, curve: Draws) -> Array:
-        """Estimate how much of a curve's variance comes from the prior, and not from the data.
+        """Tell how much of a curve's uncertainty the prior sets, and not the data.
 
-        It is the share that the noise added to each draw's data does not explain.
+        It counts the part of the band that the prior fills in, and the error from a bump in H of
+        width 0.3 that the data could not have noticed. Above one half, plots hatch the band and
+        tables star it, since a rough universe may lie outside it.
 
         Parameters
         ----------
@@ -134,16 +138,41 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         Returns
         -------
         ndarray of shape (n,)
-            From 0 to 1. NaN with too few draws, or if they were not made by perturbing the data.
+            From 0 to 1, and 1 beyond the data. NaN for a fit with no prior on a curve.
         """
         check_is_fitted(self)
-        noise, n = self.noise_, len(curve.samples)
-        if noise is None or n < noise.shape[1] + 20:
-            return np.full(len(curve.z), np.nan)
-        # Normal scores, so that a skewed or singular quantity does not count as unexplained.
-        scores = ndtri((rankdata(curve.samples.round(12), axis=0) - 0.5) / n)
-        unexplained = scores - noise @ np.linalg.lstsq(noise, scores)[0]
-        return np.minimum(np.sum(unexplained**2, axis=0) / (n - noise.shape[1]), 1)
+        return np.full(len(curve.z), np.nan) if curve.prior_share is None else curve.prior_share
+
+    def resolution(self, X: TableLike, *, height: float = HEIGHT) -> Array:
+        """Find how narrow a feature these data could have shown, at each redshift.
+
+        The feature is a bump that adds ``height`` × exp[−(Δz/width)²] to ln H. It shows if the
+        reconstruction would recover half of it. Each row of the data counts as measured at one
+        redshift, so the width of a BAO bin is a further limit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_columns) or (n,)
+            Redshifts of the bump's centre.
+        height : float, default=0.05
+            The bump's height, relative to H.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The least width in z, from 0.02 to 2. Infinite if none shows, as beyond the data.
+        """
+        z = any_redshifts(self, X)
+        if self.shares_ is None:
+            raise TypeError("Only networks that are fitted under a prior have a resolution.")
+        return resolution_of(self.shares_.choice, z, require_between(height, "height", 0, 1))
+
+    def _has_prior(self, best: BestFit) -> bool:
+        """Tell whether the members are networks under a prior."""
+        return best.problem.prior is not None and best.problem.solver.is_exact
+
+    def _prior_share_of(self, read: Reader, z: Array, known: Known) -> Array | None:
+        return None if self.shares_ is None else self.shares_.of(read, z, known)
 
     @property
     def _measures(self) -> type[Probe] | None:
@@ -203,7 +232,10 @@ def fit_inner(
         inner.redshift_range_,
     )
     ensemble.report_ = inner.report_
-    return inner.best_fit_
+    best = inner.best_fit_
+    has_prior = ensemble._has_prior(best)
+    ensemble.shares_ = PriorShare(PriorChoice.of(best)) if has_prior else None
+    return best
 
 
 def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> None:
@@ -220,6 +252,6 @@ def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> 
         message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     sample = sample.take(order_for(len(sample.chi2), best.problem.likelihood.targets))
-    ensemble.chi2_, ensemble.noise_, ensemble.setup_ = sample.chi2, sample.noise, best.setup
+    ensemble.chi2_, ensemble.setup_ = sample.chi2, best.setup
     ensemble.universes_ = best.universes(sample.curves, sample.parameters)
     ensemble.parameters_ = ensemble.universes_.table()

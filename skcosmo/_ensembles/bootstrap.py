@@ -1,6 +1,6 @@
 """Error bars from refitting resampled data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from .._estimators.pipelines import require_true_redshifts
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, Problem
+from .._fitting.evidence import MemberPriors, share_out
 from .._likelihood.universes import Known
 from .._parallel import chunks
 from .base import ATTRIBUTES_DOC, EnsembleRegressor, require_plain_wrappers
@@ -33,9 +34,10 @@ class BootstrapRegressor(EnsembleRegressor):
     __doc__ = f"""Give a regressor error bars, by refitting it to resampled data.
 
     Our networks train all members at once, and each member is anchored to its own draw from the
-    prior, so the band widens where data are thin. A :class:`ParametricRegressor` gives draws from
-    its posterior, which are checked to have converged. Both may lie inside Pipelines and searches,
-    which are fitted once.
+    prior, so the band widens where data are thin. The members' priors differ in amplitude and
+    roughness, in the proportions that the data's evidence gives them. A
+    :class:`ParametricRegressor` gives draws from its posterior, which are checked to have
+    converged. Both may lie inside Pipelines and searches, which are fitted once.
 
     Any other regressor is fitted once per member. It reconstructs only ``"m"``, meaning its
     prediction, and ``"dm/dz"``, by central differences.
@@ -94,7 +96,7 @@ class BootstrapRegressor(EnsembleRegressor):
 
     def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
         if best.problem.prior is not None:
-            return train_networks(self, best.problem, best.point, rng)
+            return train_networks(self, best.problem, best.point, member_priors([self]), rng)
         if self.resampling == "rows":
             raise ValueError(
                 "A parametric model is sampled from its posterior. Leave resampling out."
@@ -132,7 +134,7 @@ class BootstrapRegressor(EnsembleRegressor):
         )
         self.estimator_, self.estimators_ = self.refits_.best, self.refits_.members
         self.redshift_range_ = float(rows.z.min()), float(rows.z.max())
-        self.converged_, self.noise_, self.report_ = True, None, self.refits_
+        self.converged_, self.shares_, self.report_ = True, None, self.refits_
 
     def _curves(
         self, X: TableLike, z: Array, quantity: str, known: Known, size: int | None = None
@@ -146,10 +148,17 @@ class BootstrapRegressor(EnsembleRegressor):
             yield self.refits_.curve(table, z[rows], quantity)
 
 
+def member_priors(ensembles: Sequence[BootstrapRegressor]) -> MemberPriors | None:
+    """Return the priors of these ensembles' members, unless their solver has none."""
+    choices = [one.shares_.choice for one in ensembles if one.shares_ is not None]
+    return share_out(choices, ensembles[0].n_estimators) if choices else None
+
+
 def train_networks(
     ensemble: BootstrapRegressor,
     problem: Problem,
     best: Array,
+    priors: MemberPriors | None,
     rng: np.random.Generator,
     n_copies: int = 1,
 ) -> Sample:
@@ -160,4 +169,4 @@ def train_networks(
     assert problem.prior is not None
     noise = np.tile(white_noise(ensemble.n_estimators, problem, rng), (n_copies, 1))
     source = partial(problem.prior.draw, likelihood.space.grid)
-    return Bootstrap(problem, best, source, by_rows).train(noise, rng, ensemble.n_jobs)
+    return Bootstrap(problem, best, source, priors, by_rows).train(noise, rng, ensemble.n_jobs)

@@ -10,12 +10,11 @@ from .._engine import GaussNewton, Networks
 from .._estimators import NetworkRegressor
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit
+from .._fitting.evidence import share_out
+from .._fitting.priors import ANCHOR_SCALE
 from .base import ATTRIBUTES_DOC, EnsembleRegressor
 from .members import Bootstrap, white_noise
 from .sample import Sample, join
-
-#: As in ``_fitting/priors.py``, but larger: passes share their hidden layers, and differ less.
-_ANCHOR_SCALE = 0.8
 
 
 class MCDropoutRegressor(EnsembleRegressor):
@@ -72,6 +71,9 @@ class MCDropoutRegressor(EnsembleRegressor):
             solver = "adam" if inner.solver == "gauss-newton" else inner.solver
             inner.set_params(dropout=self.dropout, solver=solver)
 
+    def _has_prior(self, best: BestFit) -> bool:  # noqa: ARG002
+        return self.refit
+
     def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
         problem, network = best.problem, best.trained.members.networks
         assert network is not None
@@ -82,7 +84,9 @@ class MCDropoutRegressor(EnsembleRegressor):
             problem = replace(problem, solver=GaussNewton(device=problem.solver.device))
         noise = white_noise(self.n_draws, problem, rng)
         source = partial(_output_layers, network, self.dropout)
-        return Bootstrap(problem, best.point, source).train(noise, rng, self.n_jobs)
+        assert self.shares_ is not None
+        priors = share_out([self.shares_.choice], self.n_draws)
+        return Bootstrap(problem, best.point, source, priors).train(noise, rng, self.n_jobs)
 
 
 def _raw_passes(best: BestFit, network: Networks, n: int, rng: np.random.Generator) -> Sample:
@@ -97,4 +101,4 @@ def _output_layers(network: Networks, dropout: float, n: int, rng: np.random.Gen
     frozen = network.output_layer(replace(network.architecture, dropout=dropout).draw_masks(n, rng))
     anchors = rng.standard_normal((n, frozen.architecture.n_weights))
     anchors[n - n // 2 :] = -anchors[: n // 2]  # in pairs, so that they cancel in the mean
-    return replace(frozen, weights=_ANCHOR_SCALE * anchors)
+    return replace(frozen, weights=ANCHOR_SCALE * anchors)

@@ -9,6 +9,7 @@ import numpy as np
 from .._checks import Array
 from .._engine import Members, Networks
 from .._fitting import Problem
+from .._fitting.evidence import MemberPriors
 from .._likelihood import Likelihood
 from .._likelihood.terms import Term, of_members
 from .._parallel import run_tasks, small_matrices
@@ -51,19 +52,26 @@ class Bootstrap:
     #: The best fit's point (1 or B, K + P).
     best: Array
     source: NetworkSource
+    #: None for a solver that has no prior.
+    priors: MemberPriors | None
     by_rows: bool = False
 
-    def __getitem__(self, members: slice) -> Self:
+    def __getitem__(self, members: slice | Array) -> Self:
         problem = replace(self.problem, likelihood=self.problem.likelihood[members])
-        return replace(self, problem=problem, best=of_members(self.best, members))
+        priors = None if self.priors is None else self.priors[members]
+        return replace(self, problem=problem, best=of_members(self.best, members), priors=priors)
+
+    def networks(self, n: int, rng: np.random.Generator) -> Networks:
+        """Draw the networks of all n members."""
+        networks = self.source(n, rng)
+        return networks if self.priors is None else self.priors.applied_to(networks, rng)
 
     def train(self, noise: Array, rng: np.random.Generator, n_jobs: int | None) -> Sample:
         """Train one member per row of ``noise``. Every probe is resampled."""
         needs_rows = self.by_rows or not self.problem.solver.is_exact
         job = self if needs_rows else replace(self, problem=self.problem.without_rows())
         tasks = [(job[at], noise[at], rng.integers(2**63)) for at in job.problem.chunks(len(noise))]
-        sample = join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
-        return sample if needs_rows else sample._replace(noise=noise)
+        return join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
 
 
 def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
@@ -88,7 +96,7 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
     real, data = problem.likelihood, _resampled(job, noise, rng)
     start = job.best[:, real.space.n_curve :] + np.zeros((len(noise), 1))
 
-    members = Members(start, job.source(len(noise), rng), near=job.best)
+    members = Members(start, job.networks(len(noise), rng), near=job.best)
     trained = problem.solver.train(members, data, rng)
     curves, parameters = trained.members.curves(), trained.members.parameters
     is_trusted = trained.converged
@@ -99,7 +107,7 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
             if not len(failed := np.flatnonzero(~is_trusted)):
                 break
             # These start from a zero curve, in case the start near the best fit was to blame.
-            fresh = Members(start[failed], job.source(len(failed), rng))
+            fresh = Members(start[failed], job[failed].networks(len(failed), rng))
             again = problem.solver.train(fresh, data[failed], rng)
             curves[failed], parameters[failed] = again.members.curves(), again.members.parameters
             misfit = data[failed].misfit(problem.points(curves[failed], parameters[failed]))

@@ -19,17 +19,15 @@ class Sample(NamedTuple):
     #: On the real data.
     chi2: Array
     is_trusted: Array
-    #: The white noise (B, M) that perturbed each member's data, if that is how they were resampled.
-    noise: Array | None = None
 
     def take(self, members: slice | Array) -> "Sample":
         """Return some members."""
-        return Sample(*(None if array is None else array[members] for array in self))  # type: ignore[arg-type]
+        return Sample(*(array[members] for array in self))
 
 
 def join(parts: Sequence[Sample]) -> Sample:
-    """Join chunks of one ensemble, without their noise."""
-    return Sample(*(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[:4]))
+    """Join chunks of one ensemble."""
+    return Sample(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
 def within_bounds(sample: Sample, space: Space, draw_more: Callable[[], Sample]) -> Sample:

@@ -18,7 +18,7 @@ from .._fitting import BestFit
 from .._parallel import chunks
 from .._units import as_floats, require_aligned
 from .base import fit_inner, store_sample
-from .bootstrap import BootstrapRegressor, train_networks
+from .bootstrap import BootstrapRegressor, member_priors, train_networks
 from .sample import within_bounds
 
 
@@ -104,13 +104,16 @@ def omega_m_scan(
     finest = max(fits, key=lambda fit: len(fit.problem.likelihood.space.grid))
     points = np.vstack([_point_on_grid_of(finest, fit) for fit in fits]).repeat(n, axis=0)
     batch = _at_density(finest, values.repeat(n)).problem
-    sample = train_networks(estimator, batch, points, rng, n_copies=len(values))
+    priors = member_priors(models)
+    sample = train_networks(estimator, batch, points, priors, rng, n_copies=len(values))
     for model, fit, value, members in zip(
         models, fits, values, chunks(len(points), n), strict=True
     ):
         model.refits_ = model.fold_ = None
         alone = replace(_at_density(finest, value), setup=fit.setup)
-        more = partial(train_networks, estimator, alone.problem, points[members][:1], rng)
+        own_priors = None if priors is None else priors[members]
+        start = points[members][:1]
+        more = partial(train_networks, estimator, alone.problem, start, own_priors, rng)
         store_sample(
             model, alone, within_bounds(sample.take(members), batch.likelihood.space, more)
         )

@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from .._covariance import CovarianceLike, Description
 from .._draws import Draws
 from .._fitting.report import Report
 from .._likelihood import Setup, Universes
-from .._likelihood.universes import Known
+from .._likelihood.universes import Known, Reader
 from .._parallel import chunks
 from .._summary import Summary
 from .._units import as_floats, require_aligned
@@ -231,7 +232,12 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
                 "state the assumption with omega_m=.",
                 stacklevel=2,
             )
-        return curve
+        share = self._prior_share_of(lambda some: some.curve(z, quantity).samples, z, known)
+        return replace(curve, prior_share=share)
+
+    def _prior_share_of(self, read: Reader, z: Array, known: Known) -> Array | None:  # noqa: ARG002
+        """Return the prior's share in the uncertainty of some results, if there is a prior."""
+        return None
 
     def _curves(
         self,
@@ -261,7 +267,10 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             In the probe's unit, and without its noise.
         """
         check_is_fitted(self, "universes_")
-        return self.universes_.predict(self.setup_.named.find(probe))
+        named = self.setup_.named.find(probe)
+        curve = self.universes_.predict(named)
+        share = self._prior_share_of(lambda some: some.predict(named).samples, curve.z, Known())
+        return replace(curve, prior_share=share)
 
     def acceleration_redshift(self) -> Array:
         """Find where the acceleration begins: the lowest redshift where q turns positive.
@@ -304,11 +313,18 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         -------
         DataFrame
             One row per column of ``parameters_``, with ``median``, ``lower_68``, ``upper_68``,
-            ``lower_95``, ``upper_95`` and ``unit``. A single fit has no intervals. It prints, shows
-            in a notebook and gives ``to_latex()`` rounded to its errors.
+            ``lower_95``, ``upper_95`` and ``unit``, and for an ensemble of networks
+            ``prior_share``. A single fit has no intervals. It prints, shows in a notebook and gives
+            ``to_latex()`` rounded to its errors, with a star where the prior sets them.
         """
         check_is_fitted(self, "parameters_")
-        return Summary.of(self.parameters_, self.universes_.fixed_matter)
+        names = self.parameters_.columns  # to which the user may have added
+
+        def read(universes: Universes) -> Array:
+            return universes.table().reindex(columns=names, fill_value=0).to_numpy(float)
+
+        share = self._prior_share_of(read, np.zeros(len(names)), Known())
+        return Summary.of(self.parameters_, self.universes_.fixed_matter, share)
 
     def _predict(
         self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False

@@ -134,9 +134,20 @@ class BestFit:
         return Universes(space, space.inputs(points), self.degeneracy)
 
     @cached_property
+    def linearized(self) -> tuple[Array, Array]:
+        """The whitened residuals (M,), and their derivatives (M, K + P)."""
+        residuals, jacobian = self.problem.likelihood.linearize(self.point)
+        return residuals[0], jacobian[0]
+
+    @property
     def jacobian(self) -> Array:
-        """The whitened residuals' derivatives (M, K + P)."""
-        return self.problem.likelihood.linearize(self.point)[1][0]
+        """J, those derivatives."""
+        return self.linearized[1]
+
+    @cached_property
+    def hessian(self) -> Array:
+        """JᵀJ."""
+        return self.jacobian.T @ self.jacobian
 
     @cached_property
     def prior_kernel(self) -> Array:
@@ -144,20 +155,44 @@ class BestFit:
         networks = self.trained.members.networks
         return np.empty((0, 0)) if networks is None else prior_kernels(networks)[0]
 
-    @cached_property
     @small_matrices()
+    def posteriors(self, curve_kernels: Array) -> tuple[Array, Array]:
+        """Linearise the fit under each of C prior covariances (C, K, K) of the curve.
+
+        Return the point's covariances (C, K + P, K + P), and the logarithms (C,) of the evidence,
+        up to one constant. All is done in square roots, which keeps rows of any precision.
+        """
+        (residuals, jacobian), (n_priors, k, _) = self.linearized, curve_kernels.shape
+        size = jacobian.shape[1]
+        # The unknowns are the curve's modes, with a unit prior, and the parameters' shifts.
+        variances, modes = np.linalg.eigh(curve_kernels)
+        to_point = np.tile(np.eye(size), (n_priors, 1, 1))
+        to_point[:, :k, :k] = modes * np.sqrt(variances.clip(0))[:, None, :]
+        data = jacobian[:, :k] @ self.point[0, :k] - residuals
+        reduced = np.linalg.qr(np.column_stack([jacobian, data]), mode="r")
+        prior = np.append(1e-9 * np.linalg.norm(jacobian, axis=0) + 1e-50, 0)  # as good as none
+        prior[:k] = 1
+
+        rows = np.zeros((n_priors, len(reduced) + size + 1, size + 1))
+        rows[:, : len(reduced), :-1] = reduced[:, :-1] @ to_point
+        rows[:, : len(reduced), -1] = reduced[:, -1]
+        rows[:, len(reduced) :] = np.diag(prior)
+        triangles = np.asarray(np.linalg.qr(rows, mode="r"))  # (C, K + P + 1, K + P + 1)
+        diagonals = abs(triangles.diagonal(axis1=1, axis2=2))
+        # The last is the root of the least χ² plus penalty. The others give Occam's factor.
+        log_evidence = -(diagonals[:, -1] ** 2) / 2 - np.log(diagonals[:, :-1]).sum(axis=1)
+        roots = to_point @ np.linalg.inv(triangles[:, :-1, :-1])
+        return roots @ roots.mT, log_evidence
+
+    @cached_property
     def covariance(self) -> Array:
         """The covariance (K + P, K + P) of the point, with everything linearised."""
-        k, hessian = len(self.prior_kernel), self.jacobian.T @ self.jacobian
-        kernel, has_prior = np.eye(len(hessian)), np.arange(len(hessian)) < k
-        kernel[:k, :k] = self.prior_kernel
-        damping = np.where(has_prior, 1, 1e-14 * hessian.diagonal() + 1e-100)
-        return kernel @ np.linalg.inv(hessian @ kernel + np.diag(damping))
+        return self.posteriors(self.prior_kernel[None])[0][0]
 
     @property
     def covariance_of_draws(self) -> Array:
         """The same for a bootstrap's members, whose anchors are narrower than the prior."""
-        from_noise = self.covariance @ self.jacobian.T @ self.jacobian @ self.covariance
+        from_noise = self.covariance @ self.hessian @ self.covariance
         return from_noise + ANCHOR_SCALE**2 * (self.covariance - from_noise)
 
     def leverages(self) -> list[Array]:

@@ -13,8 +13,10 @@ from .._engine import Architecture, Networks, prior_kernels
 from .._parallel import small_matrices
 
 #: The members' prior draws, relative to the prior that they are fitted under. At 1 the bands are
-#: a posterior, and cover a fixed smooth universe too often.
-ANCHOR_SCALE = 0.65
+#: a posterior, whose 68% band on H holds a smooth universe in over 80% of mocks.
+ANCHOR_SCALE = 0.75
+#: The ripples' width and spacing, in x.
+_RIPPLE_WIDTH = 0.09
 #: The priors were settled for this many hidden layers.
 _USUAL_DEPTH = 2
 #: Networks are compared with each other over the redshifts of today's surveys.
@@ -28,15 +30,29 @@ class NetworkPrior:
     architecture: Architecture
     features: Callable[[Array], Array]
     amplitude: float
+    #: An ensemble's members add ripples to the output, of at least this × (1 + z)^ripple_growth.
+    ripple_amplitude: float = 0.0
+    ripple_growth: float = 0.0
 
     def scaled(self, factor: float) -> Self:
-        """Multiply the amplitude."""
-        return replace(self, amplitude=factor * self.amplitude)
+        """Multiply the amplitudes."""
+        return replace(
+            self, amplitude=factor * self.amplitude, ripple_amplitude=factor * self.ripple_amplitude
+        )
+
+    def ripples(self, grid: Grid) -> Array:
+        """Return Gaussians across the data (nodes of the extended grid, n), for unit weights."""
+        centres = np.arange(-1, grid.edges[1] / _RIPPLE_WIDTH + 1.5) * _RIPPLE_WIDTH
+        shapes = np.exp(-(((grid.extended.x[:, None] - centres) / _RIPPLE_WIDTH) ** 2))
+        heights = self.ripple_amplitude * np.exp(self.ripple_growth * centres)
+        return shapes * heights / (np.pi / 2) ** 0.25  # the squared shapes add up to √(π/2)
 
     def networks(self, grid: Grid, weights: Array) -> Networks:
         """Return networks with these weights (B, number of weights)."""
         inputs = self.features(grid.extended.x)[None]
-        return Networks(self.architecture, inputs, len(grid), weights, self.amplitude)
+        amplitude = np.full((len(weights), 1), self.amplitude)
+        direct = np.empty((len(weights), len(grid.extended), 0))
+        return Networks(self.architecture, inputs, len(grid), weights, amplitude, direct)
 
     def draw(self, grid: Grid, n: int, rng: np.random.Generator) -> Networks:
         """Draw n networks."""
@@ -56,7 +72,7 @@ class NetworkPrior:
             return self
         shallow = replace(architecture, hidden=architecture.hidden[:_USUAL_DEPTH])
         usual, deep = (_flexibility(layers, self.features) for layers in (shallow, architecture))
-        return self.scaled(max(usual / deep, 1))
+        return replace(self, amplitude=max(usual / deep, 1) * self.amplitude)
 
 
 def _slope_kernels(prior: NetworkPrior, weights: Array) -> Array:
@@ -102,7 +118,8 @@ def _rate_features(x: Array) -> Array:
 
 def rate_prior(architecture: Architecture) -> NetworkPrior:
     """Return the prior on ln H(z)."""
-    return NetworkPrior(replace(architecture, bias=1.6), _rate_features, amplitude=0.4)
+    layers = replace(architecture, bias=1.6)
+    return NetworkPrior(layers, _rate_features, 0.4, ripple_amplitude=0.003, ripple_growth=-0.8)
 
 
 #: Stands for any smooth expansion history, where data are to be judged with no model.
@@ -116,4 +133,5 @@ def _integral_features(x: Array) -> Array:
 
 def integral_prior(architecture: Architecture) -> NetworkPrior:
     """Return the prior on I(z): wide enough that the data set the fit where quasars leave ΛCDM."""
-    return NetworkPrior(replace(architecture, n_inputs=2), _integral_features, amplitude=30.0)
+    layers = replace(architecture, n_inputs=2)
+    return NetworkPrior(layers, _integral_features, 30.0, ripple_amplitude=0.004, ripple_growth=0.7)

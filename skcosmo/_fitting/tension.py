@@ -9,14 +9,13 @@ data's white noise: a sum of χ² variables, with the form's eigenvalues as weig
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import log_ndtr, ndtri_exp
 
 from .._checks import Array
 from .._cosmology.models import FreeRate
 from .._engine import GaussNewton, prior_kernels
 from .._likelihood import Likelihood
 from .._parallel import small_matrices
+from .._quadratic_form import NEGLIGIBLE, sigma_of
 from .best_fit import BestFit, Problem, fit_on
 from .priors import LENIENT
 
@@ -97,21 +96,6 @@ def _fitted_share(design: Array, n_with_prior: int) -> Array:
     return axes @ axes.T
 
 
-def _significance(statistic: float, weights: Array) -> float:
-    """Convert a value of Σ weight × χ²₁ to two-sided σ, by the saddle-point approximation."""
-    weights = weights[weights > 1e-3]
-    if weights.sum() < _LEAST_OVERLAP or statistic < 1e-3 * weights.sum():
-        return 0.0
-    if abs(statistic / weights.sum() - 1) < 1e-3:  # at the mean, the formula is 0/0
-        statistic = 1.001 * weights.sum()
-
-    def tilted_mean(tilt: float) -> float:
-        return float(np.sum(weights / (1 - 2 * tilt * weights)))
-
-    limits = -len(weights) / statistic, (1 - 1e-12) / (2 * weights.max())
-    tilt = brentq(lambda t: tilted_mean(t) - statistic, *limits, xtol=1e-15)
-    shrinking = 1 - 2 * tilt * weights
-    root = np.sign(tilt) * np.sqrt(2 * tilt * statistic + np.log(shrinking).sum())
-    curvature = tilt * np.sqrt(2 * np.sum((weights / shrinking) ** 2))
-    one_sided = root + np.log(curvature / root) / root  # Barndorff-Nielsen's r*
-    return float(-ndtri_exp(log_ndtr(-one_sided) - np.log(2)))
+def _significance(statistic: float, eigenvalues: Array) -> float:
+    eigenvalues = eigenvalues[eigenvalues > NEGLIGIBLE]
+    return sigma_of(statistic, eigenvalues) if eigenvalues.sum() >= _LEAST_OVERLAP else 0.0

@@ -296,11 +296,16 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         Draws
         """
         z = any_redshifts(self, X)
-        return (
-            self._scaled(z)[quantity]
-            if quantity in ("H", "d_L")
-            else self.estimator_.reconstruct(X, quantity)
-        )
+        if quantity not in ("H", "d_L"):
+            return self.estimator_.reconstruct(X, quantity)
+        curve = self._scaled(z)[quantity]
+        if getattr(self.estimator_, "shares_", None) is None:
+            return curve
+        # The share depends on the spread of M_B, but not on its level.
+        setup, magnitudes = self.estimator_.setup_, self.paired_magnitudes_
+        usual = magnitudes - magnitudes.mean() + setup.parameters[setup.candles.zero_point].start
+        scaled = self.estimator_.reconstruct(z, quantity, absolute_magnitude=usual)
+        return replace(curve, prior_share=scaled.prior_share)
 
     def _scaled(self, z: Array) -> dict[str, Draws]:
         m, slope = self._magnitudes(z)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,19 @@ class Known(NamedTuple):
     omega_m: ArrayLike | None = None
     absolute_magnitude: ArrayLike | None = None
     H0: ArrayLike | None = None
+
+    @property
+    def n_draws(self) -> int:
+        """The most values that any has."""
+        return max(np.size(value) for value in self)  # type: ignore[arg-type]
+
+    def first(self, n: int) -> "Known":
+        """Keep the values of the first n draws."""
+        return Known(*(None if value is None else np.ravel(value)[:n] for value in self))
+
+
+#: Returns some results (n_draws, n) of universes.
+Reader: TypeAlias = Callable[["Universes"], Array]
 
 
 @dataclass(frozen=True)

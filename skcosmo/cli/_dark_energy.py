@@ -22,11 +22,10 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     has_matter = not options.omega_m and "omega_m" in clone(network).fit(None, None).parameters_
     if options.draws is None:
         options.draws = _DRAWS if has_matter else _DRAWS_IN_SCAN
-    report.lines.append(
-        "I(z), with 68% intervals. ΛCDM has I = 0; * marks where the prior sets it."
-    )
+    report.lines.append("I(z), with 68% intervals. ΛCDM has I = 0.")
     model = _with_fitted_matter(report, network) if has_matter else _scan(report, network)
     report.add_fit(model)
+    _steps.add_resolution(report, model)
     lcdm = _steps.add_lcdm(report, model.estimator)
     if has_matter:
         add_evolution(report, model, lcdm)
@@ -70,10 +69,10 @@ def _scan(report: Report, network: IofZRegressor) -> Any:
 def _add_integral(report: Report, fit: Any, omega_m: float, title: str, more: list[str]) -> None:
     z = _steps.redshifts(report.datasets)
     curve = fit.reconstruct([at for at in (0.5, 1, 2, 3) if at <= z[-1]] or z[-1:], "I")
-    rows = curve.to_frame().assign(omega_m=omega_m, set_by_prior=fit.prior_share(curve) > 0.5)
+    rows = curve.to_frame().assign(omega_m=omega_m, set_by_prior=curve.set_by_prior)
     cells = [
         f"I({row.z:.3g}) = {_steps.asymmetric(row.median, row.lower_68, row.upper_68)}"
-        + "*" * row.set_by_prior
+        + report.mark(row.set_by_prior)
         for row in rows.itertuples()
     ]
     report.lines.append(f"  {title}:  " + ",  ".join(cells))

@@ -14,7 +14,7 @@ from ._steps import add_redshift, parameters_of, with_mocks
 def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
     """Record the crossing of w = −1 and its test, and w₀w_a on the same data."""
     network, options = model.estimator, report.options
-    add_redshift(report, report.summary, "crossing_redshift", model.crossing_redshift())
+    add_redshift(report, report.summary, "crossing_redshift", model)
     if not report.conflict:
         report.add_test("phantom_test", with_mocks(phantom_test, network, options))
 
@@ -24,11 +24,11 @@ def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
     shown = [line for line in lines if line.split()[0] in ("w0", "wa", "omega_m", "H0", "omega_k")]
     report.lines += ["", f"With w = w0 + wa z/(1 + z): χ² = {chi2:.2f}", *shown]
     report.summary["w0wa"] = {**numbers, "chi2": chi2}
-    add_redshift(report, report.summary["w0wa"], "crossing_redshift", w0wa.crossing_redshift())
+    add_redshift(report, report.summary["w0wa"], "crossing_redshift", w0wa)
     if not report.conflict:
         result = with_mocks(lcdm_test, two_numbers, options)
         n_more = 2 + (network.omega_k == "fit")
-        wilks = abs(ndtri(chdtrc(n_more, max(result.statistic, 0)) / 2))
+        wilks = abs(ndtri(max(chdtrc(n_more, max(result.statistic, 0)), 1e-300) / 2))
         report.lines += [
             str(result),
             f"Δχ² = {result.statistic:.1f} for {n_more} more parameters, which is {wilks:.1f}σ "

@@ -23,9 +23,8 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     _steps.add_parameters(report, model)
     if not has_scale:
         report.lines.append("H0 is not determined: add chronometers, cmb, or a --prior.")
-    _steps.add_redshift(
-        report, report.summary, "acceleration_redshift", model.acceleration_redshift()
-    )
+    _steps.add_redshift(report, report.summary, "acceleration_redshift", model)
+    _steps.add_resolution(report, model)
     report.lines += ["", f"Free curve: χ² = {model.estimator_.chi2_:.2f}"]
     lcdm = _steps.add_lcdm(report, network)
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from .. import __version__
+from .._draws import PRIOR_NOTE
 from .._files import staged
 from ..datasets import Dataset
 from ..datasets._standard_probes import ParameterProbe
@@ -86,6 +87,12 @@ class Report:
     #: Names the probes that disagree, if any do.
     conflict: str = ""
     fit_table: str = ""
+    has_marks: bool = False
+
+    def mark(self, is_set_by_prior: bool) -> str:
+        """Return the star that goes after a result which the prior sets."""
+        self.has_marks |= is_set_by_prior
+        return "*" * is_set_by_prior
 
     def add_fit(self, estimator: Any) -> None:
         """Record how well each probe and each row is fitted."""
@@ -110,7 +117,7 @@ class Report:
         frames = [
             pd.DataFrame(
                 {"quantity": curve.quantity, "unit": curve.unit, **constants, **curve.to_frame()}
-            )
+            ).assign(set_by_prior=curve.set_by_prior)
             for curve in curves
         ]
         self.tables["curves"] = pd.concat([self.tables.get("curves"), *frames])
@@ -125,7 +132,15 @@ class Report:
             print(line + span if redshift_data([data]) else line)
             if data.notes and not data.citation:
                 print(f"  {'; '.join(data.notes)}")
-        print("", self.fit_table, "", *self.lines, sep="\n", flush=True)
+        print(
+            "",
+            self.fit_table,
+            "",
+            *self.lines,
+            *["", PRIOR_NOTE] * self.has_marks,
+            sep="\n",
+            flush=True,
+        )
         if self.options.out is not None:
             out = Path(self.options.out)
             earlier = _earlier_results(out)

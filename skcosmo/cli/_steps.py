@@ -4,8 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import BootstrapRegressor, MCDropoutRegressor
+from .._draws import SET_BY_PRIOR
 from .._fitting.tension import CONFLICT
 from .._likelihood.parameter_table import UNITS
 from .._summary import decimals_for, with_errors
@@ -19,9 +21,10 @@ _QUASAR_CAVEAT = (
     "With quasars, a deviation may come from their luminosity relation, if it evolves, "
     "and not from cosmology."
 )
+#: For each: the words if it is found and if not, and the curve that it is read from.
 _EVENTS = {
-    "acceleration_redshift": ("Acceleration begins", "the acceleration begins"),
-    "crossing_redshift": ("If w crosses −1, it does so", "w crosses −1"),
+    "acceleration_redshift": ("Acceleration begins", "the acceleration begins", "q"),
+    "crossing_redshift": ("If w crosses −1, it does so", "w crosses −1", "w"),
 }
 HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
 
@@ -77,18 +80,34 @@ def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
 def add_parameters(report: Report, model: Any) -> None:
     """Record an ensemble's parameters."""
     lines, numbers = parameters_of(model)
-    report.lines += lines
-    report.summary |= numbers
+    is_marked = model.summary()["prior_share"] > SET_BY_PRIOR
+    report.lines += [line + report.mark(mark) for line, mark in zip(lines, is_marked, strict=True)]
+    report.summary |= {**numbers, "set_by_prior": list(is_marked.index[is_marked])}
 
 
-def add_redshift(report: Report, into: dict[str, Any], key: str, draws: Any) -> None:
+def add_redshift(report: Report, into: dict[str, Any], key: str, model: Any) -> None:
     """Record the redshift of an event in a part of the summary, if its interval is finite."""
-    quantiles = np.quantile(draws, [0.5, 0.16, 0.84], method="inverted_cdf")
-    if np.isfinite(quantiles).all():
-        report.lines.append(f"{_EVENTS[key][0]} at z = {asymmetric(*quantiles)}")
-        into[key] = dict(zip(("median", "lower_68", "upper_68"), quantiles, strict=True))
-    else:
-        report.lines.append(f"These data do not show where {_EVENTS[key][1]}.")
+    found, not_found, curve = _EVENTS[key]
+    quantiles = np.quantile(getattr(model, key)(), [0.5, 0.16, 0.84], method="inverted_cdf")
+    if not np.isfinite(quantiles).all():
+        report.lines.append(f"These data do not show where {not_found}.")
+        return
+    is_marked = bool(model.reconstruct(quantiles[:1], curve).set_by_prior[0])
+    report.lines.append(f"{found} at z = {asymmetric(*quantiles)}{report.mark(is_marked)}")
+    into[key] = dict(zip(("median", "lower_68", "upper_68"), quantiles, strict=True))
+    into[key]["set_by_prior"] = is_marked
+
+
+def add_resolution(report: Report, model: Any) -> None:
+    """Record how narrow a feature the data could have shown."""
+    z = redshifts(report.datasets)[::5]
+    report.tables["resolution"] = pd.DataFrame({"z": z, "width": model.resolution(z)})
+    some = [at for at in (0.2, 0.5, 1, 2) if z[0] <= at <= z[-1]] or [np.median(z)]
+    widths = (f"{width:.2f}".replace("inf", "none") for width in model.resolution(some))
+    report.lines.append(
+        "The narrowest 5% bump in H that would show, as a width in z: "
+        + ", ".join(f"{width} at z = {at:.2g}" for width, at in zip(widths, some, strict=True))
+    )
 
 
 def add_lcdm(report: Report, network: Any) -> LCDMFit:
@@ -116,11 +135,11 @@ def add_influence(report: Report, network: Any) -> None:
     table["is_bound"] &= ~disagree
     shown = table[["rows", "pvalue", "sigma", "tension"]].join(table.filter(regex="_shift$"))
     formats = {"pvalue": "{:.2g}".format}
-    shown = shown.rename({part: f"{part} *" for part in table.index[table["is_bound"]]})
+    shown = shown.rename({part: f"{part} >" for part in table.index[table["is_bound"]]})
     report.lines += [
         "",
         "With each part left out: the test of ΛCDM, the largest tension, and the shifts, in σ.",
-        *["* marks where no mock reached the data, so that σ is a lower bound."]
+        *["> marks where the data lie beyond the mocks, so that σ is a lower bound."]
         * bool(table["is_bound"].any()),
         shown.rename_axis(None).to_string(
             float_format="{:.1f}".format, formatters=formats, na_rep="-"

@@ -83,14 +83,13 @@ class CurveDisplay(Display):
     """Any ``Draws``, with its 68% and 95% bands: ``CurveDisplay(draws).plot()``.
 
     A further curve on the same Axes gets its own colour and line, with its 68% band in outline.
-    For a fit's curves, :meth:`from_estimator` also finds the hatching.
 
     Parameters
     ----------
     curve : Draws
         The curve.
     set_by_prior : ndarray of shape (n,), optional
-        Redshifts to hatch.
+        Redshifts to hatch. By default the curve's own.
     data : Probe, optional
         Measurements to draw with it. Over 100 rows are shown in bins.
     reference : (str, callable), or a list of them, optional
@@ -201,7 +200,7 @@ class CurveDisplay(Display):
         else:
             draw_band(ax, curve, self.color or color, label)
             mark_prior(
-                ax, curve.z, np.zeros(1, bool) if self.set_by_prior is None else self.set_by_prior
+                ax, curve.z, curve.set_by_prior if self.set_by_prior is None else self.set_by_prior
             )
         drawn = [line.get_label() for line in ax.lines if line.get_gid() == "reference"]
         for index, reference in enumerate(

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from .._checks import Array
 from .._draws import Draws
@@ -73,12 +72,8 @@ def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
 
 
 def prior_dominated(estimator: Any, curve: Draws) -> Array:
-    """Tell where the curve is outside the data, or most of its variance is the prior's."""
-    outside = curve.z > estimator.redshift_range_[1]
-    if not hasattr(estimator, "prior_share"):
-        return outside
-    # The share is itself a noisy estimate, so short runs above one half mean nothing.
-    return outside | (median_filter(estimator.prior_share(curve), len(curve.z) // 4 + 1) > 0.5)
+    """Tell where the prior sets the curve, which it does beyond the data for any fit."""
+    return curve.set_by_prior | (curve.z > estimator.redshift_range_[1])
 
 
 class Points(NamedTuple):

@@ -12,7 +12,7 @@ from .._checks import Array, Seed, require_option, require_redshifts
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology
 from .._cosmology.parameters import DERIVED, R_D, as_parameters, step_parameter
 from .._cosmology.universe import QUANTITIES
-from .._draws import Draws, central_levels
+from .._draws import SET_BY_PRIOR, Draws, central_levels
 from .._estimators.base import kind_of_y
 from .._estimators.wrappers import Estimator, final_step
 from .._files import PathLike
@@ -41,7 +41,9 @@ class Coverage:
         One row per ``quantity`` and ``z``. ``coverage_68`` and ``coverage_95`` are the shares of
         mocks whose interval held the ``truth``. ``bias``, ``rms`` and ``mean_error`` (the
         half-width of the 68% interval) are in the quantity's unit. ``pull_mean`` and ``pull_std``
-        describe each mock's miss over its own error.
+        describe each mock's miss over its own error. For an ensemble of networks, ``set_by_prior``
+        is the share of mocks in which the band is hatched, and ``unhatched_95`` the coverage among
+        the others.
     n_mocks : int
         Number of mocks.
     """
@@ -131,7 +133,7 @@ def coverage(
     scales = magnitude, cosmology.H0.value, cosmology.Om0
     task = _Measurement(exact, is_parameter, z, measured, *scales)
     found = run_campaign(task, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint)
-    miss, *bounds = (found - rows["truth"].to_numpy()).transpose(1, 0, 2)
+    miss, *bounds = (found[:, :-1] - rows["truth"].to_numpy()).transpose(1, 0, 2)
     for percent, lower, upper in zip((68, 95), bounds[::2], bounds[1::2], strict=True):
         rows[f"coverage_{percent}"] = np.mean((lower <= 0) & (upper >= 0), axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):  # singular or single draws
@@ -142,6 +144,10 @@ def coverage(
             np.mean(miss / error, axis=0),
             np.std(miss / error, axis=0),
         )
+        if not np.isnan(shares := found[:, -1]).all():
+            is_clear, holds = shares <= SET_BY_PRIOR, (bounds[2] <= 0) & (bounds[3] >= 0)
+            rows["set_by_prior"] = np.mean(shares > SET_BY_PRIOR, axis=0)
+            rows["unhatched_95"] = np.sum(holds & is_clear, axis=0) / is_clear.sum(axis=0)
     return Coverage(rows, n_mocks)
 
 
@@ -176,7 +182,7 @@ def _true_values(truth: AstropyUniverse, name: str, z: Array) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Measurement:
-    """Fits mocks, and reads the estimate and the ends of both intervals at each table row."""
+    """Fits mocks, and reads each row's estimate, the ends of both intervals and prior_share."""
 
     fits: MockFits
     is_parameter: Mapping[str, bool]
@@ -197,10 +203,12 @@ class _Measurement:
             require_option(name, "Without BootstrapRegressor, quantity", [self.measured])
             mean, std = model.predict(self.z[:, None], return_std=True)
             levels = [0.5, *np.ravel([central_levels(level) for level in _LEVELS])]
-            return mean + ndtri(levels)[:, None] * std
+            return mean + ndtri([*levels, np.nan])[:, None] * std
         draws = self._draws(final_step(model), name)
         center = draws.median if name in ("I", "w") or draws.singular.any() else draws.mean
-        return np.vstack([center, *(end for level in _LEVELS for end in draws.interval(level))])
+        ends = [end for level in _LEVELS for end in draws.interval(level)]
+        share = np.nan * draws.z if draws.prior_share is None else draws.prior_share
+        return np.vstack([center, *ends, share])
 
     def _draws(self, model: Estimator, name: str) -> Draws:
         z, is_inference = self.z, isinstance(model, AbsoluteMagnitudeInference)

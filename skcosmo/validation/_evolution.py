@@ -20,6 +20,7 @@ from .._units import as_floats
 from ._campaign import MAX_MOCKS
 from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
+from ._tails import needs_weights, tail_of_form, tail_of_maximum
 
 _PAPER_STEPS = 0.5, 1.0, 1.5
 #: A search tries steps this far apart in redshift, with at least this many points on each side.
@@ -66,14 +67,15 @@ def evolution_test(
         ``"joint"`` puts the steps in a joint fit, where they also break m(z). That is far more
         powerful against a sharp step, but needs single supernovae, not a compressed catalogue.
     n_mocks : int, default=9999
-        The smallest p-value is 1/(n_mocks + 1).
+        The size of ``null_distribution``. Small p-values come from further, weighted mocks, as in
+        :func:`lcdm_test`.
     random_state : int, Generator or RandomState, optional
         Seed of the mocks. The statistic does not depend on it.
 
     Returns
     -------
     SignificanceResult
-        With ``statistic``, ``pvalue`` and ``null_distribution``.
+        With ``statistic``, ``pvalue``, ``pvalue_std``, ``sigma`` and ``null_distribution``.
     """
     require_option(method, "method", ("bins", "joint"))
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
@@ -95,7 +97,16 @@ def evolution_test(
     null = np.concatenate([gains(normal @ root.T).max(axis=1) for normal in normals])
     observed = gains(score[None])[0]
     best = float(at[observed.argmax()]) if search else None
-    return SignificanceResult("A constant M_B", float(observed.max()), null, step_redshift=best)
+    statistic, tail = float(observed.max()), None
+    if needs_weights(statistic, null) and search:
+        tail = tail_of_maximum(
+            statistic, null, root / np.sqrt(information.diagonal())[:, None], rng
+        )
+    elif needs_weights(statistic, null):
+        tail = tail_of_form(
+            statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng
+        )
+    return SignificanceResult("A constant M_B", statistic, null, step_redshift=best, tail=tail)
 
 
 def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:

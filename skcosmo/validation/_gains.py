@@ -1,19 +1,21 @@
 """The gain of a free fit over a restricted one, for mocks that train as members of one batch."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import Array, Seed
+from .._checks import Array, Seed, as_generator, draw_seed
 from .._engine import Members
 from .._files import PathLike
 from .._fitting import BestFit, Problem
-from .._parallel import small_matrices
+from .._fitting.best_fit import fit_on
+from .._parallel import run_tasks, small_matrices
+from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
-from ._lcdm_fit import name_of
 from ._result import SignificanceResult
+from ._tails import needs_weights, tail_of_form
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Gains:
             + [np.random.default_rng(seed).standard_normal(size) for seed in seeds]
         )
 
+    def of_tilted(self, along_axes: Array, axes: Array, seed: int) -> Array:
+        """Return the gains of mocks whose noise along some axes (M, d) is given (n, d)."""
+        noise = np.random.default_rng(seed).standard_normal((len(along_axes), len(axes)))
+        return self.of(self.exact_targets + noise + (along_axes - noise @ axes) @ axes.T)
+
     def of_mocks(
         self, n_mocks: int, random_state: Seed, n_jobs: int | None, checkpoint: PathLike | None
     ) -> Array:
@@ -65,7 +72,8 @@ def starts_of(best: BestFit) -> Members:
     return Members(np.vstack([usual, best.start.parameters]))
 
 
-def lcdm_significance(
+def significance(
+    hypothesis: str,
     best: BestFit,
     null: BestFit,
     n_mocks: int,
@@ -73,13 +81,37 @@ def lcdm_significance(
     n_jobs: int | None,
     checkpoint: PathLike | None = None,
 ) -> SignificanceResult:
-    """Compare a fit's gain in χ² over ΛCDM with that of mocks of this ΛCDM."""
-    gains = Gains(
-        best.problem.without_rows(),
-        starts_of(best),
-        null.problem.without_rows(),
-        null.trained.members,
-        null.problem.likelihood.predicted_targets(null.point),
-    )
+    """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter."""
+    exact = null.problem.likelihood.predicted_targets(null.point)
+    free, restricted = best.problem.without_rows(), null.problem.without_rows()
+    gains = Gains(free, starts_of(best), restricted, null.trained.members, exact)
+    statistic = null.chi2 - best.chi2
     mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
-    return SignificanceResult(name_of(null.setup), null.chi2 - best.chi2, mocks)
+    if not needs_weights(statistic, mocks):
+        return SignificanceResult(hypothesis, statistic, mocks)
+
+    noise_free = replace(free, likelihood=free.likelihood.with_targets(exact))
+    eigenvalues, axes = _quadratic_form(fit_on(best.setup, noise_free, best.degeneracy), null)
+    rng = np.random.default_rng([draw_seed(as_generator(random_state)), 1])
+
+    def gains_of(along_axes: Array) -> Array:
+        tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
+        return np.concatenate(list(run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks")))
+
+    tail = tail_of_form(statistic, mocks, eigenvalues, gains_of, rng)
+    return SignificanceResult(hypothesis, statistic, mocks, tail=tail)
+
+
+@small_matrices()
+def _quadratic_form(free: BestFit, restricted: BestFit) -> tuple[Array, Array]:
+    """Return the eigenvalues (d,) and axes (M, d) of the gain, with both fits linearised."""
+    basis = np.linalg.qr(np.hstack([free.jacobian, restricted.jacobian])).Q
+
+    def chi2_form(fit: BestFit) -> Array:
+        jacobian = basis.T @ fit.jacobian
+        to_residuals = np.eye(len(jacobian)) - jacobian @ fit.covariance @ jacobian.T
+        return to_residuals.T @ to_residuals
+
+    eigenvalues, axes = np.linalg.eigh(chi2_form(restricted) - chi2_form(free))
+    counts = eigenvalues > NEGLIGIBLE
+    return eigenvalues[counts], basis @ axes[:, counts]

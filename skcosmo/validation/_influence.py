@@ -25,8 +25,8 @@ from .._units import as_floats, require_aligned
 from ..datasets import BAO, HubbleDiagram, Probe
 from ..datasets._naming import NamedProbe
 from ._campaign import MAX_MOCKS
-from ._gains import lcdm_significance
-from ._lcdm_fit import lcdm_beside, require_an_alternative
+from ._gains import significance
+from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
 from ._models import exact_fit, single_fit_in, without_draws
 
 _MAX_PARTS = 200
@@ -180,7 +180,10 @@ class _Refit:
                 model = clone(self.template).set_params(probes=[named.probe for named in kept])
                 best = model.fit(None, None).best_fit_
             row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
-            result = lcdm_significance(best, lcdm_beside(best), self.n_mocks, self.seed, n_jobs=1)
+            null = lcdm_beside(best)
+            result = significance(
+                name_of(null.setup), best, null, self.n_mocks, self.seed, n_jobs=1
+            )
         except ValueError as error:
             return {**row, "is_bound": False, "note": str(error)}
         numbers = ("statistic", "pvalue", "sigma", "is_bound")

@@ -15,7 +15,7 @@ from ..datasets import Probe
 from ..datasets._mocks import noise_free
 from ..metrics import delta_lcdm
 from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
-from ._gains import lcdm_significance
+from ._gains import significance
 from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
 from ._mock_fits import MockFits
 from ._models import exact_fit, fitted_in, single_fit_in, without_draws
@@ -54,13 +54,16 @@ def lcdm_test(
     z_range : (float, float), default=(0, inf)
         The rows that Δ_ΛCDM averages over.
     n_mocks : int, default=999
-        The smallest p-value is 1/(n_mocks + 1).
+        The size of ``null_distribution``. From 200 on, a p-value below 0.1 comes from further mocks
+        that are drawn in the tail and weighted, out to 6.5σ and with a relative error of about
+        2/√n_mocks. That needs ``"chi2"``, and one of our estimators with no search and no Adam;
+        otherwise the smallest p-value is 1/(n_mocks + 1).
     {campaign}
 
     Returns
     -------
     SignificanceResult
-        With ``statistic``, ``pvalue`` and ``null_distribution``.
+        With ``statistic``, ``pvalue``, ``pvalue_std``, ``sigma`` and ``null_distribution``.
     """
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
@@ -74,7 +77,7 @@ def lcdm_test(
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
     if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
-        return lcdm_significance(best, null, n_mocks, *campaign)
+        return significance(name_of(null.setup), best, null, n_mocks, *campaign)
 
     main = None if X is None else best.setup.probes[0]
     if (main is None and statistic != "chi2") or (main is not None and len(main) != len(X)):

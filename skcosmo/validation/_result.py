@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._checks import Array
+from ._tails import Tail
 
 #: From how many σ on each is said, as cosmologists do.
 _WORDINGS = (
@@ -27,11 +28,13 @@ class SignificanceResult:
     statistic : float
         The data's.
     null_distribution : ndarray of shape (n_mocks,)
-        The mocks'.
+        That of plain mocks of the hypothesis, which all count alike.
     two_sided : bool
         Whether low values count against the hypothesis too.
     step_redshift : float or None
         Where a step in M_B fits best, if it was searched for.
+    tail : tuple or None
+        What weighted mocks found, if any were run. Its ``note`` says why they were not trusted.
     """
 
     hypothesis: str
@@ -39,6 +42,7 @@ class SignificanceResult:
     null_distribution: Array
     two_sided: bool = False
     step_redshift: float | None = None
+    tail: Tail | None = None
 
     @property
     def _n_reaching(self) -> int:
@@ -46,22 +50,29 @@ class SignificanceResult:
         return int(min(above, below) if self.two_sided else above)
 
     @property
+    def _estimate(self) -> Tail:
+        """That of the plain mocks, unless the weighted ones give a more precise one."""
+        sides, n_mocks = 1 + self.two_sided, len(self.null_distribution)
+        share = min((1 + self._n_reaching) / (1 + n_mocks), 1 / sides)
+        std = float(np.sqrt(share * (1 - share) / n_mocks))
+        if self.tail is not None and self.tail.std < std:
+            return self.tail
+        return Tail(sides * share, sides * std, self._n_reaching == 0)
+
+    @property
     def pvalue(self) -> float:
-        """The share of mocks as extreme as the data, with the data counted among them."""
-        share = (1 + self._n_reaching) / (1 + len(self.null_distribution))
-        return min(1.0, share * (1 + self.two_sided))
+        """The chance of data as extreme: by weighted mocks, or as (1 + such mocks)/(1 + all)."""
+        return float(self._estimate.pvalue)
 
     @property
     def is_bound(self) -> bool:
-        """Whether no mock reached the data, so that ``pvalue`` is only an upper bound."""
-        return self._n_reaching == 0
+        """Whether the data lie beyond the mocks, so that ``pvalue`` is only an upper bound."""
+        return bool(self._estimate.is_bound)
 
     @property
     def pvalue_std(self) -> float:
         """The Monte Carlo error of ``pvalue``."""
-        sides = 1 + self.two_sided
-        share = self.pvalue / sides
-        return float(sides * np.sqrt(share * (1 - share) / len(self.null_distribution)))
+        return float(self._estimate.std)
 
     @property
     def sigma(self) -> float:
@@ -69,14 +80,15 @@ class SignificanceResult:
         return float(abs(ndtri(self.pvalue / 2)))
 
     def __repr__(self) -> str:
-        n_mocks = len(self.null_distribution)
-        if not self.is_bound:
-            wording = next(words for least, words in _WORDINGS if round(self.sigma, 1) >= least)
-            verdict, detail = wording.format(f"{self.sigma:.1f}σ"), f"p = {self.pvalue:.2g}"
-        else:
-            detail = f"p ≤ {self.pvalue:.2g}, as none of {n_mocks} mocks reached the data"
-            verdict = "may be in tension with the data: take more mocks to see how far"
-            if self.sigma >= 3:
-                verdict = f"is disfavoured at more than {np.floor(10 * self.sigma) / 10:.1f}σ"
+        sigma = np.floor(10 * self.sigma) / 10 if self.is_bound else round(self.sigma, 1)
+        wording = next(words for least, words in _WORDINGS if sigma >= least)
+        verdict, detail = wording.format(f"{sigma:.1f}σ"), f"p = {self.pvalue:.2g}"
+        if self.is_bound:
+            verdict, detail = wording.format(f"more than {sigma:.1f}σ"), f"p ≤ {self.pvalue:.2g}"
+            if self._estimate is not self.tail:
+                detail += f", as none of {len(self.null_distribution)} mocks reached the data"
+            if sigma < 3:
+                verdict = "may be in tension with the data: take more mocks to see how far"
         step = "" if self.step_redshift is None else f"; best step at z = {self.step_redshift:.3g}"
-        return f"{self.hypothesis} {verdict} ({detail}{step})."
+        note = f" {self.tail.note}." if self.tail is not None and self.tail.note else ""
+        return f"{self.hypothesis} {verdict} ({detail}{step}).{note}"

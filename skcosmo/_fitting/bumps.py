@@ -1,0 +1,92 @@
+"""Bumps in the expansion rate: which would show in the data, and which could hide.
+
+A bump of width w at z₀ adds height × exp[−(z − z₀)²/w²] to ln H.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.special import softmax
+
+from .._batch import Operand
+from .._checks import Array
+from .._parallel import chunks, small_matrices
+from .evidence import PriorChoice
+
+#: The features that bands are meant to hold, or else to be marked for. This height is about that of
+#: a change in the dark energy by half at z = 1, or by all of it at z = 2.
+WIDTH, HEIGHT = 0.3, 0.05
+#: A bump that stands out by more than so many σ begins to move the evidence, and so the bands.
+_UNNOTICED = 1.0
+_TRIAL_WIDTHS = np.geomspace(0.02, 2, 31)
+_N_FINE, _MOST_CENTRES = 256, 256
+
+
+class Bumps:
+    """The linearised fit's response to n bumps, which are given on a fine grid."""
+
+    def __init__(self, choice: PriorChoice) -> None:
+        space, self._choice = choice.best.problem.likelihood.space, choice
+        grid, k = space.grid, space.n_curve
+        self._z = np.expm1(np.linspace(0, grid.edges[1], _N_FINE))
+
+        def log_rate(inputs: Mapping[str, Operand]) -> Operand:
+            return space.universe(inputs).log_rate(grid.z)
+
+        slopes = np.nan_to_num(space.linearize(log_rate, choice.best.point)[1][0])  # (K, K + P)
+        self._to_log_rate = grid.basis(self._z) @ slopes
+        # A bump goes to the nearest polynomial, and then to the free curve that has this ln E.
+        to_nodes = np.linalg.pinv(grid.basis(self._z))
+        self._to_point = np.zeros((slopes.shape[1], _N_FINE))
+        self._to_point[1:k] = np.linalg.pinv(slopes[1:, 1:k], 1e-13) @ (to_nodes[1:] - to_nodes[0])
+
+    def _shapes(self, centres: Array, width: float) -> Array:
+        return np.exp(-(((self._z[:, None] - centres) / width) ** 2))
+
+    def _fit(self, shapes: Array, covariances: Array) -> tuple[Array, Array]:
+        """Return what fits miss (..., K + P, n) of the bumps, and its cost (..., n) in χ²."""
+        points = self._to_point @ shapes
+        pulls = self._choice.best.hessian @ points
+        missed = points - covariances @ pulls
+        return missed, np.sum(missed * pulls, axis=-2).clip(1e-30)
+
+    def hidden(self) -> tuple[Array, Array]:
+        """Return where n bumps begin, and the errors (K + P, n) from the highest unnoticed ones."""
+        centres = np.linspace(0, self._z[-1], min(int(3 * self._z[-1] / WIDTH) + 2, _MOST_CENTRES))
+        covariance = self._choice.mean(self._choice.covariances)
+        missed, chi2 = self._fit(self._shapes(centres, WIDTH), covariance)
+        # Where ln E is less certain than HEIGHT, a bump may be as high as its error.
+        variances = np.sum(self._to_log_rate @ covariance * self._to_log_rate, axis=1)
+        heights = np.sqrt(np.interp(centres, self._z, variances).clip(HEIGHT**2))
+        return centres - 2 * WIDTH, missed * np.minimum(heights, _UNNOTICED / np.sqrt(chi2))
+
+    def _share_shown(self, centres: Array, width: float, height: float) -> Array:
+        """Return how much of each bump an ensemble would show, once its evidence has seen it."""
+        shapes = self._shapes(centres, width)
+        missed, chi2 = self._fit(height * shapes, self._choice.covariances)
+        odds = np.log(self._choice.probabilities + 1e-300)[:, None] - chi2 / 2
+        missed = np.einsum("cn,cpn->pn", softmax(odds, axis=0), missed) / height
+        shown = self._to_log_rate @ (self._to_point @ shapes - missed)
+        # A bump is measured against its surroundings, since the level of H is no part of it.
+        around = self._shapes(centres, 3 * width)
+        contrast = shapes / shapes.sum(axis=0) - around / around.sum(axis=0)
+        return np.sum(shown * contrast, axis=0) / np.sum(shapes * contrast, axis=0)
+
+    def narrowest(self, z: Array, height: float) -> Array:
+        """Return the width from which on half of a bump at each z shows, or else infinity."""
+        centres = np.minimum(z, self._z[-1])
+        with np.errstate(invalid="ignore"):  # a bump may fall between the fine grid's points
+            shares = np.nan_to_num([self._share_shown(centres, w, height) for w in _TRIAL_WIDTHS])
+        first, rows = np.argmax(shares >= 0.5, axis=0), np.arange(len(z))
+        before = np.maximum(first - 1, 0)
+        excess, shortfall = shares[first, rows] - 0.5, 0.5 - shares[before, rows]
+        back = np.divide(excess, excess + shortfall, out=np.zeros(len(z)), where=first > 0)
+        widths = _TRIAL_WIDTHS[first] + back * (_TRIAL_WIDTHS[before] - _TRIAL_WIDTHS[first])
+        return np.where((excess >= 0) & (z <= self._z[-1] * (1 + 1e-9)), widths, np.inf)
+
+
+@small_matrices()
+def resolution_of(choice: PriorChoice, z: Array, height: float) -> Array:
+    """Return the width of the narrowest bump that would show at each z."""
+    bumps = Bumps(choice)
+    return np.concatenate([bumps.narrowest(z[rows], height) for rows in chunks(len(z), 256)])
