@@ -8,11 +8,13 @@ Needs the full catalogues. Each case has its own seed, made from its name.
 import argparse
 import warnings
 import zlib
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from astropy.cosmology import Flatw0waCDM
 from common import LCDM, M_B, NAMED, SHAPES, TRUTHS, WITH_BARYONS, Z, enlarged, rough, show
 from gaussian_processes import MarginalizedProcess, UsualProcess
 from joblib import Parallel, delayed
@@ -43,9 +45,9 @@ def span(values, form="{:.0%}"):
     return low if low == high else f"{low.rstrip('%')}–{high}"
 
 
-def cover(estimator, data, truth, names, z, *case):
+def cover(estimator, data, truth, names, z, *case, **known):
     settings = {"n_mocks": options.mocks, "n_jobs": options.jobs, "random_state": seed(*case)}
-    return coverage(estimator, data, truth, names, z, **settings).table
+    return coverage(estimator, data, truth, names, z, **settings, **known).table
 
 
 def repeat(function, arguments, *case):
@@ -328,14 +330,17 @@ def sensitivity():
         "chronometers without systematics": {
             "chronometers": datasets.load_chronometers(systematics=False)
         },
+        "systematics on all chronometers": {
+            "chronometers": datasets.load_chronometers(systematics="all")
+        },
     }
     usual = results()
     rows = {"default": [f"{v:.3f} ± {e:.3f}" + " *" * bool(m) for v, e, m in usual.to_numpy()]}
     for name, change in changes.items():
         changed = results(**change)
         rows[name] = ((changed["value"] - usual["value"]) / usual["error"]).map("{:+.2f}σ".format)
-        if name == "prior_scale 2":
-            rows["and its error"] = (changed["error"] / usual["error"]).map("× {:.2f}".format)
+        if name in ("prior_scale 2", "systematics on all chronometers"):
+            rows[f"{name}: the errors"] = (changed["error"] / usual["error"]).map("× {:.2f}".format)
     table = pd.DataFrame(rows, index=usual.index).T.reset_index(names="change")
     show("Shifts of the real-data results", table)
 
@@ -447,6 +452,105 @@ def cmb_tests():
     show("Rejected at the 5% level, with the CMB", pd.DataFrame(rows))
 
 
+DRIFTS = {
+    "0.15 ln(1 + z)": lambda z: M_B + 0.15 * np.log1p(z),
+    "−0.3 z/(1 + z)": lambda z: M_B - 0.3 * z / (1 + z),
+    "0.1 tanh[(z − 0.6)/0.3]": lambda z: M_B + 0.1 * np.tanh((z - 0.6) / 0.3),
+}
+
+
+def drift():
+    sn, desi, rows = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), []
+    cases = [([desi, CHRONOMETERS], name) for name in DRIFTS] + [([CHRONOMETERS], [*DRIFTS][1])]
+    for probes, name in cases:
+        model = sk.BootstrapRegressor(sk.MagnitudeANN(probes=probes, magnitude_drift="free"))
+        case = {"with": ", ".join(probe.name for probe in probes), "drift [mag]": name}
+        names, true = ["delta_M_B", "M_B", "H"], {"absolute_magnitude": DRIFTS[name]}
+        table = cover(model, sn, LCDM, names, Z, "drift", case, **true)
+        shares = table.groupby("quantity", sort=False)["coverage_68"].agg(span)
+        rows.append(case | dict(shares) | {"least 95%": span(table["coverage_95"].min())})
+    show("68% intervals with a free drift", pd.DataFrame(rows))
+
+
+def drift_mock(form, probes, rng):
+    model = sk.MagnitudeANN(probes=add_noise(probes, rng), magnitude_drift=form)
+    return evolution_test(model, None, None, n_mocks=59, random_state=rng).pvalue
+
+
+def drift_test():
+    sn, desi, rows = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), []
+    last = [*DRIFTS][-1]
+    for form, other, name, size in (
+        ("free", desi, "ΛCDM", "none"),
+        ("free", CHRONOMETERS, "CPL (−0.75, −0.86)", "none"),
+        ("log", desi, "CPL (−1.5, 0.5)", "none"),
+        ("free", desi, "ΛCDM", last),
+    ):
+        probes = exact(NAMED[name], sn, other, absolute_magnitude=DRIFTS.get(size))
+        pvalues = repeat(drift_mock, (form, probes), "drift test", form, name, size)
+        rows.append([form, other.name, name, size, f"{np.mean(pvalues <= 0.05):.1%}"])
+    columns = ["form", "with", "truth", "drift [mag]", "rejected"]
+    show("The drift test at the 5% level", pd.DataFrame(rows, columns=columns))
+
+
+def further_probes():
+    sn, desi = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2()
+    sdss, cmb, rows = datasets.fetch_sdss_dr16(), datasets.load_cmb(), []
+    quasars = datasets.fetch_quasar_fluxes(drift=True)
+    relation = {"slope": 0.56, "intercept": 26.58, "drift": 0.7, "scatter": 0.22}
+    bursts = datasets.make_hubble_diagram(LCDM, np.linspace(0.5, 4, 30), 0.3, absolute_magnitude=0)
+    bursts = replace(bursts, name="30 bursts")
+    network, lcdm, growth = sk.MagnitudeANN, sk.ParametricRegressor, {"sigma8": 0.8}
+    for estimator, truth, names in (
+        (network(probes=[sn, desi, quasars]), relation, []),
+        (lcdm(probes=[sn, quasars]), relation, ["omega_m"]),
+        (lcdm(probes=[sn, bursts.with_fitted_scatter()]), {"scatter": 0.5}, []),
+        (network(probes=[datasets.fetch_pantheon_plus_shoes()]), {}, ["H0", "M_B"]),
+        (lcdm(probes=[sdss]), growth, ["omega_m"]),
+        (network(probes=[sn, sdss, cmb]), growth, ["fsigma8"]),
+        (network(probes=[sn, sdss]), growth, ["omega_m", "fsigma8"]),
+    ):
+        case = type(estimator).__name__, ", ".join(probe.name for probe in estimator.probes)
+        model, names = sk.BootstrapRegressor(estimator), [*truth, *names]
+        table = cover(model, None, WITH_BARYONS["ΛCDM"], names, Z[:6], *case, parameters=truth)
+        shares = table.groupby("quantity", sort=False)["coverage_68"].agg(span)
+        rows.append([*case, ", ".join(f"{name} {share}" for name, share in shares.items())])
+        print(rows[-1], flush=True)
+    show("Further probes", pd.DataFrame(rows, columns=["estimator", "probes", "68% coverage"]))
+
+
+def far_tails():
+    """Set default calls beside a million plain mocks, and beside the closed form."""
+    sn, networks = with_cmb()
+    network, rows = networks["MagnitudeANN"], []
+    like = [sn, *network.probes]
+
+    def test(estimator, share, like=like, **settings):
+        """Test noise-free data, a share of the way from ΛCDM to DESI's w₀w_a."""
+        w0, wa = -1 + 0.248 * share, -0.86 * share
+        truth = Flatw0waCDM(68.2 - 1.46 * share, 0.302 + 0.017 * share, w0=w0, wa=wa, Ob0=0.049)
+        estimator.set_params(probes=datasets.make_mock(truth, like, noise=False))
+        return lcdm_test(estimator, None, None, n_jobs=options.jobs, **settings)
+
+    def add_row(name, results, reference):
+        pvalues = np.array([result.pvalue for result in results])
+        stated = np.mean([result.pvalue_std / result.pvalue for result in results])
+        ratios = span(pvalues / reference, "{:.2f}")
+        rows.append([name, f"{results[0].sigma:.1f}σ", f"{reference:.3g}", ratios, f"{stated:.0%}"])
+
+    plain = test(network, 1, n_mocks=1_000_000, random_state=0).null_distribution
+    for share in (1, 1.2):
+        results = [test(network, share, random_state=one) for one in range(1, 11)]
+        add_row("free curve", results, np.mean(plain >= results[0].statistic))
+    precise = [data.with_errors_scaled(0.1) for data in like[:2]]
+    for share in (0.16, 0.19):
+        w0wa = sk.ParametricRegressor("w0wa")
+        results = [test(w0wa, share, precise, random_state=one) for one in range(1, 11)]
+        add_row("w₀w_a, precise data", results, np.exp(-results[0].statistic / 2))
+    columns = ["fit", "significance", "reference p", "ours over it, 10 seeds", "stated error"]
+    show("Far tails", pd.DataFrame(rows, columns=columns))
+
+
 def tension_mock(estimator, probes, rng):
     fit = clone(estimator).set_params(probes=add_noise(probes, rng))
     return fit.fit(None, None).fit_report_[["tension", "pvalue"]].to_numpy()
@@ -491,6 +595,10 @@ SECTIONS = (
     distant,
     rough_universes,
     cmb_tests,
+    far_tails,
+    drift,
+    drift_test,
+    further_probes,
     tension,
 )
 

@@ -158,7 +158,7 @@ def kernel():
     best = sk.MagnitudeANN().fit(data.X, data.y, cov=data.cov).best_fit_
     problem, start = best.problem, best.start.parameters.repeat(200, axis=0)
     networks = problem.prior.draw(problem.likelihood.space.grid, 200, np.random.default_rng(0))
-    return partial(problem.solver.train, Members(start, networks), problem.likelihood)
+    return partial(problem.solver.train, Members(start, (networks,)), problem.likelihood)
 
 
 def jobs(share):

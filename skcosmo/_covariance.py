@@ -293,6 +293,21 @@ def floored(cov: Covariance, least_errors: Array) -> Covariance:
     return Covariance._from_noise(cov._noise.floored(least_errors))
 
 
+def widened(cov: Covariance, variances: Array) -> Covariance:
+    """Add independent variances to the rows."""
+    return Covariance._from_noise(cov._noise.widened(variances))
+
+
+def log_determinant(cov: Covariance) -> float:
+    """Return ln det C."""
+    return float(cov._noise.log_determinant())
+
+
+def precision_and_weighted(cov: Covariance, residuals: Array) -> tuple[Array, Array]:
+    """Return the diagonal of C⁻¹, and C⁻¹ r."""
+    return cov._noise.precisions(), cov._noise.solve(residuals[:, None])[:, 0]
+
+
 def standardized(cov: Covariance, residuals: Array, slopes: Array, fitted: Array) -> Array:
     """Return how far each row lies from what all other rows and the fit predict for it, in σ.
 

@@ -48,6 +48,12 @@ class Noise(Protocol):
     def floored(self, least_errors: Array) -> "Noise":
         """Return the matrix with no row's own error below these."""
 
+    def widened(self, variances: Array) -> "Noise":
+        """Return the matrix with these added to its diagonal."""
+
+    def log_determinant(self) -> float:
+        """Return ln det C."""
+
 
 class Dense:
     """Every entry stored."""
@@ -105,7 +111,13 @@ class Dense:
 
     def floored(self, least_errors: Array) -> "Dense":
         missing = np.maximum(least_errors**2 - self.variances, 0)
-        return Dense(self.matrix + np.diag(missing)) if missing.any() else self
+        return self.widened(missing) if missing.any() else self
+
+    def widened(self, variances: Array) -> "Dense":
+        return Dense(self.matrix + np.diag(variances))
+
+    def log_determinant(self) -> float:
+        return 2 * np.log(self.factor.diagonal()).sum()
 
 
 class LowRank:
@@ -166,6 +178,12 @@ class LowRank:
             return self
         return LowRank(np.maximum(self.errors, least_errors), self.systematics)
 
+    def widened(self, variances: Array) -> "LowRank":
+        return LowRank(np.sqrt(self.errors**2 + variances), self.systematics)
+
+    def log_determinant(self) -> float:
+        return 2 * (np.log(self.errors).sum() - np.log1p(-self._modes[1]).sum())
+
 
 class Blocks:
     """Mutually independent parts. Row i of the whole belongs to part ``owner[i]``."""
@@ -216,3 +234,10 @@ class Blocks:
     def floored(self, least_errors: Array) -> "Blocks":
         pieces = zip(self.parts, self.rows, strict=True)
         return Blocks([part.floored(least_errors[rows]) for part, rows in pieces], self.owner)
+
+    def widened(self, variances: Array) -> "Blocks":
+        pieces = zip(self.parts, self.rows, strict=True)
+        return Blocks([part.widened(variances[rows]) for part, rows in pieces], self.owner)
+
+    def log_determinant(self) -> float:
+        return sum(part.log_determinant() for part in self.parts)

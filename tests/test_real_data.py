@@ -118,3 +118,74 @@ def test_the_shipped_data_give_the_headline_results():
 def test_releases_that_share_supernovae_do_not_join(pantheon_plus):
     with pytest.raises(ValueError, match="share objects"):
         datasets.concatenate([pantheon_plus, datasets.fetch_pantheon(apparent=True)])
+
+
+def posterior(*probes, estimator=sk.ParametricRegressor, **settings):
+    model = sk.BootstrapRegressor(estimator(probes=probes, **settings), 1000, random_state=0)
+    return model.fit(None, None)
+
+
+@pytest.mark.usefixtures("downloads")
+@pytest.mark.filterwarnings("ignore:The data disagree")  # quasars with no drift do
+@pytest.mark.parametrize(
+    ("load", "chi2", "expected"),
+    [
+        (
+            lambda: [datasets.fetch_pantheon_plus_shoes()],
+            1452.02,
+            {"H0": (73.53, 1.02), "M_B": (-19.244, 0.030), "omega_m": (0.332, 0.018)},
+        ),
+        (
+            lambda: [datasets.fetch_pantheon_plus(), datasets.fetch_quasar_fluxes()],
+            -2372.68,
+            {"omega_m": (0.350, 0.018), "slope": (0.641, 0.009), "scatter": (0.229, 0.004)},
+        ),
+        (
+            lambda: [datasets.fetch_pantheon_plus(), datasets.fetch_quasar_fluxes(drift=True)],
+            -2481.69,
+            {"slope": (0.557, 0.012), "intercept": (26.576, 0.007), "drift": (0.69, 0.07)},
+        ),
+        (
+            lambda: [datasets.fetch_sdss_dr16()],
+            11.08,
+            {"omega_m": (0.297, 0.028), "sigma8": (0.877, 0.037)},
+        ),
+        (
+            lambda: [datasets.fetch_desi_dr1()],
+            12.74,
+            {"omega_m": (0.295, 0.015), "H0_r_d": (10190, 130)},
+        ),
+    ],
+)
+def test_further_probes_give_the_reference_fits(load, chi2, expected):
+    model = posterior(*load())
+    assert model.estimator_.chi2_ == pytest.approx(chi2, abs=0.03)
+    for name, (mean, std) in expected.items():
+        assert model.parameters_[name].mean() == pytest.approx(mean, abs=0.2 * std)
+        assert model.parameters_[name].std() == pytest.approx(std, rel=0.12)
+
+
+@pytest.mark.usefixtures("downloads")
+def test_a_step_in_the_magnitude_would_remove_the_hubble_tension():
+    probes = datasets.fetch_pantheon_plus_shoes(), datasets.fetch_desi_dr2(), datasets.load_cmb()
+    with pytest.warns(sk.TensionWarning, match="SH0ES"):
+        assert sk.MagnitudeANN(probes=probes).fit(None, None).fit_report_["tension"].max() > 5
+    stepped = posterior(*probes, estimator=sk.MagnitudeANN, magnitude_steps=[0.01])
+    assert stepped.fit_report_["tension"].max() < 2
+    assert stepped.parameters_["delta_M_B(0.01)"].mean() == pytest.approx(-0.17, abs=0.03)
+
+
+@pytest.mark.usefixtures("downloads")
+def test_further_probes_that_overlap_are_refused():
+    ladder = datasets.fetch_pantheon_plus_shoes()
+    for pair in (
+        (datasets.fetch_desi_dr1(), datasets.fetch_desi_dr2()),
+        (datasets.fetch_sdss_dr16(), datasets.fetch_desi_dr1()),
+        (datasets.fetch_sdss_dr16(), datasets.fetch_desi_dr2()),
+        (datasets.fetch_quasar_fluxes(), datasets.load_pantheon_quasars_compressed()),
+        (ladder, datasets.fetch_union3()),
+        (ladder, datasets.GaussianPrior("H0", 73.04, 1.04)),
+        (datasets.GaussianPrior("M_B", -19.253, 0.027), ladder),
+    ):
+        with pytest.raises(ValueError, match="count twice"):
+            sk.ParametricRegressor(probes=pair).fit(None, None)

@@ -50,16 +50,16 @@ def real():
 
 def test_the_evidence_is_that_of_a_dense_gaussian(real):
     choice = real.shares_.choice
-    best, k = choice.best, len(choice.best.prior_kernel)
+    best, k = choice.best, len(choice.best.prior_kernels[0])
     residuals, jacobian = best.linearized
     by_curve, by_parameter = jacobian[:, :k], jacobian[:, k:]
-    data, ripples = by_curve @ best.point[0, :k] - residuals, choice.ripples[:k]
+    data, ripples = by_curve @ best.point[0, :k] - residuals, choice.ripples[0][:k]
     log_evidence = []
-    for network, ripple in choice.factors:
-        kernel = network**2 * best.prior_kernel + ripple**2 * ripples @ ripples.T
+    for network, ripple in choice.factors[:, 0]:
+        kernel = network**2 * best.prior_kernels[0] + ripple**2 * ripples @ ripples.T
         cov = by_curve @ kernel @ by_curve.T + 100 * by_parameter @ by_parameter.T
         log_evidence.append(multivariate_normal(cov=cov + np.eye(len(data))).logpdf(data))
-    odds = np.log2(choice.factors).sum(axis=1) * np.log(0.8)
+    odds = np.log2(choice.factors[:, 0]).sum(axis=1) * np.log(0.8)
     assert_allclose(choice.probabilities, softmax(log_evidence + odds), atol=2e-3)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.integrate import solve_ivp
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
@@ -11,8 +12,8 @@ from .._checks import Array
 from .._hubble_law import C_LIGHT
 from .._units import as_floats
 from .densities import MASSIVE_NEUTRINO
-from .parameters import COSMOLOGICAL, OMEGA_B, W_BEYOND
-from .recombination import early_scale
+from .parameters import COSMOLOGICAL, GROWTH_INDEX, OMEGA_B, W_BEYOND
+from .recombination import GRID_END, early_scale
 from .universe import Candles, Universe, slope
 
 #: An ``astropy.cosmology.FLRW``. Importing it for the type would cost a second.
@@ -62,7 +63,9 @@ class AstropyUniverse(Universe):
         magnitude = self._absolute_magnitude
         return as_floats(magnitude(z) if callable(magnitude) else magnitude, "mag")
 
-    def magnitude_change(self, z: Array) -> Array:
+    def magnitude_drift(self, z: Array, order: int = 0) -> Array:
+        if order:
+            return slope(self._true_magnitude, z)
         return self._true_magnitude(z) - self._true_magnitude(np.zeros(1)).item()
 
     def log_rate(self, z: Array, order: int = 0) -> Array:
@@ -80,6 +83,23 @@ class AstropyUniverse(Universe):
             return CubicSpline(knots, self.log_distance(np.expm1(knots)))(x)
         transverse = self.cosmology.comoving_transverse_distance(z).value
         return np.log(transverse * self.values["H0"] / (C_LIGHT * x))
+
+    def growth(self, z: Array) -> Array:
+        index = self.values.get(GROWTH_INDEX.name)
+
+        def rates(x: float, state: Array) -> list[float]:
+            """Of ln D and f = d ln D/d ln a, by x = −ln a."""
+            f, at = state[1], np.expm1(np.array([x]))
+            matter = (self.values["omega_m"] * (1 + at) ** 3 / self.E(at) ** 2).item()
+            if index is not None:
+                return [-(matter**index), 0]
+            return [-f, f**2 + f * (2 - self.log_rate(at, 1).item()) - 1.5 * matter]
+
+        options = {"rtol": 1e-9, "atol": 1e-11, "dense_output": True, "method": "DOP853"}
+        solution = solve_ivp(rates, (np.log1p(GRID_END), 0), [0, 1], **options).sol
+        log_factor, f = solution(x := np.log1p(z).ravel())
+        f = f if index is None else np.array([-rates(one, np.zeros(2))[0] for one in x])
+        return (f * np.exp(log_factor - solution(0)[0])).reshape(z.shape)
 
     # A late-time fit has no term for radiation and neutrinos. There they count as dark energy, and
     # so in the truth too.

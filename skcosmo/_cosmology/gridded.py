@@ -10,6 +10,7 @@ from .._batch import Operand
 from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
+from .growth import growth_at_nodes
 from .universe import Candles, Universe, slope
 
 
@@ -24,7 +25,41 @@ def log_rate_of(z: Array, dark_density: Operand, values: Mapping[str, Operand]) 
     return 0.5 * np.log(np.maximum(squared, 1e-12))
 
 
-class RateUniverse(Universe):
+def density_change(z: Array, last: Operand, values: Mapping[str, Operand]) -> Operand:
+    """Return the change in I from the last late-time data to z: by default none."""
+    return (1 + values.get("w_beyond", -1)) * np.log((1 + z) / (1 + last))
+
+
+def continued_log_rate(
+    z: Array, last: Operand, last_log_rate: Operand, values: Mapping[str, Operand]
+) -> Operand:
+    """Return ln E beyond a free curve, whose dark energy goes on from its last density."""
+    dark = bounded_exp(2 * last_log_rate) - other_densities(last, values)
+    density = dark / dark_energy_today(values) * np.exp(3 * density_change(z, last, values))
+    return log_rate_of(z, density, values)
+
+
+class GriddedUniverse(Universe):
+    """Known on a grid. Structure began to grow long before its last data."""
+
+    grid: Grid
+
+    def log_rate_beyond(self, z: Array) -> Operand:
+        """Return ln E from the last data to recombination."""
+        last = np.array([self.grid.last_data])
+        return continued_log_rate(z, last, self.log_rate(last), self.values)
+
+    @cached_property
+    def _growth_nodes(self) -> Operand:
+        grid, n_first = self.grid.to_recombination, self.grid.sizes[0]
+        rates = self.log_rate(grid.z[:n_first]), self.log_rate_beyond(grid.z[n_first:])
+        return growth_at_nodes(grid, np.concatenate(rates), self.values)
+
+    def growth(self, z: Array) -> Operand:
+        return self.grid.to_recombination.interpolate(self._growth_nodes, z)
+
+
+class RateUniverse(GriddedUniverse):
     """Given by ln E at the nodes. Distances follow by integration."""
 
     def __init__(
@@ -69,6 +104,9 @@ class DensityUniverse(RateUniverse):
     def dark_energy_density(self, z: Array) -> Operand:
         return self._density(z)
 
+    def log_rate_beyond(self, z: Array) -> Operand:
+        return log_rate_of(z, self._density(z), self.values)
+
 
 class IntegralUniverse(RateUniverse):
     """Given by I at the nodes, so the dark energy is positive. ``split`` has the Ω_m beside it."""
@@ -101,7 +139,7 @@ class IntegralUniverse(RateUniverse):
         return self.grid.interpolate(self._integral_nodes, z, 1) - 1
 
 
-class DistanceUniverse(Universe):
+class DistanceUniverse(GriddedUniverse):
     """Given by ln(H₀ D_M / cx) at the nodes, and flat. The rate follows from 1/E = dD/dz."""
 
     def __init__(
@@ -136,6 +174,9 @@ class WithMatter(Universe):
     def log_distance(self, z: Array, order: int = 0) -> Operand:
         return self._universe.log_distance(z, order)
 
+    def growth(self, z: Array) -> Operand:
+        return self._universe.growth(z)  # as it was fitted
+
 
 class Smoothed(Universe):
     """Another universe without the grid's two highest polynomials, to measure the grid's error."""
@@ -155,3 +196,11 @@ class Smoothed(Universe):
 
     def dark_energy_density(self, z: Array) -> Operand:
         return self._universe.dark_energy_density(z)
+
+    def growth(self, z: Array) -> Operand:
+        return self._universe.growth(z)
+
+    def magnitude_drift(self, z: Array, order: int = 0) -> Operand:
+        if self.candles.curve is None:
+            return super().magnitude_drift(z, order)
+        return self._smooth(self._universe.magnitude_drift, z, order)

@@ -9,15 +9,14 @@ import numpy as np
 
 from .._batch import Operand
 from .._checks import Array
-from .densities import dark_energy_today, other_densities
 from .grid import Grid
 from .gridded import (
     DensityUniverse,
     DistanceUniverse,
     IntegralUniverse,
     RateUniverse,
-    bounded_exp,
-    log_rate_of,
+    continued_log_rate,
+    density_change,
 )
 from .parameters import Parameter
 from .universe import Candles, Universe
@@ -46,11 +45,6 @@ class Model(ABC):
         return True
 
 
-def _change_beyond(grid: Grid, values: Values) -> Operand:
-    """Return the change in I from the last late-time data to each later node: by default none."""
-    return (1 + values["w_beyond"]) * (grid.x[grid.sizes[0] :] - grid.edges[1])
-
-
 class FreeRate(Model):
     """The curve is ln[E/(1 + z)]: zero neither accelerates nor decelerates."""
 
@@ -58,9 +52,8 @@ class FreeRate(Model):
         n_free = len(curve)
         rate = grid.x[:n_free] + curve
         if n_free < len(grid):
-            dark = bounded_exp(2 * rate[-1]) - other_densities(grid.last_data, values)
-            density = dark / dark_energy_today(values) * np.exp(3 * _change_beyond(grid, values))
-            rate = np.concatenate([rate, log_rate_of(grid.z[n_free:], density, values)])
+            beyond = continued_log_rate(grid.z[n_free:], grid.last_data, rate[-1], values)
+            rate = np.concatenate([rate, beyond])
         return RateUniverse(grid, rate, values, candles)
 
 
@@ -81,7 +74,8 @@ class FreeIntegral(Model):
 
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
         if len(curve) < len(grid):
-            curve = np.concatenate([curve, curve[-1] + _change_beyond(grid, values)])
+            change = density_change(grid.z[len(curve) :], grid.last_data, values)
+            curve = np.concatenate([curve, curve[-1] + change])
         split = (
             values if self.assumed_omega_m is None else {**values, "omega_m": self.assumed_omega_m}
         )

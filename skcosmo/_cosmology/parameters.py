@@ -34,6 +34,9 @@ class Parameter:
         The lowest and the highest value allowed.
     logarithmic : bool, default=False
         Step in its logarithm, which suits a scale that must stay positive.
+    squared : bool, default=False
+        Step in its square, and take the prior as flat in that. This suits a scatter, which acts
+        only through its square and may be zero.
 
     Examples
     --------
@@ -49,13 +52,14 @@ class Parameter:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     _: KW_ONLY
     logarithmic: bool = False
+    squared: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise TypeError(f"A parameter's name must be text, not {self.name!r}.")
         low, high = self.bounds
         low, high = (-np.inf if low is None else low), (np.inf if high is None else high)
-        lowest = 0 if self.logarithmic else -np.inf
+        lowest = 0 if self.logarithmic or self.squared else -np.inf
         start = require_between(self.start, f"The start of {self.name}", lowest, np.inf)
         if not (low <= start <= high and low < high):
             raise ValueError(f"{self.name} starts at {start:g}, outside its bounds {self.bounds}.")
@@ -93,8 +97,11 @@ H0 = Parameter("H0", 70.0, "km/s/Mpc", "$H_0$", logarithmic=True)
 R_D = Parameter("r_d", 147.0, "Mpc", "$r_d$", logarithmic=True)
 OMEGA_M = Parameter("omega_m", 0.3, "", r"$\Omega_m$", (0, 1))
 OMEGA_K = Parameter("omega_k", 0.0, "", r"$\Omega_k$", (-1, 1))
+SIGMA_8 = Parameter("sigma8", 0.8, "", r"$\sigma_8$", logarithmic=True)
 #: Every universe has these, and all probes share them. The data need not determine them.
-COSMOLOGICAL = {parameter.name: parameter for parameter in (H0, R_D, OMEGA_M, OMEGA_K)}
+COSMOLOGICAL = {parameter.name: parameter for parameter in (H0, R_D, OMEGA_M, OMEGA_K, SIGMA_8)}
+#: A universe that has it grows at the rate Ω_m(z)^γ, and not by general relativity.
+GROWTH_INDEX = Parameter("growth_index", 0.55, "", r"$\gamma$", (-1, 3))
 
 OMEGA_B = Parameter("omega_b_h2", 0.0222, "", r"$\Omega_b h^2$", logarithmic=True)
 #: The equation of state of a free curve's dark energy, from the last late-time data to the CMB.
@@ -107,6 +114,8 @@ EARLY = {parameter.name: parameter for parameter in (OMEGA_B, W_BEYOND, RADIATIO
 #: The zero points of apparent magnitudes and of distance moduli.
 M_B = Parameter("M_B", -19.4, "mag", "$M_B$")
 MU_OFFSET = Parameter("mu_offset", 0.0, "mag", r"$\mu$ offset")
+#: The change in M_B per unit of ln(1 + z).
+LOG_DRIFT = Parameter("M_B_drift", 0.0, "mag", r"$dM_B/d\ln(1+z)$")
 
 #: What to do if a result depends on a parameter that no probe determines.
 REMEDIES = {
@@ -116,6 +125,7 @@ REMEDIES = {
     ),
     "M_B": "needs supernovae. Add a HubbleDiagram to probes=, or pass absolute_magnitude=.",
     "r_d": "needs BAO data among the probes.",
+    "sigma8": "needs rows of fσ₈ among the probes, such as those of fetch_sdss_dr16().",
     "omega_b_h2": "needs the early universe. Add load_cmb() or load_bbn() to probes=.",
     "omega_m": (
         "needs the matter density. Add load_cmb() or a GaussianPrior on it to probes=, or pass "

@@ -13,7 +13,7 @@ from .._checks import Array
 from .._hubble_law import C_LIGHT, MAG, MODULUS_AT_1_MPC, hubble_law
 from .._units import as_floats
 from .densities import dark_energy_today, other_densities
-from .parameters import DERIVED, UnknownParameter, step_parameter
+from .parameters import DERIVED, LOG_DRIFT, Parameter, UnknownParameter, step_parameter
 
 
 class Quantity(NamedTuple):
@@ -45,10 +45,20 @@ def _quantity(unit: str, label: str, name: str | None = None) -> Callable[..., C
 
 
 class Candles(NamedTuple):
-    """The parameter that is the supernovae's zero point, and the redshifts where it steps."""
+    """The parameter that is the supernovae's zero point, and the ways in which it may change."""
 
     zero_point: str = "M_B"
+    #: The redshifts where it steps.
     steps: tuple[float, ...] = ()
+    #: ``"log"`` or ``"free"``, if it drifts.
+    drift: str | None = None
+    #: The free drift in mag, or its derivative of some order by x = ln(1 + z).
+    curve: Callable[[Array, int], Operand] | None = None
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """Those of the steps and the drift."""
+        return [*map(step_parameter, self.steps), *[LOG_DRIFT] * (self.drift == "log")]
 
 
 class Universe(ABC):
@@ -170,6 +180,17 @@ class Universe(ABC):
         """Return D_V over the sound horizon."""
         return self.D_V(z) / self.parameter("r_d")
 
+    # Structure
+
+    @abstractmethod
+    def growth(self, z: Array) -> Operand:
+        """Return dD/d ln a, for the linear growth factor D that is 1 today."""
+
+    @_quantity("", r"$f\sigma_8$")
+    def fsigma8(self, z: Array) -> Operand:
+        """Return the growth rate of structure times its amplitude at that time."""
+        return self.parameter("sigma8") * self.growth(z)
+
     # Candles
 
     def _magnitude(self, z: Array, absolute: Operand) -> Operand:
@@ -185,14 +206,31 @@ class Universe(ABC):
         """Return the change in M_B, in mag, at each redshift where it has a step."""
         return {z: self.parameter(step_parameter(z).name) for z in self.candles.steps}
 
+    def magnitude_drift(self, z: Array, order: int = 0) -> Operand:
+        """Return the smooth part of M_B(z) − M_B(0) in mag, or its derivative by x = ln(1 + z)."""
+        if self.candles.drift == "log":
+            return self.parameter(LOG_DRIFT.name) * (1.0 if order else np.log1p(z))
+        return 0.0 if self.candles.curve is None else self.candles.curve(z, order)
+
     def magnitude_change(self, z: Array) -> Operand:
         """Return M_B(z) − M_B(0), in mag."""
-        return sum(size * (z >= at) for at, size in self.magnitude_steps().items())
+        steps = (size * (z >= at) for at, size in self.magnitude_steps().items())
+        return sum(steps, self.magnitude_drift(z))
+
+    @_quantity("mag", r"$\Delta M_B$")
+    def delta_M_B(self, z: Array) -> Operand:
+        """Return M_B(z) − M_B(0), in mag."""
+        return self.magnitude_change(z) + 0 * z
+
+    @_quantity("", r"$\eta(z)$")
+    def eta(self, z: Array) -> Operand:
+        """Return d_L/[(1 + z)² d_A], if that and not the candles causes the change in M_B."""
+        return np.exp(self.delta_M_B(z) / MAG)
 
     @_quantity("mag", "$M_B$")
     def M_B(self, z: Array) -> Operand:
         """Return the supernovae's absolute magnitude, in mag."""
-        return self.parameter(self.candles.zero_point) + self.magnitude_change(z) + 0 * z
+        return self.parameter(self.candles.zero_point) + self.delta_M_B(z)
 
     @_quantity("mag", "$m$")
     def m(self, z: Array) -> Operand:
@@ -204,7 +242,8 @@ class Universe(ABC):
     @_quantity("mag", "$dm/dz$", "dm/dz")
     def dm_dz(self, z: Array) -> Operand:
         """Return the apparent magnitude's slope, in mag."""
-        return (self.log_distance(z, 1) + (1 + 1 / np.log1p(z))) * (MAG / (1 + z))
+        by_x = MAG * (self.log_distance(z, 1) + (1 + 1 / np.log1p(z))) + self.magnitude_drift(z, 1)
+        return by_x / (1 + z)
 
     # Dark energy is what matter and curvature leave of E². A model that states it more directly
     # overrides the next three methods.

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from .._checks import Array
 from .callbacks import require_meaningful
-from .modules import AnchoredNetworks
-from .network import Members
+from .modules import MembersInTraining
+from .network import Architecture, Members
 from .runtime import to_numpy, torch_settings
 from .training import Net, Objective, Solver, Trained
 
@@ -48,11 +48,15 @@ def _say_nothing(_: str) -> None:
     pass
 
 
+def _usual_sizes(architecture: Architecture) -> Array:
+    """Adam steps the weights at their usual size, so that learning rates carry over."""
+    return np.concatenate([[n**0.5] * (n * m) for n, m in architecture.shapes])
+
+
 class _AdamNet(Net):
     def __init__(
         self, members: Members, objective: Objective, solver: Adam, rng: np.random.Generator
     ) -> None:
-        assert members.networks is not None
         self.objective, self.rng = objective, rng
         self.validation_fraction = solver.validation_fraction
         callbacks = list(solver.callbacks)
@@ -61,11 +65,8 @@ class _AdamNet(Net):
             patience = solver.n_iter_no_change
             rule = EarlyStopping(monitor, patience, solver.tol, sink=_say_nothing, load_best=True)
             callbacks.append(("n_iter_no_change", rule))
-        # Adam steps the weights at their usual size, so that learning rates carry over.
-        shapes = members.networks.architecture.shapes
-        step_sizes = np.concatenate([[n**0.5] * (n * m) for n, m in shapes])
         super().__init__(
-            AnchoredNetworks(members.parameters, members.networks, step_sizes),
+            MembersInTraining(members, _usual_sizes),
             solver,
             optimizer=_OPTIMIZERS[solver.optimizer],
             lr=solver.learning_rate,
@@ -87,7 +88,7 @@ class _AdamNet(Net):
         return step
 
     def train_step_single(self, rows: Array) -> dict[str, Tensor]:
-        masks = self.module_.architecture.draw_masks(len(self.module_.shift), self.rng)
+        masks = self.module_.curves[0].architecture.draw_masks(len(self.module_.shift), self.rng)
         points = self.module_(masks)
         loss, gradient = self._loss(points, rows)
         points.backward(gradient)

@@ -5,9 +5,11 @@ are P free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where
 Levenberg-Marquardt damping of the hidden layers. α and δp come from one linear system of size
 K + P. That needs only the kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a
 layer's input and δ the derivative of the output by the layer's result. F is never formed.
-Without a network, K = 0 and this is plain Levenberg-Marquardt.
+A second curve's network adds a diagonal block to it. Without a network, K = 0 and
+this is plain Levenberg-Marquardt.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -17,8 +19,8 @@ from torch import Tensor
 
 from .._checks import Array
 from .callbacks import require_meaningful
-from .modules import AnchoredNetworks, FreeParameters, Layer
-from .network import Members, Networks
+from .modules import AnchoredNetworks, Layer, MembersInTraining
+from .network import Architecture, Members, Networks
 from .runtime import to_numpy, torch_settings
 from .training import Converged, Net, Objective, Solver, Trained
 
@@ -60,21 +62,18 @@ class GaussNewton(Solver):
         return net.result(converged)._replace(losses=net.losses_)
 
 
-def _module(members: Members) -> FreeParameters:
-    if members.networks is None:
-        return FreeParameters(members.parameters)
-    architecture = members.networks.architecture
-    prior_widths = np.full(architecture.n_weights, _HIDDEN_WIDTH)
-    prior_widths[architecture.output_layer] = 1
-    return AnchoredNetworks(members.parameters, members.networks, prior_widths)
+def _prior_widths(architecture: Architecture) -> Array:
+    widths = np.full(architecture.n_weights, _HIDDEN_WIDTH)
+    widths[architecture.output_layer] = 1
+    return widths
 
 
 @torch_settings()
 def prior_kernels(networks: Networks) -> Array:
     """Return F Fᵀ at the networks' weights: each one's prior covariance (B, K, K) of its output."""
-    module = _module(Members(np.empty((len(networks.weights), 0)), networks))
-    layers = module.linearize(torch.zeros_like(module.shift), slice(None))[1]
-    return to_numpy(sum((a @ a.mT) * (delta @ delta.mT) for a, delta, _ in layers))  # type: ignore[arg-type]
+    module = AnchoredNetworks(networks, _prior_widths(networks.architecture), slice(None))
+    layers = module.linearize(torch.zeros_like(module.anchor), slice(None))[1]
+    return to_numpy(sum((a @ a.mT) * (delta @ delta.mT) for a, delta, *_ in layers))  # type: ignore[arg-type]
 
 
 @dataclass
@@ -102,7 +101,7 @@ class _NoOptimizer:
 
 class _GaussNewtonNet(Net):
     def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
-        super().__init__(_module(members), solver, batch_size=1)
+        super().__init__(MembersInTraining(members, _prior_widths), solver, batch_size=1)
         self.objective, self.tol, self.near = objective, solver.tol, members.near
 
     def initialize_optimizer(self, *_: Any) -> Self:
@@ -125,15 +124,18 @@ class _GaussNewtonNet(Net):
     def _start_near(self, point: Array) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
         module = self.module_
-        output, layer = module.output_layer_at_anchor()
+        outputs, layers = zip(*(one.output_layer_at_anchor() for one in module.curves), strict=True)
         _, gradient, hessian = self.objective.normal_equations(point)
-        offsets = to_numpy(torch.cat([output, module.free], dim=1)) - point
+        offsets = to_numpy(torch.cat([*outputs, module.free], dim=1)) - point
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
         hessian = hessian + np.zeros((len(offsets), 1, 1))
-        room, unshifted = self._room(module.free), layer.shift[:, :, 0]
-        step = _solve([layer], unshifted, gradient, hessian, np.ones(len(offsets)), room)[0]
-        module.shift[:, module.architecture.output_layer] = step[:, : unshifted.shape[1]]
-        module.free += step[:, unshifted.shape[1] :]
+        stiffness, room = np.ones(len(offsets)), self._room(module.free)
+        (*steps, of_free), _ = _solve(
+            layers, gradient, hessian, stiffness, room, module.free.device
+        )
+        for (curve, shift), step in zip(module.by_curve(module.shift), steps, strict=True):
+            shift[:, curve.architecture.output_layer] = step
+        module.free += of_free
 
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
         if not len(self.search_.members):
@@ -147,8 +149,8 @@ class _GaussNewtonNet(Net):
         trial = search.best + search.step
         shift, free = trial.tensor_split([module.shift.shape[1]], dim=1)
         free.clamp_(*self.bounds_)
-        output, layers = module.linearize(shift, active)
-        points = to_numpy(torch.cat([output, free], dim=1))
+        outputs, layers = module.linearize(shift, active)
+        points = to_numpy(torch.cat([*outputs, free], dim=1))
         misfit, gradient, hessian = self.objective[active].normal_equations(points)
         loss = misfit + _squares(shift)
 
@@ -156,7 +158,10 @@ class _GaussNewtonNet(Net):
         disappointed = search.loss - loss < 0.5 * search.forecast
         calming = _SETTLE if layers else _RELAX
         stiffness = search.stiffness * np.where(disappointed, _STIFFEN, calming)
-        step, forecast = _solve(layers, shift, gradient, hessian, stiffness, self._room(free))
+        steps, forecast = _solve(
+            layers, gradient, hessian, stiffness, self._room(free), free.device
+        )
+        step = torch.cat(steps, dim=1)
 
         worse = ~((loss <= search.loss) & np.isfinite(forecast))
         if worse.any():
@@ -172,30 +177,30 @@ class _GaussNewtonNet(Net):
 
 
 def _solve(
-    layers: list[Layer],
-    shift: Tensor,
+    layers: Sequence[Layer],
     gradient: Array,
     hessian: Array,
     stiffness: Array,
     room: Tensor | None,
-) -> tuple[Tensor, Array]:
-    """Return the step in (u, p), and the fall in the loss that it promises.
+    device: torch.device,
+) -> tuple[list[Tensor], Array]:
+    """Return the steps in each layer's u and in p, and the fall in the loss that they promise.
 
     ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow, if
     there are any.
     """
-    g, h, s = (torch.as_tensor(a, device=shift.device) for a in (gradient, hessian, stiffness))
-    k, s = layers[0].inputs.shape[1] if layers else 0, s[:, None, None]
+    g, h, s = (torch.as_tensor(a, device=device) for a in (gradient, hessian, stiffness))
+    k, s = layers[-1].nodes.stop if layers else 0, s[:, None, None]
 
-    # The point moves by drift + kernel @ solution. The drift is the weights' fall to their anchor.
-    kernel, drift = torch.zeros_like(h), torch.zeros_like(g[:, :, None])  # (B, K + P, K + P or 1)
-    for layer in layers:
-        if layer is layers[-1]:  # all so far was hidden, and is damped
+    # The point moves by fall + kernel @ solution. The first is the weights' fall to their anchor.
+    kernel, fall = torch.zeros_like(h), torch.zeros_like(g[:, :, None])  # (B, K + P, K + P or 1)
+    for is_hidden in (True, False):
+        for a, delta, u, nodes, _ in (layer for layer in layers if layer.is_hidden == is_hidden):
+            kernel[:, nodes, nodes].addcmul_(a @ a.mT, delta @ delta.mT)
+            fall[:, nodes, 0] -= torch.linalg.vecdot(a @ u, delta)
+        if is_hidden and layers:  # only these are damped
             kernel /= s
-            drift /= s
-        a, delta, u = layer
-        kernel[:, :k, :k].addcmul_(a @ a.mT, delta @ delta.mT)
-        drift[:, :k, 0] -= torch.linalg.vecdot(a @ u, delta)
+            fall /= s
     kernel.diagonal(dim1=1, dim2=2)[:, k:] = 1
 
     system = h @ kernel
@@ -203,19 +208,19 @@ def _solve(
     diagonal[:, :k] += 1
     # The free parameters have no prior.
     diagonal[:, k:].mul_(1 + (1e-14 if layers else _FIRST_DAMPING * s[:, 0])).add_(1e-100)
-    wanted = -(g[:, :, None] + h @ drift)
+    wanted = -(g[:, :, None] + h @ fall)
     if room is None:
         solution = torch.linalg.solve_ex(system, wanted).result
     else:
         solution = _solve_within(system, wanted, g[:, k:], room)
-    move = drift + kernel @ solution
+    move = fall + kernel @ solution
 
-    pushes = [(a.mT @ (solution[:, :k] * delta)).flatten(1) for a, delta, _ in layers]
-    step = torch.cat([*pushes, solution[:, k:, 0]], dim=1)
-    n_hidden = sum(push.shape[1] for push in pushes[:-1])
-    hidden, last = step[:, : shift.shape[1]].sub_(shift).tensor_split([n_hidden], dim=1)
-    in_prior = stiffness * _squares(hidden.div_(s[:, 0])) + _squares(last)
-    return step, to_numpy(move.mT @ h @ move)[:, 0, 0] + in_prior
+    steps, forecast = [], to_numpy(move.mT @ h @ move)[:, 0, 0]
+    for a, delta, u, nodes, is_hidden in layers:
+        step = (a.mT @ (solution[:, nodes] * delta)).sub_(u)
+        steps.append((step.div_(s) if is_hidden else step).flatten(1))
+        forecast = forecast + (stiffness if is_hidden else 1) * _squares(steps[-1])
+    return [*steps, solution[:, k:, 0]], forecast
 
 
 def _solve_within(system: Tensor, wanted: Tensor, slope: Tensor, room: Tensor) -> Tensor:

@@ -1,92 +1,118 @@
 """The members in training, as the torch modules that skorch holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .._checks import Array
-from .network import Members, Networks
+from .network import Architecture, Members, Networks
 from .runtime import to_numpy
 
 
 class Layer(NamedTuple):
-    """The output's derivative by one layer's shift is the outer product of these two."""
+    """The output's derivative by one layer's shift is the outer product of the first two."""
 
     inputs: Tensor  # a: (B, K, fan-in)
     sensitivity: Tensor  # δ, of the output to the layer's result: (B, K, fan-out)
     shift: Tensor  # u: (B, fan-in, fan-out)
+    #: Its network's place in the point.
+    nodes: slice
+    is_hidden: bool
 
 
-class FreeParameters(torch.nn.Module):
-    """Members that have parameters alone."""
+class AnchoredNetworks(torch.nn.Module):
+    """Each member's network for one curve, with weights θ = θ⁰ + κu. It is given the shift u."""
 
-    def __init__(self, parameters: Array) -> None:
+    def __init__(self, networks: Networks, step_sizes: Array, nodes: slice) -> None:
         super().__init__()
-        self.free = torch.nn.Parameter(torch.tensor(parameters))
-        self.shift = torch.nn.Parameter(torch.empty(len(parameters), 0, dtype=torch.float64))
-
-    def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:  # noqa: ARG002
-        """Return some members' outputs (B, K) at ``shift``, and their derivatives' factors."""
-        return shift, []
-
-    def trained(self) -> Members:
-        """Return the members as they are now."""
-        return Members(to_numpy(self.free))
-
-
-class AnchoredNetworks(FreeParameters):
-    """Members with a network each, whose weights are θ = θ⁰ + κu. u is ``shift``.
-
-    They start with a zero output layer, and so from a zero output.
-    """
-
-    def __init__(self, parameters: Array, networks: Networks, step_sizes: Array) -> None:
-        super().__init__(parameters)
-        self.networks, self.architecture = networks, networks.architecture
-        last, shift = self.architecture.output_layer, np.zeros(networks.weights.shape)
-        shift[:, last] = -networks.weights[:, last] / step_sizes[last]
-        self.shift = torch.nn.Parameter(torch.from_numpy(shift))
+        self.networks, self.architecture, self.nodes = networks, networks.architecture, nodes
         self.step_sizes = torch.nn.Buffer(torch.tensor(step_sizes))  # κ
         self.anchor = torch.nn.Buffer(torch.tensor(networks.weights))  # θ⁰
         self.inputs = torch.nn.Buffer(torch.tensor(networks.inputs[:, : networks.n_nodes]))
         self.direct = torch.nn.Buffer(torch.tensor(networks.direct[:, : networks.n_nodes]))
         self.amplitude = torch.nn.Buffer(torch.tensor(networks.amplitude))
 
-    def forward(self, masks: Sequence[Array] = ()) -> Tensor:
-        """Return each member's point: its output at the nodes, then its free parameters."""
-        weights = self._weights(self.shift)
+    def start(self) -> Tensor:
+        """Return the shift that makes the output layer zero, and so the output."""
+        last, shift = self.architecture.output_layer, torch.zeros_like(self.anchor)
+        shift[:, last] = -self.anchor[:, last] / self.step_sizes[last]
+        return shift
+
+    def forward(self, shift: Tensor, masks: Sequence[Array]) -> Tensor:
+        """Return the outputs (B, K)."""
+        weights = self.weights(shift)
         output = self.architecture.forward(weights, self.inputs, self.direct, masks).output
-        return torch.cat([self.amplitude * output, self.free], dim=1)
+        return self.amplitude * output
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:
+        """Return some members' outputs (B, K), and their derivatives' factors."""
         architecture = self.architecture
         inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
         forward = architecture.forward(
-            self._weights(shift, members), inputs.detach().requires_grad_(), self.direct[members]
+            self.weights(shift, members), inputs.detach().requires_grad_(), self.direct[members]
         )
         output = self.amplitude[members] * forward.output
         # Nodes do not mix, so one backward pass gives every node's δ.
         sensitivities = torch.autograd.grad(output.sum(), forward.sums)
         step_sizes = [matrix[0, 0, 0] for matrix in architecture.matrices(self.step_sizes[None])]
         parts = forward.inputs, sensitivities, step_sizes, architecture.matrices(shift)
-        layers = [Layer(a.detach(), size * d, u) for a, d, size, u in zip(*parts, strict=True)]
+        layers = [
+            Layer(a.detach(), size * d, u, self.nodes, depth < len(architecture.hidden))
+            for depth, (a, d, size, u) in enumerate(zip(*parts, strict=True))
+        ]
         return output.detach(), layers
 
     def output_layer_at_anchor(self) -> tuple[Tensor, Layer]:
         """Return the anchors' outputs (B, K), and the layer in which they are linear."""
         forward = self.architecture.forward(self.anchor, self.inputs, self.direct)
-        a, last = forward.inputs[-1], self.architecture.output_layer
         sensitivity = (self.step_sizes[-1] * self.amplitude)[:, :, None].expand_as(forward.sums[-1])
-        unshifted = torch.zeros_like(self.anchor[:, last, None])
-        return self.amplitude * forward.output, Layer(a, sensitivity, unshifted)
+        unshifted = torch.zeros_like(self.anchor[:, self.architecture.output_layer, None])
+        layer = Layer(forward.inputs[-1], sensitivity, unshifted, self.nodes, is_hidden=False)
+        return self.amplitude * forward.output, layer
+
+    def weights(self, shift: Tensor, members: slice | Array = slice(None)) -> Tensor:
+        """Return θ."""
+        return torch.addcmul(self.anchor[members], self.step_sizes, shift)
+
+
+class MembersInTraining(torch.nn.Module):
+    """The members' ``free`` parameters, and the ``shift`` of all their networks' weights."""
+
+    def __init__(self, members: Members, step_sizes: Callable[[Architecture], Array]) -> None:
+        super().__init__()
+        self.curves = [
+            AnchoredNetworks(
+                one, step_sizes(one.architecture), slice(i * one.n_nodes, (i + 1) * one.n_nodes)
+            )
+            for i, one in enumerate(members.networks)
+        ]
+        self.registered = torch.nn.ModuleList(self.curves)  # so that they follow to the device
+        self.free = torch.nn.Parameter(torch.tensor(members.parameters))
+        starts = [self.free.data[:, :0], *(curve.start() for curve in self.curves)]
+        self.shift = torch.nn.Parameter(torch.cat(starts, dim=1))
+
+    def by_curve(self, shift: Tensor) -> list[tuple[AnchoredNetworks, Tensor]]:
+        """Pair each curve's networks with a view of their shift."""
+        sizes = [curve.architecture.n_weights for curve in self.curves]
+        return list(zip(self.curves, shift.split(sizes, dim=1), strict=True)) if sizes else []
+
+    def forward(self, masks: Sequence[Array] = ()) -> Tensor:
+        """Return each member's point: its outputs at the nodes, then its free parameters."""
+        outputs = [curve(shift, masks) for curve, shift in self.by_curve(self.shift)]
+        return torch.cat([*outputs, self.free], dim=1)
+
+    def linearize(self, shift: Tensor, members: slice | Array) -> tuple[list[Tensor], list[Layer]]:
+        """Return some members' outputs for each curve, and all their layers."""
+        found = [curve.linearize(part, members) for curve, part in self.by_curve(shift)]
+        return [output for output, _ in found], [layer for _, layers in found for layer in layers]
 
     def trained(self) -> Members:
-        weights = to_numpy(self._weights(self.shift))
-        return Members(to_numpy(self.free), replace(self.networks, weights=weights))
-
-    def _weights(self, shift: Tensor, members: slice | Array = slice(None)) -> Tensor:
-        return torch.addcmul(self.anchor[members], self.step_sizes, shift)
+        """Return the members as they are now."""
+        networks = [
+            replace(curve.networks, weights=to_numpy(curve.weights(shift)))
+            for curve, shift in self.by_curve(self.shift)
+        ]
+        return Members(to_numpy(self.free), tuple(networks))

@@ -163,10 +163,10 @@ class Networks:
 
 @dataclass(frozen=True)
 class Members:
-    """What a solver trains: free parameters (B, P) and, for a free curve, one network each."""
+    """What a solver trains: free parameters (B, P) and, for each free curve, one network each."""
 
     parameters: Array
-    networks: Networks | None = None
+    networks: tuple[Networks, ...] = ()
     #: A point (1 or B, K + P) that they will end up near, from which a solver may start.
     near: Array | None = None
 
@@ -174,9 +174,10 @@ class Members:
         return len(self.parameters)
 
     def __getitem__(self, members: slice | Array) -> Self:
-        networks = None if self.networks is None else self.networks[members]
-        return type(self)(self.parameters[members], networks)
+        return type(self)(self.parameters[members], tuple(one[members] for one in self.networks))
 
     def curves(self) -> Array:
-        """Evaluate the free curves on the extended grid. Without a network there are no columns."""
-        return np.empty((len(self), 0)) if self.networks is None else self.networks.outputs()
+        """Evaluate the free curves, as (B, number of curves, nodes of the extended grid)."""
+        if not self.networks:
+            return np.empty((len(self), 0, 0))
+        return np.stack([one.outputs() for one in self.networks], axis=1)

@@ -163,13 +163,13 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
             The least width in z, from 0.02 to 2. Infinite if none shows, as beyond the data.
         """
         z = any_redshifts(self, X)
-        if self.shares_ is None:
+        if self.shares_ is None or not self.setup_.model.has_curve:
             raise TypeError("Only networks that are fitted under a prior have a resolution.")
         return resolution_of(self.shares_.choice, z, require_between(height, "height", 0, 1))
 
     def _has_prior(self, best: BestFit) -> bool:
         """Tell whether the members are networks under a prior."""
-        return best.problem.prior is not None and best.problem.solver.is_exact
+        return bool(best.problem.priors) and best.problem.solver.is_exact
 
     def _prior_share_of(self, read: Reader, z: Array, known: Known) -> Array | None:
         return None if self.shares_ is None else self.shares_.of(read, z, known)

@@ -1,7 +1,6 @@
 """Error bars from refitting resampled data."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
 from .._checks import MAX_MEMBERS, Array, Seed, require_count, require_option
-from .._covariance import CovarianceLike
+from .._covariance import CovarianceLike, described
 from .._draws import Draws
 from .._estimators import tables
 from .._estimators.base import RedshiftEstimator
@@ -22,7 +21,7 @@ from .._fitting.evidence import MemberPriors, share_out
 from .._likelihood.universes import Known
 from .._parallel import chunks
 from .base import ATTRIBUTES_DOC, EnsembleRegressor, require_plain_wrappers
-from .members import Bootstrap, can_resample_rows, white_noise
+from .members import Bootstrap, can_resample_rows, fresh_networks, white_noise
 from .posterior import sample_posterior
 from .refits import Refits
 from .sample import Sample
@@ -95,7 +94,7 @@ class BootstrapRegressor(EnsembleRegressor):
         require_option(self.resampling, "resampling", ("auto", "perturb", "rows"))
 
     def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
-        if best.problem.prior is not None:
+        if best.problem.priors:
             return train_networks(self, best.problem, best.point, member_priors([self]), rng)
         if self.resampling == "rows":
             raise ValueError(
@@ -123,6 +122,8 @@ class BootstrapRegressor(EnsembleRegressor):
         require_true_redshifts(RedshiftEstimator, z, y)
         rows = measurements(z, y, cov, sample_weight, None)
         require_its_own_rows(rows)
+        if (origin := described(cov)) and (origin.data.linear_in or origin.data.scatter):
+            raise ValueError(f"Only our own estimators can fit {origin.data.name}.")
         if self.resampling == "rows" and not rows.cov.is_diagonal:
             raise ValueError(_NEEDS_INDEPENDENT_ROWS)
         if self.resampling == "perturb" and not rows.absolute:
@@ -166,7 +167,7 @@ def train_networks(
     likelihood, by_rows = problem.likelihood, ensemble.resampling == "rows"
     if by_rows and not can_resample_rows(max(likelihood.terms, key=lambda term: term.n_rows)):
         raise ValueError(_NEEDS_INDEPENDENT_ROWS)
-    assert problem.prior is not None
     noise = np.tile(white_noise(ensemble.n_estimators, problem, rng), (n_copies, 1))
-    source = partial(problem.prior.draw, likelihood.space.grid)
-    return Bootstrap(problem, best, source, priors, by_rows).train(noise, rng, ensemble.n_jobs)
+    return Bootstrap(problem, best, fresh_networks(problem), priors, by_rows).train(
+        noise, rng, ensemble.n_jobs
+    )

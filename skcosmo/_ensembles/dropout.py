@@ -13,7 +13,7 @@ from .._fitting import BestFit
 from .._fitting.evidence import share_out
 from .._fitting.priors import ANCHOR_SCALE
 from .base import ATTRIBUTES_DOC, EnsembleRegressor
-from .members import Bootstrap, white_noise
+from .members import Bootstrap, fresh_networks, white_noise
 from .sample import Sample, join
 
 
@@ -75,22 +75,22 @@ class MCDropoutRegressor(EnsembleRegressor):
         return self.refit
 
     def _draw(self, best: BestFit, rng: np.random.Generator) -> Sample:
-        problem, network = best.problem, best.trained.members.networks
-        assert network is not None
+        problem, network = best.problem, best.trained.members.networks[0]
         if not self.refit:
             sizes = [at.stop - at.start for at in problem.chunks(self.n_draws)]
             return join([_raw_passes(best, network, size, rng) for size in sizes])
         if not problem.solver.is_exact:
             problem = replace(problem, solver=GaussNewton(device=problem.solver.device))
         noise = white_noise(self.n_draws, problem, rng)
-        source = partial(_output_layers, network, self.dropout)
+        sources = fresh_networks(problem)  # a drift's network is drawn as for the bootstrap
+        sources[0] = partial(_output_layers, network, self.dropout)
         assert self.shares_ is not None
         priors = share_out([self.shares_.choice], self.n_draws)
-        return Bootstrap(problem, best.point, source, priors).train(noise, rng, self.n_jobs)
+        return Bootstrap(problem, best.point, sources, priors).train(noise, rng, self.n_jobs)
 
 
 def _raw_passes(best: BestFit, network: Networks, n: int, rng: np.random.Generator) -> Sample:
-    curves = network.outputs(network.architecture.draw_masks(n, rng))
+    curves = network.outputs(network.architecture.draw_masks(n, rng))[:, None]
     parameters = best.trained.members.parameters.repeat(n, axis=0)
     chi2 = best.problem.likelihood.chi2(best.problem.points(curves, parameters))
     return Sample(curves, parameters, chi2, np.ones(n, dtype=bool))

@@ -1,7 +1,8 @@
 """Training an ensemble's networks on resampled data, in chunks of bounded memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -38,20 +39,31 @@ def white_noise(n: int, problem: Problem, rng: np.random.Generator) -> Array:
     return np.linalg.solve(np.linalg.cholesky(noise.T @ noise / (n - 1)), noise.T).T
 
 
+def fresh_networks(problem: Problem) -> list[NetworkSource]:
+    """Return the sources that draw from each curve's prior."""
+    return [partial(prior.draw, problem.likelihood.space.grid) for prior in problem.priors]
+
+
 def can_resample_rows(term: Term) -> bool:
     """Tell a catalogue of many independent rows. Any other term is perturbed instead."""
     catalogue = term.catalogue
-    return catalogue is not None and catalogue.cov.is_diagonal and term.n_rows >= _FEWEST_ROWS
+    return (
+        catalogue is not None
+        and not term.has_fitted_scatter
+        and catalogue.cov.is_diagonal
+        and term.n_rows >= _FEWEST_ROWS
+    )
 
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """How to train members: each gets its own data, and its own network from ``source``."""
+    """How to train members: each gets its own data, and its own networks."""
 
     problem: Problem
     #: The best fit's point (1 or B, K + P).
     best: Array
-    source: NetworkSource
+    #: One for each free curve.
+    sources: Sequence[NetworkSource]
     #: None for a solver that has no prior.
     priors: MemberPriors | None
     by_rows: bool = False
@@ -61,10 +73,12 @@ class Bootstrap:
         priors = None if self.priors is None else self.priors[members]
         return replace(self, problem=problem, best=of_members(self.best, members), priors=priors)
 
-    def networks(self, n: int, rng: np.random.Generator) -> Networks:
+    def networks(self, n: int, rng: np.random.Generator) -> tuple[Networks, ...]:
         """Draw the networks of all n members."""
-        networks = self.source(n, rng)
-        return networks if self.priors is None else self.priors.applied_to(networks, rng)
+        drawn = [source(n, rng) for source in self.sources]
+        if self.priors is None:
+            return tuple(drawn)
+        return tuple(self.priors.applied_to(curve, one, rng) for curve, one in enumerate(drawn))
 
     def train(self, noise: Array, rng: np.random.Generator, n_jobs: int | None) -> Sample:
         """Train one member per row of ``noise``. Every probe is resampled."""

@@ -59,7 +59,7 @@ def sample_posterior(best: BestFit, n_draws: int, rng: np.random.Generator) -> S
         raise _unsampled(best, np.ones(best.point.shape[1], dtype=bool)) from None
     _warn_of_bounds(best)
     points, chi2 = _choose(rounds, n_draws, rng)
-    return Sample(np.empty((n_draws, 0)), points, chi2, np.ones(n_draws, dtype=bool))
+    return Sample(np.empty((n_draws, 0, 0)), points, chi2, np.ones(n_draws, dtype=bool))
 
 
 def _settled_rounds(best: BestFit, n_effective: int, rng: np.random.Generator) -> list[_Round]:

@@ -44,13 +44,16 @@ class PriorShare:
         choice, covariances = self.choice, self.choice.covariances
         from_noise = choice.mean(covariances @ choice.best.hessian @ covariances)
         from_prior = ANCHOR_SCALE**2 * (choice.mean(covariances) - from_noise)
-        return _Parts(from_noise, from_prior, *Bumps(choice).hidden())
+        space = choice.best.problem.likelihood.space
+        curves = [False] * space.model.has_curve + [True] * space.has_free_drift
+        hidden = [Bumps(choice, in_candles).hidden() for in_candles in curves]
+        return _Parts(from_noise, from_prior, *map(np.hstack, zip(*hidden, strict=True)))
 
     def _moved(self, shifts: Array) -> Universes:
         """Return the best universe, with its point shifted by each row (n, K + P)."""
-        best, k = self.choice.best, self.choice.best.problem.likelihood.space.n_curve
-        curves = best.curves.repeat(len(shifts), axis=0)
-        curves[:, :k] += shifts[:, :k]
+        best, space = self.choice.best, self.choice.best.problem.likelihood.space
+        curves, k = best.curves.repeat(len(shifts), axis=0), space.n_curve
+        curves[:, :, : len(space.grid)] += shifts[:, :k].reshape(len(shifts), -1, len(space.grid))
         return best.universes(curves, best.trained.members.parameters + shifts[:, k:])
 
     @cached_property

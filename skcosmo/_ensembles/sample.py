@@ -12,7 +12,7 @@ _MAX_ROUNDS = 40
 
 
 class Sample(NamedTuple):
-    """Free curves (B, nodes of the extended grid), free parameters (B, P), and how each fared."""
+    """Free curves (B, curves, nodes of the extended grid), parameters (B, P), and their fate."""
 
     curves: Array
     parameters: Array

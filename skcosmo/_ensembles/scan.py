@@ -121,9 +121,9 @@ def omega_m_scan(
 
 
 def _point_on_grid_of(other: BestFit, fit: BestFit) -> Array:
-    grid = fit.problem.likelihood.space.grid
-    curve = grid.interpolate(fit.point[0, : len(grid)], other.problem.likelihood.space.grid.z)
-    return np.append(curve, fit.trained.members.parameters)
+    grid, z = fit.problem.likelihood.space.grid, other.problem.likelihood.space.grid.z
+    curves = [grid.interpolate(curve[: len(grid)], z) for curve in fit.curves[0]]
+    return np.append(curves, fit.trained.members.parameters)
 
 
 def _at_density(fit: BestFit, omega_m: float | Array) -> BestFit:

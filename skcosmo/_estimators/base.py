@@ -203,10 +203,12 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         X : array-like of shape (n, n_columns) or (n,)
             Redshifts, up to ten times the 1 + z of the last data.
         quantity : str
-            In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``. In km/s/Mpc: ``"H"``, ``"dH/dz"``.
+            In mag: ``"m"``, ``"dm/dz"``, ``"mu"``, ``"M_B"``, ``"delta_M_B"``.
+            In km/s/Mpc: ``"H"``, ``"dH/dz"``.
             In Mpc: ``"D_M"``, ``"D_H"``, ``"D_V"``, ``"d_L"``, ``"d_A"``. Without unit: ``"E"``,
             ``"Om"``, ``"q"``, ``"f_DE"``, ``"I"``, ``"w"``, ``"D"`` (H₀ D_M/c), ``"D_M/r_d"``,
-            ``"D_H/r_d"``, ``"D_V/r_d"`` and the curvature diagnostic ``"Ok"``. In Gyr:
+            ``"D_H/r_d"``, ``"D_V/r_d"``, ``"fsigma8"``, the distance-duality ratio ``"eta"``
+            and the curvature diagnostic ``"Ok"``. In Gyr:
             ``"lookback_time"``.
         omega_m : float or array-like of shape (n_draws,), optional
             Ω_m, which ``"f_DE"``, ``"I"`` and ``"w"`` need unless the fit has its own.

@@ -83,7 +83,7 @@ class IofZRegressor(NetworkRegressor):
     def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
         setup, prior = super()._setup(probes, solver)
         if self.omega_m == "auto" and not _determines_matter(setup):
-            setup = replace(setup, model=FreeIntegral(assumed_omega_m=_ASSUMED_OMEGA_M))
+            setup = replace(setup, model=FreeIntegral(setup.model.parameters, _ASSUMED_OMEGA_M))
         return setup, prior
 
 
@@ -91,5 +91,8 @@ def _determines_matter(setup: Setup) -> bool:
     """Ask the probes alone: here Ω_m also shapes E(z), but only the prior would tell it from I."""
     if not setup.reads("omega_m"):
         return False
-    free, grid = replace(setup, model=FreeRate()), Grid.up_to(setup.redshift_range[1], 8)
+    free, grid = (
+        replace(setup, model=FreeRate(setup.model.parameters)),
+        Grid.up_to(setup.redshift_range[1], 8),
+    )
     return free.likelihood(grid, free.terms(grid))[1].is_determined("omega_m")

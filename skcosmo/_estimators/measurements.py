@@ -13,6 +13,7 @@ from .._hubble_law import MAG, follows_hubble_law, hubble_law
 from .._units import as_floats, unit_of
 from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._dataset import altered, cut
+from ..datasets._ladder import LOWEST_APPARENT, DistanceLadder
 from ..datasets._standard_probes import APPARENT, MODULUS
 
 
@@ -60,6 +61,18 @@ def measurements(
         if not (keep := weights > 0).any():
             raise ValueError("Every sample_weight is zero.")
         errors = Covariance(1 / np.where(keep, weights, 1))
+    is_ladder = (origin := described(cov)) is not None and isinstance(origin.data, DistanceLadder)
+    if (
+        not is_ladder
+        and numbers.min() < LOWEST_APPARENT
+        and numbers.max() > 10
+        and (abs(numbers + 19.3) < 2).any()
+        and not (abs(numbers) < 5).any()
+    ):
+        raise ValueError(
+            "y holds calibrators' absolute magnitudes among apparent ones. They need their data "
+            "set: pass cov=data.cov itself, or the whole of it in probes=."
+        )
     if unit == "mag" and (at_zero := keep & (z == 0)).any():
         message = f"Dropped {at_zero.sum()} rows at z = 0, where the magnitude is infinite."
         warnings.warn(message, stacklevel=2)
@@ -154,6 +167,12 @@ def require_kind(rows: Measurements, kind: type[Probe]) -> None:
 
 def residuals_of(rows: Measurements, predicted: Array) -> Array:
     """Subtract a prediction for all that the user passed. Refuse the other kind of magnitudes."""
+    origin = described_rows(rows.cov)
+    if origin and (origin[0].scatter or (origin[2] < LOWEST_APPARENT).any()):
+        raise ValueError(
+            "Calibrators and rows with a fitted scatter cannot be scored against m(z). Compare the "
+            "fits' chi2_, or use predict_probe."
+        )
     residuals = rows.y - predicted[rows.kept]
     if rows.y.min() > 5 and abs(abs(np.median(residuals)) - 19.4) < 4 and residuals.std() < 4:
         scored, fitted = (MODULUS, APPARENT) if np.median(residuals) > 0 else (APPARENT, MODULUS)
@@ -172,6 +191,8 @@ def as_probe(rows: Measurements, kind: type[Probe]) -> Probe:
     data = cut(origin.data, slice(None) if origin.rows is None else origin.rows, rows.cov)
     if np.array_equal(data.y, rows.y):
         return altered(data, z=rows.z)
+    if data.linear_in or data.scatter:
+        raise ValueError(f"y is not that of {data.name}, whose cov this is. Build a new data set.")
     # Other values: they are the same objects only if just the zero point has moved.
     names = ["name", "compressed"] if kind is HubbleDiagram else ["name"]
     if np.ptp(rows.y - data.y) < 1e-6:

@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from .._checks import Array, Seed, require_between, require_count, require_positive
+from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
 from .._cosmology.models import Model
+from .._cosmology.parameters import GROWTH_INDEX
 from .._covariance import CovarianceLike
 from .._engine import Solver
 from .._fitting import BestFit, NetworkPrior, fit_best
@@ -39,6 +40,11 @@ PROBES_DOC = """probes : sequence of Probe, optional
         The curvature density Ω_k.
     magnitude_steps : sequence of float, optional
         Redshifts at which M_B may jump.
+    magnitude_drift : {"free", "log"}, optional
+        Let M_B change smoothly: by a second network, or by ``M_B_drift`` × ln(1 + z). Another probe
+        must hold the expansion.
+    growth_index : float or "fit", optional
+        Let structure grow at the rate Ω_m(z)^γ. By default it follows general relativity.
     n_nodes : int, optional
         Size of the redshift grid. By default it grows until the data cannot see its error.
     redshift_column : int or str, optional
@@ -52,7 +58,7 @@ PROBES_DOC = """probes : sequence of Probe, optional
         Seed of Adam's start and batches. A Gauss-Newton fit does not depend on it."""
 
 ATTRIBUTES_DOC = """chi2_ : float
-        χ² of the fit, over all probes.
+        χ² of the fit, over all probes. For one with a fitted scatter it is −2 ln L = χ² + ln det C.
     parameters_ : DataFrame
         One row of what the data determine, such as ``H0`` in km/s/Mpc, ``M_B`` in mag, ``r_d`` in
         Mpc, ``H0_r_d`` in km/s, and the parameters of the model and the probes.
@@ -90,6 +96,8 @@ class SingleFitRegressor(CurveRegressor):
     probes: Sequence[Probe] | None = None
     omega_k: float | str = 0.0
     magnitude_steps: Sequence[float] | None = None
+    magnitude_drift: str | None = None
+    growth_index: float | str | None = None
     n_nodes: int | None = None
     redshift_column: int | str | None = None
     callbacks: Sequence[Any] | None = None
@@ -193,8 +201,16 @@ class SingleFitRegressor(CurveRegressor):
         steps = np.unique(as_floats([] if self.magnitude_steps is None else self.magnitude_steps))
         require_positive(steps, "magnitude_steps")
         require_count(len(steps), "The number of magnitude_steps", 0, _MAX_NODES)
-        setup = Setup(tuple(probes), model, fixed, tuple(steps.tolist()))
+        require_option(self.magnitude_drift, "magnitude_drift", (None, "free", "log"))
+        if self.growth_index is not None:
+            model = replace(model, parameters=(*model.parameters, GROWTH_INDEX))
+        if self.growth_index not in (None, "fit"):
+            name, bounds = GROWTH_INDEX.name, GROWTH_INDEX.bounds
+            fixed[name] = require_between(self.growth_index, f"{name} (or 'fit')", *bounds)
+        setup = Setup(tuple(probes), model, fixed, tuple(steps.tolist()), self.magnitude_drift)
         setup.check()
+        if not solver.is_exact and (setup.drift == "free" or setup.has_fitted_scatter):
+            raise ValueError("A free drift or a fitted scatter needs solver='gauss-newton'.")
         return setup, prior
 
     def _store(self, best: BestFit) -> None:

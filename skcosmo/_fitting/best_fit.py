@@ -6,13 +6,14 @@ from math import ceil
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
 from .._parallel import chunks, small_matrices
-from .priors import ANCHOR_SCALE, NetworkPrior
+from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
 
 #: The grids tried in turn, until the grid's error is worth less than this χ².
 _NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
@@ -20,15 +21,23 @@ _NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
 _DEEP = 3
 _CHUNK_NUMBERS = 2**20
 _N_STARTS = 16
+#: A scatter has settled once no parameter moves by more than this share of its error.
+_SETTLED, _MOST_REWEIGHINGS = 0.03, 40
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The compressed data, the prior on the free curve if there is one, and the solver."""
+    """The compressed data, the prior on the model's free curve if it has one, and the solver."""
 
     likelihood: Likelihood
     prior: NetworkPrior | None
     solver: Solver
+
+    @property
+    def priors(self) -> list[NetworkPrior]:
+        """One for each free curve."""
+        own = [] if self.prior is None else [self.prior]
+        return own + [DRIFT] * self.likelihood.space.has_free_drift
 
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
@@ -41,21 +50,20 @@ class Problem:
         per_member = sum(term.size for term in terms) * n_coordinates // 4
         # With the rows at hand, each member has its own copy of them.
         per_member += sum(term.n_rows for term in terms if term.catalogue is not None) // 16
-        if self.prior is not None:
-            layers = self.prior.architecture
-            per_member += layers.n_weights + space.n_curve * sum(layers.hidden)
-        most = int(np.clip(_CHUNK_NUMBERS // (per_member + 1), 1, 256 if self.prior else 1024))
+        for layers in (prior.architecture for prior in self.priors):
+            per_member += layers.n_weights + len(space.grid) * sum(layers.hidden)
+        most = int(np.clip(_CHUNK_NUMBERS // (per_member + 1), 1, 256 if self.priors else 1024))
         return chunks(n, ceil(n / ceil(n / most)))
 
     def start(self, rng: np.random.Generator) -> Members:
         """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
-        space, prior = self.likelihood.space, self.prior
-        if prior is None:
+        space, priors = self.likelihood.space, self.priors
+        if not priors:
             return self._parametric_start()
         if self.solver.is_exact:
-            return Members(space.start[None], prior.typical(space.grid))
-        weights = prior.architecture.even_weights(rng)[None]
-        return Members(space.start[None], prior.networks(space.grid, weights))
+            return Members(space.start[None], tuple(prior.typical(space.grid) for prior in priors))
+        networks = [p.networks(space.grid, p.architecture.even_weights(rng)[None]) for p in priors]
+        return Members(space.start[None], tuple(networks))
 
     def _parametric_start(self) -> Members:
         """Return the parameters' own start, unless one from elsewhere finds a deeper minimum."""
@@ -87,7 +95,7 @@ class Problem:
 
     def points(self, curves: Array, parameters: Array) -> Array:
         """Return the likelihood's argument, for curves on the extended grid."""
-        return np.hstack([curves[:, : self.likelihood.space.n_curve], parameters])
+        return self.likelihood.space.points(curves, parameters)
 
 
 @dataclass(frozen=True)
@@ -102,7 +110,7 @@ class BestFit:
 
     @cached_property
     def curves(self) -> Array:
-        """The free curve (1, nodes of the extended grid)."""
+        """The free curves (1, number of curves, nodes of the extended grid)."""
         return self.trained.members.curves()
 
     @cached_property
@@ -117,8 +125,9 @@ class BestFit:
 
     @property
     def chi2(self) -> float:
-        """χ² over all probes."""
-        return float(sum(self.chi2_by_term))
+        """χ² over all probes, plus ln det C of those whose scatter is fitted."""
+        terms = self.problem.likelihood.terms
+        return float(sum(self.chi2_by_term) + sum(term.log_determinant for term in terms))
 
     @cached_property
     def is_resolved(self) -> bool:
@@ -130,8 +139,7 @@ class BestFit:
         if curves is None or parameters is None:
             curves, parameters = self.curves, self.trained.members.parameters
         space = self.problem.likelihood.space.extended
-        points = np.hstack([curves[:, : space.n_curve], parameters])
-        return Universes(space, space.inputs(points), self.degeneracy)
+        return Universes(space, space.inputs(space.points(curves, parameters)), self.degeneracy)
 
     @cached_property
     def linearized(self) -> tuple[Array, Array]:
@@ -150,14 +158,13 @@ class BestFit:
         return self.jacobian.T @ self.jacobian
 
     @cached_property
-    def prior_kernel(self) -> Array:
-        """The prior covariance (K, K) of the free curve, with the network linearised."""
-        networks = self.trained.members.networks
-        return np.empty((0, 0)) if networks is None else prior_kernels(networks)[0]
+    def prior_kernels(self) -> list[Array]:
+        """The prior covariance of each free curve at the nodes, with its network linearised."""
+        return [prior_kernels(networks)[0] for networks in self.trained.members.networks]
 
     @small_matrices()
     def posteriors(self, curve_kernels: Array) -> tuple[Array, Array]:
-        """Linearise the fit under each of C prior covariances (C, K, K) of the curve.
+        """Linearise the fit under each of C prior covariances (C, K, K) of the curves.
 
         Return the point's covariances (C, K + P, K + P), and the logarithms (C,) of the evidence,
         up to one constant. All is done in square roots, which keeps rows of any precision.
@@ -169,7 +176,7 @@ class BestFit:
         to_point = np.tile(np.eye(size), (n_priors, 1, 1))
         to_point[:, :k, :k] = modes * np.sqrt(variances.clip(0))[:, None, :]
         data = jacobian[:, :k] @ self.point[0, :k] - residuals
-        reduced = np.linalg.qr(np.column_stack([jacobian, data]), mode="r")
+        reduced = np.asarray(np.linalg.qr(np.column_stack([jacobian, data]), mode="r"))
         prior = np.append(1e-9 * np.linalg.norm(jacobian, axis=0) + 1e-50, 0)  # as good as none
         prior[:k] = 1
 
@@ -187,7 +194,7 @@ class BestFit:
     @cached_property
     def covariance(self) -> Array:
         """The covariance (K + P, K + P) of the point, with everything linearised."""
-        return self.posteriors(self.prior_kernel[None])[0][0]
+        return self.posteriors(block_diag(np.empty((0, 0)), *self.prior_kernels)[None])[0][0]
 
     @property
     def covariance_of_draws(self) -> Array:
@@ -215,6 +222,30 @@ def fit_on(
     return BestFit(setup, problem, degeneracy, start, trained)
 
 
+def fit_with_scatter(
+    setup: Setup,
+    prior: NetworkPrior | None,
+    solver: Solver,
+    likelihood: Likelihood,
+    degeneracy: Degeneracy,
+    rng: np.random.Generator | None = None,
+) -> BestFit:
+    """Train the best fit, and weigh the rows anew until any fitted scatter has settled."""
+    best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
+    for _ in range(_MOST_REWEIGHINGS if setup.has_fitted_scatter else 0):
+        universe, earlier = best.universes().first(), best
+        pieces = zip(likelihood.terms, setup.groups, best.effective_parameters(), strict=True)
+        terms = tuple(term.reweighed(group, universe, n_fitted) for term, group, n_fitted in pieces)
+        likelihood = replace(likelihood, terms=terms)
+        best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
+        shift = (best.point - earlier.point)[0, likelihood.space.n_curve :]
+        if (shift**2 <= _SETTLED**2 * best.covariance.diagonal()[likelihood.space.n_curve :]).all():
+            return best
+    if setup.has_fitted_scatter:
+        raise FloatingPointError("The fitted scatter does not settle. Give it another start.")
+    return best
+
+
 def fit_best(
     setup: Setup,
     prior: NetworkPrior | None,
@@ -230,8 +261,8 @@ def fit_best(
         grid = Grid.up_to(last_data, size)
         likelihood, degeneracy = setup.likelihood(grid, setup.terms(grid))
         if must_be_determined:
-            setup.require_enough_data(degeneracy)
-        best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
+            setup.require_enough_data(degeneracy, likelihood.terms)
+        best = fit_with_scatter(setup, prior, solver, likelihood, degeneracy, rng)
         if not solver.is_exact or best.is_resolved:
             break
     return best

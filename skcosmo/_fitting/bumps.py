@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from .._batch import Operand
 from .._checks import Array
+from .._hubble_law import MAG
 from .._parallel import chunks, small_matrices
 from .evidence import PriorChoice
 
@@ -23,22 +24,31 @@ _N_FINE, _MOST_CENTRES = 256, 256
 
 
 class Bumps:
-    """The linearised fit's response to n bumps, which are given on a fine grid."""
+    """The linearised fit's response to n bumps, which are given on a fine grid.
 
-    def __init__(self, choice: PriorChoice) -> None:
+    They are in ln E or, with ``in_candles``, in the logarithm of the candles' apparent distance.
+    """
+
+    def __init__(self, choice: PriorChoice, in_candles: bool = False) -> None:
         space, self._choice = choice.best.problem.likelihood.space, choice
-        grid, k = space.grid, space.n_curve
+        grid, k = space.grid, len(space.grid)
         self._z = np.expm1(np.linspace(0, grid.edges[1], _N_FINE))
 
         def log_rate(inputs: Mapping[str, Operand]) -> Operand:
-            return space.universe(inputs).log_rate(grid.z)
+            universe = space.universe(inputs)
+            return (
+                universe.magnitude_drift(grid.z) / MAG if in_candles else universe.log_rate(grid.z)
+            )
 
         slopes = np.nan_to_num(space.linearize(log_rate, choice.best.point)[1][0])  # (K, K + P)
         self._to_log_rate = grid.basis(self._z) @ slopes
         # A bump goes to the nearest polynomial, and then to the free curve that has this ln E.
         to_nodes = np.linalg.pinv(grid.basis(self._z))
         self._to_point = np.zeros((slopes.shape[1], _N_FINE))
-        self._to_point[1:k] = np.linalg.pinv(slopes[1:, 1:k], 1e-13) @ (to_nodes[1:] - to_nodes[0])
+        nodes = slice(space.n_curve - k + 1, space.n_curve) if in_candles else slice(1, k)
+        self._to_point[nodes] = np.linalg.pinv(slopes[1:, nodes], 1e-13) @ (
+            to_nodes[1:] - to_nodes[0]
+        )
 
     def _shapes(self, centres: Array, width: float) -> Array:
         return np.exp(-(((self._z[:, None] - centres) / width) ** 2))

@@ -185,4 +185,4 @@ def _judge(data: Dataset, scatter: Scatter) -> None:
 def _scatter_alone(setup: Setup, probes: list[Probe]) -> Scatter:
     """Fit a lenient free curve to some probes of a setup."""
     best = fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
-    return Scatter(best.chi2, sum(map(len, probes)) - sum(best.effective_parameters()))
+    return Scatter(sum(best.chi2_by_term), sum(map(len, probes)) - sum(best.effective_parameters()))

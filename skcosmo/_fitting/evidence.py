@@ -15,41 +15,36 @@ from scipy.special import softmax
 
 from .._checks import Array
 from .._engine import Networks
-from .._parallel import small_matrices
+from .._parallel import chunks, small_matrices
 from .best_fit import BestFit
 from .priors import ANCHOR_SCALE
 
-#: Each candidate doubles the network's amplitude so many times, and the ripples' so many. None is
-#: narrower than the best fit's prior: evidence favours the narrowest prior that the data allow, and
-#: where they are thin its bands are too narrow.
-_DOUBLINGS = np.array(list(product(range(4), range(6))))
-_LEAST_AMPLITUDE = 1.3
-#: Before the data, each doubling makes a candidate this much less likely.
+#: Before the data, each doubling of an amplitude makes a candidate this much less likely.
 _ODDS_PER_DOUBLING = 0.8
 
 
 @dataclass(frozen=True)
 class MemberPriors:
-    """Each member's factors (B, 2) on the amplitude of its network and of its ripples."""
+    """Each member's factors (B, number of curves, 2) on the amplitudes of network and ripples."""
 
     factors: Array
-    #: (nodes of the extended grid, number of ripples)
-    ripples: Array
+    #: For each curve: (nodes of the extended grid, number of ripples)
+    ripples: list[Array]
 
     def __getitem__(self, members: slice | Array) -> Self:
         return replace(self, factors=self.factors[members])
 
-    def applied_to(self, networks: Networks, rng: np.random.Generator) -> Networks:
-        """Scale untrained networks, and give each the ripples, with anchors of its own."""
-        n_members, n_ripples = len(self.factors), self.ripples.shape[1]
-        amplitude = networks.amplitude * self.factors[:, :1]
-        anchors = ANCHOR_SCALE * rng.standard_normal((n_members, n_ripples))
+    def applied_to(self, curve: int, networks: Networks, rng: np.random.Generator) -> Networks:
+        """Scale one curve's untrained networks, and give each the ripples, with its own anchors."""
+        factors, ripples = self.factors[:, curve], self.ripples[curve]
+        amplitude = networks.amplitude * factors[:, :1]
+        anchors = ANCHOR_SCALE * rng.standard_normal((len(factors), ripples.shape[1]))
         return replace(
             networks,
-            architecture=replace(networks.architecture, n_direct=n_ripples),
+            architecture=replace(networks.architecture, n_direct=ripples.shape[1]),
             weights=np.hstack([networks.weights, anchors]),
             amplitude=amplitude,
-            direct=self.ripples * (self.factors[:, 1:] / amplitude)[:, :, None],
+            direct=ripples * (factors[:, 1:] / amplitude)[:, :, None],
         )
 
 
@@ -58,8 +53,8 @@ class PriorChoice:
     """The C candidate priors, what each makes of the data, and their probabilities."""
 
     best: BestFit
-    factors: Array  # (C, 2)
-    ripples: Array
+    factors: Array  # (C, number of curves, 2)
+    ripples: list[Array]
     #: (C, K + P, K + P): the point's posterior covariance under each.
     covariances: Array
     probabilities: Array
@@ -68,13 +63,16 @@ class PriorChoice:
     @small_matrices()
     def of(cls, best: BestFit) -> Self:
         """Weigh the candidates."""
-        assert best.problem.prior is not None
-        space = best.problem.likelihood.space
-        k, ripples = space.n_curve, best.problem.prior.ripples(space.grid)
-        factors = 2.0**_DOUBLINGS * [_LEAST_AMPLITUDE, 1]
-        parts = np.array([best.prior_kernel, ripples[:k] @ ripples[:k].T])  # (2, K, K)
-        covariances, log_evidence = best.posteriors(np.tensordot(factors**2, parts, 1))
-        log_odds = _DOUBLINGS.sum(axis=1) * np.log(_ODDS_PER_DOUBLING)
+        space, priors = best.problem.likelihood.space, best.problem.priors
+        ripples, n_nodes = [prior.ripples(space.grid) for prior in priors], len(space.grid)
+        factors = np.array(list(product(*(product(p.factors, p.ripple_factors) for p in priors))))
+        kernels = np.zeros((len(factors), space.n_curve, space.n_curve))
+        for curve, nodes in enumerate(chunks(space.n_curve, n_nodes)):
+            at_nodes = ripples[curve][:n_nodes]
+            parts = np.array([best.prior_kernels[curve], at_nodes @ at_nodes.T])
+            kernels[:, nodes, nodes] = np.tensordot(factors[:, curve] ** 2, parts, 1)
+        covariances, log_evidence = best.posteriors(kernels)
+        log_odds = np.log2(factors).sum(axis=(1, 2)) * np.log(_ODDS_PER_DOUBLING)
         return cls(best, factors, ripples, covariances, softmax(log_evidence + log_odds))
 
     def mean(self, by_candidate: Array) -> Array:
@@ -86,4 +84,5 @@ def share_out(choices: Sequence[PriorChoice], n_members: int) -> MemberPriors:
     """Return n members for each choice, with every candidate in its share, on the finest grid."""
     steps = (np.arange(n_members) + 0.5) / n_members
     factors = [one.factors[np.searchsorted(np.cumsum(one.probabilities), steps)] for one in choices]
-    return MemberPriors(np.vstack(factors), max((one.ripples for one in choices), key=len))
+    finest = max(choices, key=lambda one: len(one.ripples[0]))
+    return MemberPriors(np.vstack(factors), finest.ripples)

@@ -33,6 +33,11 @@ class NetworkPrior:
     #: An ensemble's members add ripples to the output, of at least this × (1 + z)^ripple_growth.
     ripple_amplitude: float = 0.0
     ripple_growth: float = 0.0
+    #: The factors on the two amplitudes that an ensemble's evidence chooses among. None is below 1:
+    #: evidence favours the narrowest prior that the data allow, whose bands are too narrow where
+    #: the data are thin.
+    factors: tuple[float, ...] = (1.3, 2.6, 5.2, 10.4)
+    ripple_factors: tuple[float, ...] = (1, 2, 4, 8, 16, 32)
 
     def scaled(self, factor: float) -> Self:
         """Multiply the amplitudes."""
@@ -124,6 +129,21 @@ def rate_prior(architecture: Architecture) -> NetworkPrior:
 
 #: Stands for any smooth expansion history, where data are to be judged with no model.
 LENIENT = rate_prior(Architecture(1, (32, 32), "silu")).scaled(10)
+
+
+def _drift_features(x: Array) -> Array:
+    return 3.0 * (x[:, None] - 0.4)
+
+
+#: The prior on the candles' drift, in mag. It changes by about 0.3 mag up to z = 1.
+DRIFT = NetworkPrior(
+    Architecture(1, (16,), "tanh", bias=1.5),
+    _drift_features,
+    amplitude=0.3,
+    ripple_amplitude=0.004,
+    factors=(1, 3, 9),
+    ripple_factors=(1, 4, 16),
+)
 
 
 def _integral_features(x: Array) -> Array:

@@ -109,7 +109,7 @@ class FitReport:
             return np.concatenate([named.predict(universe) for named in group])
 
         predicted, slopes = (array[0] for array in space.linearize(formula, self.best.point))
-        y, cov = values_and_covariance(group)
+        y, cov = values_and_covariance(group, self.best.universes().first())
         pulls = standardized(cov, y - predicted, slopes, self.best.covariance)
         labels = [
             pd.DataFrame(

@@ -9,6 +9,7 @@ data's white noise: a sum of χ² variables, with the form's eigenvalues as weig
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._checks import Array
 from .._cosmology.models import FreeRate
@@ -17,7 +18,7 @@ from .._likelihood import Likelihood
 from .._parallel import small_matrices
 from .._quadratic_form import NEGLIGIBLE, sigma_of
 from .best_fit import BestFit, Problem, fit_on
-from .priors import LENIENT
+from .priors import DRIFT, LENIENT
 
 #: Above this many σ, probes disagree.
 CONFLICT = 3.0
@@ -57,15 +58,19 @@ def tensions_of(best: BestFit) -> Array:
 
 def _linearized_at(best: BestFit) -> Array:
     fitted, universe = best.problem.likelihood, best.universes().first()
-    grid, k = fitted.space.grid, len(fitted.space.grid)
-    space = best.setup.model_free().space(grid)
-    curve = universe.log_rate(grid.z) - grid.x
+    space = best.setup.model_free().space(grid := fitted.space.grid)
+    curve, k = universe.log_rate(grid.z) - grid.x, space.n_curve
+    priors = [LENIENT, *[DRIFT.scaled(10)] * space.has_free_drift]
+    if space.has_free_drift:
+        curve = np.append(curve, universe.magnitude_drift(grid.z))
     parameters = space.coordinates(np.array([universe.parameter(name) for name in space.free]))
     likelihood = Likelihood(space, fitted.terms)
     residuals, jacobian = (a[0] for a in likelihood.linearize(np.append(curve, parameters)[None]))
 
     # The linear model: data = design @ (the curve's modes, with a unit prior; the parameters).
-    variances, modes = np.linalg.eigh(prior_kernels(LENIENT.typical(grid))[0])
+    variances, modes = np.linalg.eigh(
+        block_diag(*(prior_kernels(p.typical(grid))[0] for p in priors))
+    )
     by_parameter = jacobian[:, k:] / (np.linalg.norm(jacobian[:, k:], axis=0) + 1e-300)
     design = np.hstack([jacobian[:, :k] @ modes * np.sqrt(variances.clip(0)), by_parameter])
     data = jacobian[:, :k] @ curve - residuals

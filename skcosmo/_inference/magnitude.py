@@ -37,7 +37,7 @@ from .._likelihood.parameter_table import LABELS, UNITS
 from .._parallel import chunks, small_matrices
 from .._summary import Summary
 from .._units import as_floats
-from ..datasets import Chronometers, HubbleDiagram, load_chronometers
+from ..datasets import Chronometers, DistanceLadder, HubbleDiagram, load_chronometers
 from ..datasets._naming import as_probes
 from ..datasets._standard_probes import MODULUS
 from .bins import Bins, cumulative_masks, layer_masks
@@ -186,6 +186,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         refits = getattr(self.estimator_, "refits_", None)
         supernovae = refits.data if refits else self.estimator_.setup_.probes[0]
         moduli = getattr(supernovae, "kind", curve.kind) == MODULUS
+        if isinstance(supernovae, DistanceLadder):
+            raise ValueError(f"{supernovae.name} measures M_B itself. Take it from parameters_.")
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
         self.comparison_ = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
@@ -433,6 +435,7 @@ def _require_supernovae_alone(model: SingleFitRegressor) -> None:
         "probes": as_probes(model.probes),
         "omega_k": model.omega_k != 0,
         "magnitude_steps": model.magnitude_steps is not None and np.size(model.magnitude_steps),
+        "magnitude_drift": model.magnitude_drift,
     }
     for name, is_set in settings.items():
         if is_set:

@@ -11,8 +11,9 @@ from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.universe import Universe
 from .._covariance import Covariance
-from ..datasets._dataset import altered
+from ..datasets._dataset import altered, detached
 from ..datasets._naming import NamedProbe
+from ..datasets._probe import Probe
 
 #: Stands for z = 0, where a magnitude is infinite but its difference from the trend is not.
 _ALMOST_ZERO = 1e-12
@@ -28,7 +29,10 @@ class Compressed(NamedTuple):
 
 @dataclass(frozen=True)
 class Coefficients:
-    """A smooth probe's prediction less its trend, at the nodes, and then the size of its jumps."""
+    """A smooth probe's prediction less its trend, at the nodes, and then the size of its jumps.
+
+    The nodes come once with its linear columns at zero, and then again with each of them at one.
+    """
 
     at_nodes: NamedProbe
     #: Taken out of the data as well, so that χ² loses no digits.
@@ -36,11 +40,26 @@ class Coefficients:
 
     def predict(self, universe: Universe) -> Operand:
         probe = self.at_nodes.probe
-        smooth = self.at_nodes.predict(universe) - (probe.trend(probe.z) + self.level)
+        smooth = self.at_nodes.predict(universe) - (probe.trend_of_rows() + self.level)
         if not (jumps := probe.jumps(universe)):
             return smooth
         smooth = smooth - sum(size * (probe.z >= z) for z, size in jumps.items())
         return np.concatenate([smooth, np.stack(list(jumps.values()))])
+
+
+def _at_nodes(probe: Probe, grid: Grid) -> Probe:
+    settings = np.eye(len(probe.linear_in) + 1)[1:].repeat(len(grid), axis=1)
+    z = np.resize(np.maximum(grid.z, _ALMOST_ZERO), settings.shape[1])
+    columns = dict(zip(probe.linear_in, settings, strict=True))
+    return altered(detached(probe, np.zeros(len(z), dtype=int)), z=z, **columns)
+
+
+def _shares(probe: Probe) -> Array | None:
+    """Return how much (n, 1 + linear columns) of each set of nodes makes up each row."""
+    if not probe.linear_in:
+        return None
+    columns = np.column_stack([getattr(probe, name) for name in probe.linear_in])
+    return np.column_stack([1 - columns.sum(axis=1), columns])
 
 
 @dataclass(frozen=True)
@@ -51,9 +70,10 @@ class Catalogue:
     z: Array
     values: Array
     cov: Covariance
-    #: Which probe each row is from, where several share the covariance, and each one's jumps.
+    #: Which probe each row is from, where several share the covariance, and each one's extras.
     owner: Array
     jumps: tuple[Array, ...]
+    shares: tuple[Array | None, ...]
     #: (n, B): added to the values, so that each member has its own data.
     noise: Array | None = None
     #: (B, n): how often each member drew each row.
@@ -64,21 +84,18 @@ class Catalogue:
         cls, probes: Sequence[NamedProbe], cov: Covariance, grid: Grid, universe: Universe
     ) -> tuple[Self, list[Coefficients]]:
         """Return the rows, and what predicts each probe's coefficients. Any universe will do."""
-        nodes, values, predictors = np.maximum(grid.z, _ALMOST_ZERO), [], []
+        values, predictors = [], []
         for named in probes:
             probe = named.probe
-            remainder = probe.y - probe.trend(probe.z)
+            remainder = probe.y - probe.trend_of_rows()
             level = float(np.average(remainder, weights=probe.cov.errors**-2))
-            unit_errors = Covariance(np.ones(len(nodes)))
-            stand_in = altered(
-                probe, z=nodes, y=0 * nodes, cov=unit_errors, groups=None, surveys=None
-            )
             values.append(remainder - level)
-            predictors.append(Coefficients(named._replace(probe=stand_in), level))
+            predictors.append(Coefficients(named._replace(probe=_at_nodes(probe, grid)), level))
         z = np.concatenate([named.probe.z for named in probes])
         owner = np.repeat(np.arange(len(probes), dtype=np.int16), [len(part) for part in values])
         jumps = tuple(np.array(list(named.probe.jumps(universe))) for named in probes)
-        return cls(grid, z, np.concatenate(values), cov, owner, jumps), predictors
+        shares = tuple(_shares(named.probe) for named in probes)
+        return cls(grid, z, np.concatenate(values), cov, owner, jumps, shares), predictors
 
     def __len__(self) -> int:
         return len(self.z)
@@ -87,8 +104,15 @@ class Catalogue:
         """Return the (rows, m) matrix that takes the coefficients to these rows."""
         z, blocks = self.z[rows], []
         curve = self.grid.basis(z)
-        for index, jumps in enumerate(self.jumps):
-            block = np.hstack([curve, z[:, None] >= jumps]) if len(jumps) else curve
+        for index, (jumps, shares) in enumerate(zip(self.jumps, self.shares, strict=True)):
+            block = curve
+            if shares is not None:
+                own_rows = np.r_[
+                    slice(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+                ] - np.searchsorted(self.owner, index)
+                own = shares.take(own_rows, axis=0, mode="clip")  # others' rows are zeroed below
+                block = (own[:, :, None] * curve[:, None, :]).reshape(len(z), -1)
+            block = np.hstack([block, z[:, None] >= jumps]) if len(jumps) else block
             blocks.append(block)
             if len(self.jumps) > 1:
                 blocks[-1] = block * (self.owner[rows, None] == index)

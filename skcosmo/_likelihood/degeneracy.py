@@ -145,7 +145,7 @@ class Degeneracy:
         return held
 
     def curve_can_imitate(self, name: str) -> bool:
-        """Tell whether a smooth change of the free curve undoes a parameter's effect on the data.
+        """Tell whether a smooth change of the free curves undoes a parameter's effect on the data.
 
         A rough enough curve imitates anything at a few redshifts, so each further Chebyshev
         polynomial costs twice as much as the last.
@@ -154,9 +154,11 @@ class Degeneracy:
         index = space.free.index(name)
         effect = self.jacobian[:, k + index]
         others = np.delete(self.jacobian[:, k:], index, axis=1)
-        x = space.grid.x[:k]
-        by_polynomial = self.jacobian[:, :k] @ chebvander(2 * x / x[-1] - 1, k - 1)
-        cost = np.diag(1e-5 * np.linalg.norm(by_polynomial[:, 1]) * 2.0 ** np.arange(k))
+        x, each_curve = space.grid.x, np.eye(k // len(space.grid))
+        polynomials = np.kron(each_curve, chebvander(2 * x / x[-1] - 1, len(x) - 1))
+        by_polynomial = self.jacobian[:, :k] @ polynomials
+        least_cost = 1e-5 * np.linalg.norm(by_polynomial[:, 1])
+        cost = np.kron(each_curve, np.diag(least_cost * 2.0 ** np.arange(len(x))))
         design = np.block([[by_polynomial, others], [cost, np.zeros((k, others.shape[1]))]])
         wanted = np.append(effect, np.zeros(k))
         left_over = wanted - design @ np.linalg.lstsq(design, wanted, rcond=1e-12)[0]
@@ -170,4 +172,4 @@ def generic_point(space: Space) -> Array:
     steps = np.minimum(0.03 * sizes, (highest - lowest) / 4)
     steps *= 0.5 + np.arange(1, len(start) + 1) * np.sqrt(2) % 0.5  # no two alike
     parameters = np.where(start + steps < highest, start + steps, start - steps)
-    return np.append(0.1 * np.sin(space.grid.x[: space.n_curve]) ** 2, parameters)[None]
+    return np.append(0.1 * np.sin(np.resize(space.grid.x, space.n_curve)) ** 2, parameters)[None]

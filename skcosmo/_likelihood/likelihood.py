@@ -48,7 +48,7 @@ class Likelihood:
     @property
     def rest(self) -> Array:
         """The part of χ² that no universe can remove."""
-        return sum((term.weight * term.rest for term in self.terms), np.zeros(1))
+        return sum((t.weight * t.rest + t.log_determinant for t in self.terms), np.zeros(1))
 
     def with_targets(self, targets: Array) -> Self:
         """Replace the data."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -14,12 +14,13 @@ from .._cosmology.models import FreeRate, Model
 from .._cosmology.parameters import (
     COSMOLOGICAL,
     EARLY,
+    GROWTH_INDEX,
+    LOG_DRIFT,
     M_B,
     RADIATION,
     REMEDIES,
     W_BEYOND,
     Parameter,
-    step_parameter,
 )
 from .._cosmology.recombination import GRID_END
 from .._cosmology.universe import Candles
@@ -39,6 +40,10 @@ _NO_CURVATURE = (
     "These data do not determine the curvature, which shows only in distances against expansion "
     "rates. To fit it, add BAO with both D_M and D_H, or use supernovae together with chronometers."
 )
+_NO_DRIFT = (
+    "These data cannot tell a drift in M_B from a change in the distances. Add a probe that holds "
+    "the expansion by itself, such as BAO or chronometers."
+)
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,17 @@ class Setup:
     fixed: Mapping[str, float]
     #: The redshifts at which M_B may jump.
     steps: tuple[float, ...] = ()
+    #: ``"log"`` or ``"free"``, if M_B may drift.
+    drift: str | None = None
+
+    @property
+    def _of_candles(self) -> list[Parameter]:
+        return Candles(steps=self.steps, drift=self.drift).parameters
 
     @cached_property
     def named(self) -> NamedProbes:
         """The probes, with their names and their parameters' columns."""
-        own = [*self.model.parameters, *map(step_parameter, self.steps)]
+        own = [*self.model.parameters, *self._of_candles]
         return name_probes(self.probes, [parameter.name for parameter in own])
 
     @cached_property
@@ -65,8 +76,8 @@ class Setup:
 
     @cached_property
     def candles(self) -> Candles:
-        """The first Hubble diagram's zero point, and the steps in it."""
-        return Candles(next(iter(self.named.zero_points), M_B.name), self.steps)
+        """The first Hubble diagram's zero point, and how it may change."""
+        return Candles(next(iter(self.named.zero_points), M_B.name), self.steps, self.drift)
 
     @cached_property
     def _late_parameters(self) -> dict[str, Parameter]:
@@ -77,7 +88,7 @@ class Setup:
             if declared.name in COSMOLOGICAL:  # it can only be given another start and bounds
                 declared = found[declared.name].starting_like(declared)
             found[declared.name] = declared
-        return found | {step.name: step for step in map(step_parameter, self.steps)}
+        return found | {parameter.name: parameter for parameter in self._of_candles}
 
     @cached_property
     def _starts(self) -> dict[str, float]:
@@ -86,6 +97,11 @@ class Setup:
     @cached_property
     def _needs(self) -> list[Needs]:
         return [needs_of(named, self._starts, self.candles) for named in self.named.probes]
+
+    @property
+    def has_fitted_scatter(self) -> bool:
+        """Whether any probe's covariance depends on parameters."""
+        return any(probe.scatter for probe in self.probes)
 
     def reads(self, name: str) -> bool:
         """Tell whether any probe's formula reads a parameter itself."""
@@ -133,6 +149,10 @@ class Setup:
             self._check_early_mocks()
         if self.steps:
             self._check_steps()
+        if self.drift and not self.named.diagrams:
+            raise ValueError("A drift in M_B needs a Hubble diagram.")
+        if GROWTH_INDEX.name in self.parameters and not self.reads(GROWTH_INDEX.name):
+            raise ValueError(f"growth_index {REMEDIES['sigma8']}")
 
     def _check_priors(self) -> None:
         pairs = list(zip(self.probes, self._needs, strict=True))
@@ -150,7 +170,11 @@ class Setup:
                         f"{prior.name} cannot be used, since {name} is fixed at "
                         f"{self.fixed[name]:g}. Let it be fitted, or leave the prior out."
                     )
-                if name in ("M_B", "r_d") and name not in read and name in self.parameters:
+                if (
+                    name in ("M_B", "r_d", "sigma8")
+                    and name not in read
+                    and name in self.parameters
+                ):
                     raise ValueError(f"A prior on {name} {REMEDIES[name]}")
 
     def _check_early_mocks(self) -> None:
@@ -185,10 +209,11 @@ class Setup:
         probes = self.probes if probes is None else tuple(probes)
         # A probe's formula may read the parameters of the model and of other probes.
         declared = {*name_probes(probes).parameters, *EARLY}
-        declared |= {step_parameter(z).name for z in self.steps}
+        declared |= {parameter.name for parameter in self._of_candles}
         others = tuple(p for name, p in self.parameters.items() if name not in declared)
-        fixed = {name: value for name, value in self.fixed.items() if name == "omega_k"}
-        return Setup(probes, FreeRate(others), fixed, self.steps)
+        kept = "omega_k", GROWTH_INDEX.name
+        fixed = {name: value for name, value in self.fixed.items() if name in kept}
+        return Setup(probes, FreeRate(others), fixed, self.steps, self.drift)
 
     def space(self, grid: Grid) -> Space:
         """Return the space in which only what the user or the physics fixes is fixed."""
@@ -211,16 +236,22 @@ class Setup:
         held = {name: self.parameters[name].start for name in degeneracy.to_hold()}
         return Likelihood(space.with_fixed(held), terms), degeneracy
 
-    def require_enough_data(self, degeneracy: Degeneracy) -> None:
+    def require_enough_data(self, degeneracy: Degeneracy, terms: tuple[Term, ...]) -> None:
         """Refuse a fit that leaves undetermined what it was asked to find."""
         if "omega_k" not in self.fixed and (
             not degeneracy.is_determined("omega_k")
-            or (self.model.has_curve and degeneracy.curve_can_imitate("omega_k"))
+            or (degeneracy.space.n_curve and degeneracy.curve_can_imitate("omega_k"))
         ):
             raise ValueError(_NO_CURVATURE)
-        wanted = [step_parameter(z).name for z in self.steps]
-        if not self.model.has_curve:
-            own = [p.name for p in self.model.parameters if p.name not in COSMOLOGICAL]
-            wanted += ["omega_m", *own]
-        for name in wanted:
+        of_model = [p.name for p in self.model.parameters if p.name not in COSMOLOGICAL]
+        of_model += [] if self.model.has_curve else ["omega_m"]
+        for name in [parameter.name for parameter in self._of_candles] + of_model:
             degeneracy.require_parameter(name)
+        if self.drift and self._drift_is_distance(degeneracy.space.grid, terms, of_model):
+            raise ValueError(_NO_DRIFT)
+
+    def _drift_is_distance(self, grid: Grid, terms: tuple[Term, ...], of_model: list[str]) -> bool:
+        """Tell whether a free expansion can undo a drift, or a free drift a model's parameter."""
+        drift, names = ("log", [LOG_DRIFT.name]) if self.model.has_curve else ("free", of_model)
+        degeneracy = replace(self, drift=drift).likelihood(grid, terms)[1]
+        return any(degeneracy.curve_can_imitate(n) for n in names if n in degeneracy.space.free)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -15,15 +15,16 @@ from .._cosmology.models import Model
 from .._cosmology.parameters import Parameter
 from .._cosmology.universe import Candles, Universe
 
-#: The free curve's key among the inputs of a formula. The others are the parameters' names.
-CURVE = "the free curve"
+#: The free curves' key among the inputs of a formula. The others are the parameters' names.
+CURVES = "the free curves"
 
 
 @dataclass(frozen=True)
 class Space:
-    """A point is the free curve at the K nodes, if there is one, and then P free parameters.
+    """A point is K values of free curves at the nodes, and then P free parameters.
 
-    A ``logarithmic`` parameter's coordinate is its logarithm.
+    The curves are the model's, if it has one, and then the candles' drift, if that is free.
+    A ``logarithmic`` parameter's coordinate is its logarithm, and a ``squared`` one's its square.
     """
 
     model: Model
@@ -41,14 +42,29 @@ class Space:
         return tuple(name for name in self.parameters if name not in self.fixed)
 
     @property
+    def has_free_drift(self) -> bool:
+        """Whether the last curve is the candles'."""
+        return self.candles.drift == "free"
+
+    @property
     def n_curve(self) -> int:
         """K."""
-        return len(self.grid) if self.model.has_curve else 0
+        return len(self.grid) * (self.model.has_curve + self.has_free_drift)
+
+    def points(self, curves: Array, coordinates: Array) -> Array:
+        """Join curves (B, number of curves, at least this grid's nodes) and parameters (B, P)."""
+        nodes = curves[:, :, : len(self.grid)].reshape(len(curves), self.n_curve)
+        return np.hstack([nodes, coordinates])
 
     @cached_property
     def is_logarithmic(self) -> Array:
         """For each of the P parameters."""
         return np.array([self.parameters[name].logarithmic for name in self.free], dtype=bool)
+
+    @cached_property
+    def is_squared(self) -> Array:
+        """For each of the P parameters."""
+        return np.array([self.parameters[name].squared for name in self.free], dtype=bool)
 
     @property
     def start(self) -> Array:
@@ -64,12 +80,18 @@ class Space:
     @np.errstate(divide="ignore")
     def coordinates(self, values: Array) -> Array:
         """Convert the parameters' values (..., P) to their coordinates."""
-        return np.where(self.is_logarithmic, np.log(np.maximum(values, 0)), values)
+        positive = np.maximum(values, 0)
+        return np.select(
+            [self.is_logarithmic, self.is_squared], [np.log(positive), positive**2], values
+        )
 
     def values(self, points: Array) -> Array:
         """Return the free parameters' values (B, P)."""
         coordinates = points[:, self.n_curve :]
-        return np.where(self.is_logarithmic, bounded_exp(coordinates), coordinates)
+        values = np.where(self.is_logarithmic, bounded_exp(coordinates), coordinates)
+        if (squared := self.is_squared).any():  # kept just above zero, where they have no slope
+            values[:, squared] = np.sqrt(values[:, squared].clip(0) + 1e-12 * self.start[squared])
+        return values
 
     def scattered(self, coordinates: Array, rng: np.random.Generator) -> Array:
         """Move each parameter (B, P) that has two bounds to anywhere between them."""
@@ -101,21 +123,29 @@ class Space:
         """Name the parts of points (B, K + P), and add the fixed parameters."""
         named = {**self.fixed, **dict(zip(self.free, self.values(points).T, strict=True))}
         inputs = {name: named[name] for name in self.parameters}
-        return {**inputs, CURVE: points[:, : self.n_curve]}
+        return {**inputs, CURVES: points[:, : self.n_curve]}
 
     def universe(self, inputs: Mapping[str, Operand]) -> Universe:
         """Return the universe that a formula's inputs stand for."""
         values = {name: inputs[name] for name in self.parameters}
-        curve = inputs[CURVE] - inputs[CURVE][0] if self.model.has_curve else None
-        return self.model.universe(self.whole_grid, curve, values, self.candles)
+        n_nodes, curves, candles = len(self.grid), inputs[CURVES], self.candles
+        curve = curves[:n_nodes] - curves[0] if self.model.has_curve else None
+        if self.has_free_drift:
+            drift = curves[-n_nodes:] - curves[-n_nodes]
+            beyond = np.zeros(len(self.whole_grid) - n_nodes) + drift[-1]  # it stays as it is
+            nodes = np.concatenate([drift, beyond]) if len(beyond) else drift
+            candles = candles._replace(curve=partial(self.whole_grid.interpolate, nodes))
+        return self.model.universe(self.whole_grid, curve, values, candles)
 
     def linearize(
         self, formula: Formula, points: Array, by_curve: bool = True
     ) -> tuple[Array, Array]:
         """Return a formula's result (B, n), and its derivatives (B, n, K + P), or (B, n, P)."""
-        varied = (CURVE, *self.free) if self.model.has_curve and by_curve else self.free
+        varied = (CURVES, *self.free) if self.n_curve and by_curve else self.free
         result, slopes = linearize(formula, self.inputs(points), varied)
         slopes = np.array(slopes, order="C")
-        by_coordinate = np.where(self.is_logarithmic, self.values(points), 1)
+        values = self.values(points)
+        by_coordinate = np.where(self.is_logarithmic, values, 1)
+        by_coordinate[:, self.is_squared] = 0.5 / values[:, self.is_squared]
         slopes[:, :, slopes.shape[2] - len(self.free) :] *= by_coordinate[:, None, :]
         return result, slopes

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.universe import Universe
-from .._covariance import Covariance, floored, join
+from .._covariance import Covariance, floored, join, log_determinant, widened
 from ..datasets._naming import NamedProbe
 from .catalogue import Catalogue
+from .scatter import LogVariances, ScatterMeasurement, extra_variances, measure_scatter
 
 #: An error below this share of its value counts as this share. Beside a row that is pinned harder,
 #: all the others would be lost in rounding.
@@ -46,17 +48,56 @@ class Term:
     catalogue: Catalogue | None = None
     #: Multiplies χ².
     weight: float = 1.0
+    #: ln det C if the scatter is fitted. The last predictor is then of what measures that.
+    log_determinant: float = 0.0
 
     @classmethod
     def of(cls, probes: Sequence[NamedProbe], grid: Grid, universe: Universe) -> Self:
-        """Build the term of probes that share a covariance. Any universe will do."""
+        """Build the term of probes that share a covariance, at this universe's scatter."""
         name = " + ".join(dict.fromkeys(named.name for named in probes))
-        y, cov = values_and_covariance(probes)
+        y, cov = values_and_covariance(probes, universe)
         if all(named.probe.smooth for named in probes):
             catalogue, predictors = Catalogue.of(probes, cov, grid, universe)
-            return cls(name, len(y), tuple(predictors), *catalogue.compress(), catalogue)
-        whitening = cov.whiten(np.eye(len(y)))[None] if len(y) <= _FEW_ROWS else cov
-        return cls(name, len(y), tuple(probes), whitening, cov.whiten(y[:, None]).T, np.zeros(1))
+            term = cls(name, len(y), tuple(predictors), *catalogue.compress(), catalogue)
+        else:
+            term = cls(name, len(y), tuple(probes), *_whitened(y, cov))
+        if not any(named.probe.scatter for named in probes):
+            return term
+        return term._with(measure_scatter(probes, cov, universe, None, 0), cov)
+
+    @property
+    def has_fitted_scatter(self) -> bool:
+        """Whether the covariance depends on parameters."""
+        return isinstance(self.predictors[-1], LogVariances)
+
+    def reweighed(self, probes: Sequence[NamedProbe], universe: Universe, n_fitted: float) -> Self:
+        """Build it anew at a fit's scatter, with what that fit's residuals say about it."""
+        if not self.has_fitted_scatter:
+            return self
+        y, cov = values_and_covariance(probes, universe)
+        predictors = self.predictors[:-1]
+        if self.catalogue is None:
+            term = type(self)(self.name, self.n_rows, predictors, *_whitened(y, cov))
+        else:
+            term = replace(self, predictors=predictors)
+            term = term.from_catalogue(replace(self.catalogue, cov=cov))
+        residuals = y - np.concatenate([named.predict(universe) for named in probes])
+        return term._with(measure_scatter(probes, cov, universe, residuals, n_fitted), cov)
+
+    def _with(self, scatter: ScatterMeasurement, cov: Covariance) -> Self:
+        ones = np.ones(len(scatter.target))
+        if isinstance(self.whitening, Covariance):
+            whitening: Array | Covariance = join([self.whitening, Covariance(ones)])
+        else:
+            whitening = block_diag(self.whitening[0], np.diag(ones))[None]
+        return replace(
+            self,
+            predictors=(*self.predictors, scatter.predictor),
+            whitening=whitening,
+            target=np.hstack([self.target, scatter.target[None]]),
+            rest=self.rest - scatter.misfit,  # they give the change from the present scatter
+            log_determinant=log_determinant(cov),
+        )
 
     @property
     def size(self) -> int:
@@ -86,11 +127,21 @@ class Term:
         )
 
 
-def values_and_covariance(probes: Sequence[NamedProbe]) -> tuple[Array, Covariance]:
-    """Return the rows of a term, as the fit weighs them."""
+def values_and_covariance(
+    probes: Sequence[NamedProbe], universe: Universe
+) -> tuple[Array, Covariance]:
+    """Return the rows of a term, as the fit weighs them at this universe's scatter."""
     y = np.concatenate([named.probe.y for named in probes])
     cov = join([named.probe.cov for named in probes]) if len(probes) > 1 else probes[0].probe.cov
+    if any(named.probe.scatter for named in probes):
+        cov = widened(cov, extra_variances(probes, universe.values))
     return y, floored(cov, LEAST_RELATIVE_ERROR * abs(y))
+
+
+def _whitened(y: Array, cov: Covariance) -> tuple[Array | Covariance, Array, Array]:
+    """Return the whitening, the target and the rest of rows that are not compressed."""
+    whitening = cov.whiten(np.eye(len(y)))[None] if len(y) <= _FEW_ROWS else cov
+    return whitening, cov.whiten(y[:, None]).T, np.zeros(1)
 
 
 def of_members(array: Array, members: slice | Array) -> Array:

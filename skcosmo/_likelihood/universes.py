@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .._batch import Inputs, Operand, evaluate
 from .._checks import Array, require_option, require_positive
 from .._cosmology.gridded import WithMatter
-from .._cosmology.parameters import DERIVED, M_B, MU_OFFSET
+from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, REMEDIES
 from .._cosmology.universe import QUANTITIES, Universe, slope
 from .._draws import Draws
 from .._parallel import small_matrices
@@ -19,10 +19,11 @@ from .._units import H_UNIT, as_floats
 from ..datasets._naming import NamedProbe
 from .degeneracy import Degeneracy, Undetermined
 from .parameter_table import LABELS, MISSING, REDUNDANT, UNITS, ParameterTable
-from .space import CURVE, Space
+from .space import CURVES, Space
 
 #: The input that holds an Ω_m which is given after the fit.
 _GIVEN_MATTER = "the given omega_m"
+_OF_CANDLES = "M_B", "delta_M_B", "eta"
 
 
 class Known(NamedTuple):
@@ -55,7 +56,7 @@ class Universes:
     degeneracy: Degeneracy
 
     def __len__(self) -> int:
-        return len(self.inputs[CURVE])  # type: ignore[arg-type]
+        return len(self.inputs[CURVES])  # type: ignore[arg-type]
 
     def first(self) -> Universe:
         """Return the first draw by itself."""
@@ -127,6 +128,8 @@ class Universes:
         require_option(quantity, "quantity", QUANTITIES)
         if quantity == "Ok" and "omega_k" not in self.space.free:
             raise Undetermined("Ok", "was assumed, not measured. Fit with omega_k='fit'.")
+        if quantity in _OF_CANDLES and self.space.candles.zero_point in self.degeneracy.unused:
+            raise Undetermined(quantity, REMEDIES[M_B.name])
         at = self.space.grid.last_data * np.array([0.3, 0.9])  # any redshifts will do
         if not self.space.model.has_curve and not self.degeneracy.is_determined("omega_m"):
             at = np.unique(z)  # but a model with too few data is known only at their redshifts
@@ -163,6 +166,12 @@ class Universes:
         space, stated = self.space, [self.fixed_matter]
         if quantity == "Ok":
             stated.append("one Ω_k for all redshifts")
+        if quantity in _OF_CANDLES and space.candles.drift != "free":
+            between = " between its steps" if space.candles.steps else ""
+            shape = "linear in ln(1 + z)" if space.candles.drift else "constant"
+            stated.append(f"M_B assumed {shape}{between}")
+        if quantity == "fsigma8" and GROWTH_INDEX.name not in space.parameters:
+            stated.append("general relativity")
         is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
         if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
             omega_m = self.matter_density()

@@ -7,6 +7,7 @@ from sklearn.base import clone
 
 from .. import IofZRegressor, omega_m_scan
 from . import _figures, _steps
+from ._candles import add_candles
 from ._evolving import add_evolution
 from ._output import Report
 
@@ -18,7 +19,7 @@ _DRAWS_IN_SCAN, _DRAWS = 100, 500
 def run(datasets: list[Any], options: Namespace) -> Report:
     """Reconstruct I(z), with Ω_m fitted or for each of several values, and test ΛCDM."""
     report = Report(datasets, options)
-    network = IofZRegressor(probes=_steps.all_probes(report), omega_k=options.omega_k)
+    network = IofZRegressor(**_steps.joint_settings(report))
     has_matter = not options.omega_m and "omega_m" in clone(network).fit(None, None).parameters_
     if options.draws is None:
         options.draws = _DRAWS if has_matter else _DRAWS_IN_SCAN
@@ -29,6 +30,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     lcdm = _steps.add_lcdm(report, model.estimator)
     if has_matter:
         add_evolution(report, model, lcdm)
+    add_candles(report, model)
     _steps.add_influence(report, model.estimator)
     report.figures["integral"] = lambda plots: plots.IntegralDisplay.from_estimator(model)
     _figures.add_data(report, model, lcdm)
@@ -60,22 +62,20 @@ def _scan(report: Report, network: IofZRegressor) -> Any:
             f"w(z) needs Ω_m: {_steps.HOW_TO_FIT_MATTER}.",
         ]
     report.lines.append("")
+    first = scan.estimators[values.index(options.omega_m[0])]
+    if len(first.parameters_.columns):
+        report.lines.append(f"With Ω_m = {options.omega_m[0]:g}:")
+        _steps.add_parameters(report, first)
     report.summary["loss"] = scan.to_frame().to_dict("records")
     if (diagram := _steps.only_diagram(report.datasets)) is not None:
         report.figures["scan"] = lambda plots: plots.OmegaMScanDisplay(scan, diagram).plot()
-    return scan.estimators[values.index(options.omega_m[0])]
+    return first
 
 
 def _add_integral(report: Report, fit: Any, omega_m: float, title: str, more: list[str]) -> None:
     z = _steps.redshifts(report.datasets)
-    curve = fit.reconstruct([at for at in (0.5, 1, 2, 3) if at <= z[-1]] or z[-1:], "I")
-    rows = curve.to_frame().assign(omega_m=omega_m, set_by_prior=curve.set_by_prior)
-    cells = [
-        f"I({row.z:.3g}) = {_steps.asymmetric(row.median, row.lower_68, row.upper_68)}"
-        + report.mark(row.set_by_prior)
-        for row in rows.itertuples()
-    ]
-    report.lines.append(f"  {title}:  " + ",  ".join(cells))
-    report.summary.setdefault("I", []).extend(rows.to_dict("records"))
+    line, rows = _steps.curve_line(report, fit, "I", z[-1], (0.5, 1, 2, 3))
+    report.lines.append(f"  {title}:  {line}")
+    report.summary.setdefault("I", []).extend(rows.assign(omega_m=omega_m).to_dict("records"))
     names = ["I", *more] if _steps.only_diagram(report.datasets) is None else ["I", "m", *more]
     report.add_curves([fit.reconstruct(z, name) for name in names], omega_m=omega_m)

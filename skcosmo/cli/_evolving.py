@@ -8,7 +8,7 @@ from .. import BootstrapRegressor, ParametricRegressor
 from ..validation import LCDMFit, lcdm_test, phantom_test
 from . import _figures
 from ._output import Report, numbers_of
-from ._steps import add_redshift, parameters_of, with_mocks
+from ._steps import add_redshift, joint_settings, parameters_of, with_mocks
 
 
 def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
@@ -18,7 +18,7 @@ def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
     if not report.conflict:
         report.add_test("phantom_test", with_mocks(phantom_test, network, options))
 
-    two_numbers = ParametricRegressor("w0wa", probes=network.probes, omega_k=network.omega_k)
+    two_numbers = ParametricRegressor("w0wa", **joint_settings(report))
     w0wa = BootstrapRegressor(two_numbers, options.draws, random_state=options.seed).fit(None, None)
     (lines, numbers), chi2 = parameters_of(w0wa), w0wa.estimator_.chi2_
     shown = [line for line in lines if line.split()[0] in ("w0", "wa", "omega_m", "H0", "omega_k")]

@@ -6,6 +6,7 @@ from typing import Any
 from .. import MagnitudeANN
 from .._likelihood.parameter_table import independent_columns
 from . import _figures, _steps
+from ._candles import add_candles
 from ._evolving import add_evolution
 from ._output import Report
 
@@ -13,7 +14,7 @@ from ._output import Report
 def run(datasets: list[Any], options: Namespace) -> Report:
     """Fit all probes through one expansion history."""
     report, assumed = Report(datasets, options), options.omega_m
-    network = MagnitudeANN(probes=_steps.all_probes(report), omega_k=options.omega_k)
+    network = MagnitudeANN(**_steps.joint_settings(report))
     model = _steps.ensemble(network, options).fit(None, None)
     has_scale, has_matter = (name in model.parameters_ for name in ("H0", "omega_m"))
     if has_matter and assumed is not None:
@@ -37,6 +38,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     else:
         names = names[:3]
         report.lines.append(f"w(z) needs Ω_m: {_steps.HOW_TO_FIT_MATTER}.")
+    add_candles(report, model)
     _steps.add_influence(report, network)
 
     z = _steps.redshifts(datasets)

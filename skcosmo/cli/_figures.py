@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..datasets import BAO, Chronometers, Dataset
+from ..datasets._standard_probes import BAO_QUANTITIES
 from ._output import Report
-from ._steps import only_diagram
+from ._steps import only_diagram, redshifts
 
 #: Fewer draws make no contours.
 LEAST_DRAWS = 20
@@ -49,18 +50,25 @@ def dark_energy(plots: Any, model: Any, w0wa: Any, lcdm: Any) -> Any:
 
 
 def add_data(report: Report, model: Any, lcdm: Any) -> None:
-    """Add the Hubble diagram and the BAO, as far as there are any, relative to the best ΛCDM."""
+    """Add the Hubble diagram, the BAO and the growth rates, if any, beside the best ΛCDM."""
     if (diagram := only_diagram(report.datasets)) is not None:
         report.figures["residuals"] = lambda plots: plots.CurveDisplay.from_estimator(
             model, "m", data=diagram, reference=lcdm, difference=True, label=_FREE
         )
     if (bao := next((data for data in report.datasets if isinstance(data, BAO)), None)) is not None:
-        report.figures["bao"] = lambda plots: _bao_ratios(plots, model, bao, lcdm)
+        is_growth = bao.quantity == "fsigma8"
+        if not is_growth.all():
+            report.figures["bao"] = lambda plots: _bao_ratios(plots, model, bao, lcdm)
+        if is_growth.any():
+            report.add_curves([model.reconstruct(redshifts(report.datasets), "fsigma8")])
+            report.figures["growth"] = lambda plots: plots.CurveDisplay.from_estimator(
+                model, "fsigma8", data=bao, reference=lcdm, label=_FREE
+            )
 
 
 def _bao_ratios(plots: Any, model: Any, bao: BAO, lcdm: Any) -> Any:
     """Draw each distance that BAO measure, over that of the best ΛCDM."""
-    names = [f"{distance}/r_d" for distance in np.unique(bao.quantity)]
+    names = [BAO_QUANTITIES[label] for label in np.unique(bao.quantity) if label != "fsigma8"]
     for name, ax in zip(names, _panels(len(names), 1, 7, 2.8), strict=True):
         options = {"data": bao, "reference": lcdm, "ratio": True, "label": _FREE, "ax": ax}
         display = plots.CurveDisplay.from_estimator(model, name, **options)

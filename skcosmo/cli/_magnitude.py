@@ -7,12 +7,16 @@ import numpy as np
 
 from .. import AbsoluteMagnitudeInference, MagnitudeANN
 from ..validation import evolution_test
+from ._candles import add_drift
 from ._output import Report
 from ._steps import ensemble, redshifts
 
+#: The layers' mocks need no fit.
+_MOCKS = 99_999
+
 
 def run(datasets: list[Any], options: Namespace) -> Report:
-    """Infer M_B, overall and in layers."""
+    """Infer M_B overall, as a curve from the joint fit, and in the paper's layers."""
     (sn, chronometers), report = datasets, Report(datasets, options)
     inference = AbsoluteMagnitudeInference(ensemble(MagnitudeANN(), options), chronometers)
     inference.fit(sn.X, sn.y, cov=sn.cov)
@@ -24,7 +28,12 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     report.lines += [
         f"M_B = {mean:.3f} ± {std:.3f} mag",
         f"Chronometers: χ² = {inference.chi2_:.1f} for {inference.dof_} degrees of freedom",
+    ]
+    network = MagnitudeANN(probes=[sn, chronometers], magnitude_drift="free")
+    add_drift(report, ensemble(network, options).fit(None, None), layers)
+    report.lines += [
         "",
+        "The layers of paper 2, as a check. They are biased if M_B does evolve.",
         *(
             f"  {low:g} < z < {high:g}:".ljust(18) + f"{row.M_B:.2f} ± {row.M_B_std:.2f}"
             for low, high, row in zip(edges, edges[1:], layers.itertuples(), strict=False)
@@ -38,14 +47,18 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     report.summary |= {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
     report.summary["layers"] = layers.to_dict("records")
     if len(edges) > 2:
-        test = {"steps": edges[1:-1], "n_mocks": options.mocks, "random_state": options.seed}
+        test = {
+            "steps": edges[1:-1],
+            "n_mocks": _MOCKS if options.mocks is None else options.mocks,
+            "random_state": options.seed,
+        }
         report.add_test("evolution_test", evolution_test(inference, sn.X, sn.y, cov=sn.cov, **test))
 
     report.add_curves(
         [inference.reconstruct(redshifts([sn]), name) for name in ("m", "dm/dz", "d_L", "H")]
     )
     report.tables["cumulative_bins"] = inference.cumulative_bins(min(6, len(chronometers)))
-    report.figures = {
+    report.figures |= {
         "posterior": lambda plots: plots.PosteriorDisplay.from_estimator(inference),
         "layers": lambda plots: plots.MagnitudeBinsDisplay.from_estimator(inference, edges),
         "hubble_rate": lambda plots: plots.CurveDisplay.from_estimator(

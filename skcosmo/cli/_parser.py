@@ -10,18 +10,24 @@ NAMED_DATA = {
     "pantheon-plus-compressed": "load_pantheon_plus_compressed",
     "pantheon-quasars-compressed": "load_pantheon_quasars_compressed",
     "chronometers": "load_chronometers",
+    "chronometers-all-systematics": "load_chronometers",
     "desi-dr2": "fetch_desi_dr2",
     "cmb": "load_cmb",
     "bbn": "load_bbn",
     "pantheon-plus": "fetch_pantheon_plus",
+    "pantheon-plus-shoes": "fetch_pantheon_plus_shoes",
     "pantheon": "fetch_pantheon",
     "quasars": "fetch_quasars",
+    "quasar-fluxes": "fetch_quasar_fluxes",
+    "quasar-fluxes-drift": "fetch_quasar_fluxes",
     "pantheon-quasars": "fetch_pantheon_quasars",
     "des-dovekie": "fetch_des_dovekie",
     "union3": "fetch_union3",
+    "desi-dr1": "fetch_desi_dr1",
+    "sdss-dr16": "fetch_sdss_dr16",
 }
 _NAMES = (
-    f"Named data: {', '.join(NAMED_DATA)}. The first six ship with the package; the others are "
+    f"Named data: {', '.join(NAMED_DATA)}. The first seven ship with the package; the others are "
     "downloaded once, into $SKCOSMO_DATA or your cache folder."
 )
 
@@ -73,7 +79,7 @@ def build_parser() -> ArgumentParser:
     expansion.add_argument(
         "--omega-m", type=float, help="assume this matter density for w(z), if no probe gives one"
     )
-    magnitude.set_defaults(mocks=99_999)  # its mocks need no fit
+    magnitude.set_defaults(mocks=None)
     dark_energy.set_defaults(draws=None)
     for command in (dark_energy, expansion):
         _joint_options(command)
@@ -95,7 +101,22 @@ def _joint_options(command: ArgumentParser) -> None:
         "others, such as r_d=147.1,0.3",
     )
     command.add_argument(
-        "--omega-k", type=_curvature, default=0.0, help="curvature: a number or 'fit' (default: 0)"
+        "--omega-k",
+        type=_number_or_fit,
+        default=0.0,
+        help="curvature: a number or 'fit' (default: 0)",
+    )
+    command.add_argument(
+        "--magnitude-drift", choices=["free", "log"], help="let the candles' M_B change smoothly"
+    )
+    command.add_argument(
+        "--magnitude-steps", nargs="+", type=float, metavar="Z", help="let M_B jump here"
+    )
+    command.add_argument(
+        "--growth-index",
+        type=_number_or_fit,
+        metavar="GAMMA",
+        help="a number or 'fit' (default: general relativity)",
     )
     command.add_argument(
         "--influence",
@@ -121,12 +142,18 @@ def _command(commands: Any, name: str, summary: str, data: str, **several: Any) 
         help="ensemble size (default: 500, or 100 for each value of a scan)",
     )
     command.add_argument(
-        "--mocks", type=int, default=999, help="mocks in the test (default: %(default)s)"
+        "--mocks",
+        type=int,
+        default=999,
+        help="mocks in each test (default: 999, or 99999 for layers)",
     )
     command.add_argument("--seed", type=int, default=0, help="random seed (default: 0)")
     group = _reading_options(command.add_argument_group("reading a --data file"), "--")
     group.add_argument(
-        "--scatter", type=float, metavar="MAG", help="add this to the errors in quadrature"
+        "--scatter",
+        type=_number_or_fit,
+        metavar="MAG",
+        help="add this to the errors in quadrature, or 'fit' it",
     )
     group.add_argument(
         "--z-min", type=float, metavar="Z", help="drop rows below this (default: 0.01)"
@@ -160,7 +187,7 @@ def _column(text: str) -> str | int:
     return int(text) - 1 if text.isdecimal() else text
 
 
-def _curvature(text: str) -> str | float:
+def _number_or_fit(text: str) -> str | float:
     return text if text == "fit" else float(text)
 
 

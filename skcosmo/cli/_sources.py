@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import datasets
-from ..datasets import Chronometers, Dataset, HubbleDiagram
+from ..datasets import Chronometers, Dataset, DistanceLadder, HubbleDiagram, QuasarFluxes
 from ..datasets._releases import QUASARS
-from ..datasets._standard_probes import ParameterProbe
 from ._parser import NAMED_DATA
 
 _DEFAULTS = {
@@ -15,6 +14,11 @@ _DEFAULTS = {
     "dark-energy": ["pantheon-quasars-compressed"],
     "expansion": ["pantheon-plus-compressed", "chronometers"],
 }
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "quasar-fluxes-drift": {"drift": True},
+    "chronometers-all-systematics": {"systematics": "all"},
+}
+_JOINED = HubbleDiagram, Chronometers, datasets.BAO
 _READERS: dict[str, Any] = {
     "": datasets.read_hubble_diagram,
     "chronometers_": datasets.read_chronometers,
@@ -45,25 +49,29 @@ def load(options: Namespace) -> list[Dataset]:
             raise FileNotFoundError(f"{path} is no file, and none of {', '.join(NAMED_DATA)}.")
 
     # Only apparent magnitudes hold M_B, but quasars join only distance moduli.
-    apparent = {"apparent": "quasars" not in names}
-    found = [getattr(datasets, NAMED_DATA[n])(**apparent if n == "pantheon" else {}) for n in names]
+    arguments = {"pantheon": {"apparent": "quasars" not in names}, **_ARGUMENTS}
+    found = [getattr(datasets, NAMED_DATA[name])(**arguments.get(name, {})) for name in names]
     found += _read("", files, options)
     if options.z_min is not None:
         if any("compressed" in name for name in names):
             raise ValueError("--z-min needs single objects. Choose a full catalogue with --data.")
-        found = [d[d.z >= options.z_min] if isinstance(d, HubbleDiagram) else d for d in found]
+        found = [_from_redshift(data, options.z_min) for data in found]
     for name, path in own.items():
         found += _read(f"{name}_", [path] if path else [], options)
     if options.command == "magnitude":
         _check_supernovae(found[0])
         found += [] if own["chronometers"] else [datasets.load_chronometers()]
 
-    by_type = [
-        [d for d in found if type(d) is kind]
-        for kind in (HubbleDiagram, Chronometers, datasets.BAO)
-    ]
-    others = [data for data in found if isinstance(data, ParameterProbe)]
-    return [*(data for parts in by_type if parts for data in _join(parts)), *others]
+    by_type = [[data for data in found if type(data) is kind] for kind in _JOINED]
+    ladders = [data for data in found if isinstance(data, DistanceLadder)]
+    others = [data for data in found if not isinstance(data, _JOINED)]
+    return [*ladders, *(data for parts in by_type if parts for data in _join(parts)), *others]
+
+
+def _from_redshift(data: Dataset, z_min: float) -> Dataset:
+    if not isinstance(data, HubbleDiagram | QuasarFluxes):
+        return data
+    return data[(data.z >= z_min) | getattr(data, "is_calibrator", False)]
 
 
 def _known_name(text: str) -> str | None:
@@ -95,6 +103,8 @@ def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
 def _check_supernovae(data: Dataset) -> None:
     if not isinstance(data, HubbleDiagram):
         raise ValueError(f"{data.name} is no Hubble diagram. Fit it with `skcosmo expansion`.")
+    if isinstance(data, DistanceLadder):
+        raise ValueError(f"{data.name} measures M_B itself. Fit it with `skcosmo expansion`.")
     if data.kind == "distance modulus":
         raise ValueError(
             f"{data.name} holds distance moduli, from which an M_B has already been taken out. "

@@ -1,6 +1,7 @@
 """Steps that the commands share, written with the public interface."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,6 @@ from ..datasets import Dataset, GaussianPrior, HubbleDiagram
 from ..validation import LCDMFit, fit_lcdm, influence, lcdm_test
 from ._output import Report, records, redshift_data
 
-#: No supernova with a distance lies beyond this, so such a diagram has quasars or bursts in it.
-_LAST_SUPERNOVA = 3.0
-_QUASAR_CAVEAT = (
-    "With quasars, a deviation may come from their luminosity relation, if it evolves, "
-    "and not from cosmology."
-)
 #: For each: the words if it is found and if not, and the curve that it is read from.
 _EVENTS = {
     "acceleration_redshift": ("Acceleration begins", "the acceleration begins", "q"),
@@ -34,6 +29,12 @@ def all_probes(report: Report) -> list[Any]:
     return [*report.datasets, *(GaussianPrior(*prior) for prior in report.options.prior)]
 
 
+def joint_settings(report: Report) -> dict[str, Any]:
+    """Return what every estimator of a joint fit is given."""
+    names = "omega_k", "magnitude_steps", "magnitude_drift", "growth_index"
+    return {"probes": all_probes(report), **{name: getattr(report.options, name) for name in names}}
+
+
 def ensemble(estimator: Any, options: Namespace) -> Any:
     """Wrap an estimator as the options say."""
     kind = MCDropoutRegressor if vars(options).get("method") == "dropout" else BootstrapRegressor
@@ -42,7 +43,8 @@ def ensemble(estimator: Any, options: Namespace) -> Any:
 
 def with_mocks(test: Any, estimator: Any, options: Namespace, **settings: Any) -> Any:
     """Run a test on an estimator that holds all data as its probes."""
-    return test(estimator, None, None, n_mocks=options.mocks, random_state=options.seed, **settings)
+    settings |= {} if options.mocks is None else {"n_mocks": options.mocks}
+    return test(estimator, None, None, random_state=options.seed, **settings)
 
 
 def redshifts(datasets: list[Dataset]) -> Any:
@@ -60,6 +62,20 @@ def only_diagram(datasets: list[Dataset]) -> HubbleDiagram | None:
 def asymmetric(median: float, lower: float, upper: float) -> str:
     """Write a median and its interval."""
     return f"{median:.2f} +{upper - median:.2f} -{median - lower:.2f}"
+
+
+def curve_line(
+    report: Report, model: Any, name: str, last: float, usual: Sequence[float]
+) -> tuple[str, pd.DataFrame]:
+    """Write a curve at those of some redshifts that the data reach, and tabulate it."""
+    curve = model.reconstruct([at for at in usual if at <= last] or [last], name)
+    rows = curve.to_frame().assign(set_by_prior=curve.set_by_prior)
+    cells = [
+        f"{name}({row.z:.3g}) = {asymmetric(row.median, row.lower_68, row.upper_68)}"
+        + report.mark(row.set_by_prior)
+        for row in rows.itertuples()
+    ]
+    return ",  ".join(cells), rows
 
 
 def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
@@ -119,8 +135,6 @@ def add_lcdm(report: Report, network: Any) -> LCDMFit:
         report.lines.append("ΛCDM is not tested, since no expansion history fits all these data.")
     else:
         report.add_test("lcdm_test", with_mocks(lcdm_test, network, report.options))
-    if any(isinstance(d, HubbleDiagram) and d.z.max() > _LAST_SUPERNOVA for d in report.datasets):
-        report.lines.append(_QUASAR_CAVEAT)
     return lcdm
 
 

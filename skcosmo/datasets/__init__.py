@@ -3,16 +3,22 @@
 from ._compress import compress
 from ._concatenate import concatenate
 from ._dataset import Dataset
+from ._ladder import DistanceLadder
 from ._mocks import make_hubble_diagram, make_mock
 from ._paper_mocks import make_magnitude_mocks, make_setting
 from ._probe import Probe
+from ._quasar_fluxes import QuasarFluxes
 from ._readers import read_bao, read_chronometers, read_hubble_diagram
 from ._releases import (
     fetch_des_dovekie,
+    fetch_desi_dr1,
     fetch_pantheon,
     fetch_pantheon_plus,
+    fetch_pantheon_plus_shoes,
     fetch_pantheon_quasars,
+    fetch_quasar_fluxes,
     fetch_quasars,
+    fetch_sdss_dr16,
     fetch_union3,
 )
 from ._shipped import (
@@ -30,17 +36,23 @@ __all__ = [
     "BAO",
     "Chronometers",
     "Dataset",
+    "DistanceLadder",
     "GaussianPrior",
     "HubbleDiagram",
     "Probe",
+    "QuasarFluxes",
     "compress",
     "concatenate",
     "fetch_des_dovekie",
+    "fetch_desi_dr1",
     "fetch_desi_dr2",
     "fetch_pantheon",
     "fetch_pantheon_plus",
+    "fetch_pantheon_plus_shoes",
     "fetch_pantheon_quasars",
+    "fetch_quasar_fluxes",
     "fetch_quasars",
+    "fetch_sdss_dr16",
     "fetch_union3",
     "load_bbn",
     "load_chronometers",

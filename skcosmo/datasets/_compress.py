@@ -30,6 +30,8 @@ def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
     HubbleDiagram
         ``n_nodes`` rows in mag, with a dense covariance.
     """
+    if data.linear_in or data.scatter:
+        raise ValueError(f"{data.name} has calibrators or a fitted scatter, which need its rows.")
     x = np.log1p(data.z)
     distinct = np.unique(x)
     require_count(n_nodes, "n_nodes", 2, min(len(distinct), 1000))

@@ -140,6 +140,11 @@ def altered(data: Data, **attributes: object) -> Data:
     return changed
 
 
+def detached(data: Data, rows: Array) -> Data:
+    """Return some rows with unit errors, which keep nothing of the whole in memory."""
+    return cut(data, rows, Covariance(np.ones(len(rows))))
+
+
 def cut(data: Data, rows: Any, cov: Covariance) -> Data:
     """Return some rows of a data set, whose covariance has been cut already."""
     columns = {name: np.atleast_1d(column[rows]) for name, column in columns_of(data).items()}

@@ -19,7 +19,7 @@ from .._checks import (
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
 from .._cosmology.grid import Grid
 from .._cosmology.gridded import RateUniverse
-from .._cosmology.parameters import COSMOLOGICAL, DERIVED, M_B, R_D
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, GROWTH_INDEX, M_B, R_D, SIGMA_8
 from .._cosmology.universe import QUANTITIES, Candles, Universe
 from .._covariance import Covariance, join
 from .._units import as_floats
@@ -28,6 +28,8 @@ from ._naming import NamedProbes, as_probes, correlated_groups, name_probes
 from ._needs import needs_of
 from ._probe import Probe
 from ._standard_probes import APPARENT, MODULUS, HubbleDiagram, ParameterProbe
+
+_OF_GROWTH = SIGMA_8.name, GROWTH_INDEX.name
 
 Probes = TypeVar("Probes", bound=Probe | Sequence[Probe])
 
@@ -102,7 +104,8 @@ def make_mock(
     sound_horizon : float, default=147
         r_d in Mpc. With the CMB or BBN it is computed from the cosmology's ``Ob0``, if it has one.
     parameters : mapping of str to float, optional
-        The true values of the probe's own parameters. By default their ``start``.
+        The true values of the probe's own parameters, by default their ``start``; of ``sigma8``, by
+        default 0.8; and of a ``growth_index``, in place of general relativity.
     noise : bool, default=True
         Add noise with the covariance of ``like``.
     random_state : int, Generator or RandomState, optional
@@ -156,7 +159,7 @@ def true_universe(
     derived = DERIVED.keys() - COSMOLOGICAL.keys()  # they follow from the cosmology
     measured = [name for prior in priors for name in prior.quantity if name not in derived]
     for name, value in (parameters or {}).items():
-        known = dict.fromkeys([*named.parameters, *further_names, *map(str, measured)])
+        known = dict.fromkeys([*named.parameters, *_OF_GROWTH, *further_names, *map(str, measured)])
         require_option(name, "Each key of parameters", known)
         values[name] = as_floats(value, None).item()
     magnitude = usual if absolute_magnitude is None else absolute_magnitude
@@ -172,7 +175,10 @@ def noise_free(named: NamedProbes, universe: Universe) -> list[Probe]:
     for one in named.probes:
         values = np.array(as_floats(one.predict(universe), None))
         require_finite(values, f"The prediction for {one.name}")
-        mocks.append(altered(one.probe, y=values, mock="exact", true_sound_horizon=None))
+        mock = altered(one.probe, y=values, mock="exact", true_sound_horizon=None)
+        if mock.scatter:
+            mock = altered(mock, true_extra_variance=one.extra_variance(universe.values))
+        mocks.append(mock)
     return mocks
 
 
@@ -184,14 +190,20 @@ def add_noise(probes: Sequence[Probe], rng: np.random.Generator) -> list[Probe]:
         noise = (join(covs) if len(covs) > 1 else covs[0]).sample(1, rng)[0]
         shares = np.split(noise, np.cumsum([len(cov) for cov in covs])[:-1])
         for position, share in zip(group, shares, strict=True):
-            noisy[position] = altered(probes[position], y=probes[position].y + share, mock="noisy")
+            exact = probes[position]
+            y = exact.y + share
+            if exact.scatter:
+                y += np.sqrt(exact.true_extra_variance) * rng.standard_normal(len(y))
+            noisy[position] = altered(exact, y=y, mock="noisy")
     return noisy
 
 
 def rows_that_measure(probe: Probe, quantity: str) -> Array:
     """Tell which rows of a probe are a quantity itself, where its parameters have their start."""
     if isinstance(probe, HubbleDiagram):
-        return np.full(len(probe), quantity in ("m", "mu"))
+        return np.full(len(probe), quantity in ("m", "mu")) & ~getattr(
+            probe, "is_calibrator", np.False_
+        )
     named, grid = name_probes(as_probes([probe])), Grid.up_to(MAX_REDSHIFT, 16)
     starts = {name: p.start for name, p in ({"M_B": M_B} | COSMOLOGICAL | named.parameters).items()}
     # Any universe will do in which no two quantities are equal.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._batch import Operand
-from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, Parameter, as_parameters
+from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, Parameter
 from .._cosmology.universe import Universe
 from .._covariance import are_disjoint_slices, join
 from ._dataset import Origin
@@ -47,6 +47,11 @@ class NamedProbe(NamedTuple):
                 f"{np.shape(predicted)}."
             )
         return predicted
+
+    def extra_variance(self, values: Mapping[str, Operand]) -> Operand:
+        """Return what the fitted parameters, given by their columns, add to each row's variance."""
+        own = {name: values[column] for name, column in self.columns.items()}
+        return self.probe.extra_variance(own) + np.zeros(len(self.probe))
 
 
 class NamedProbes(NamedTuple):
@@ -98,7 +103,7 @@ def name_probes(probes: Sequence[Probe], taken: Iterable[str] = ()) -> NamedProb
     first_cuts: dict[Origin, Probe] = {}
     for probe in probes:
         first_cuts.setdefault(probe.origin, probe)
-    declared = {origin: as_parameters(probe.parameters) for origin, probe in first_cuts.items()}
+    declared = {origin: probe.all_parameters for origin, probe in first_cuts.items()}
     uses = Counter([*taken, *DERIVED, *(p.name for own in declared.values() for p in own)])
 
     names: dict[Origin, str] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._batch import Operand
 from .._checks import MAX_REDSHIFT, Array
-from .._cosmology.parameters import COSMOLOGICAL, EARLY, MU_OFFSET, UnknownParameter
+from .._cosmology.parameters import COSMOLOGICAL, EARLY, GROWTH_INDEX, MU_OFFSET, UnknownParameter
 from .._cosmology.universe import Candles, Universe
 from ._naming import NamedProbe
 
@@ -41,6 +41,10 @@ class Listener(Universe):
         late = z[z <= MAX_REDSHIFT]
         self.redshifts += [f(part) for part in (z, late) if part.size for f in (np.min, np.max)]
         return np.zeros(z.shape)
+
+    def growth(self, z: Array) -> Operand:
+        self.values.read |= {"omega_m", GROWTH_INDEX.name}
+        return self.log_distance(z) + 1
 
 
 class Needs(NamedTuple):

@@ -7,7 +7,11 @@ from scipy.special import pdtrc
 from .._checks import Array
 from .._covariance import are_disjoint_slices
 from ._dataset import Dataset
-from ._standard_probes import BAO, HubbleDiagram, ParameterProbe
+from ._ladder import DistanceLadder
+from ._standard_probes import BAO, GaussianPrior, HubbleDiagram, ParameterProbe
+
+#: Its published results lie within 1σ of these, and have about this error.
+_SH0ES = {"H0": (73.2, 1.04), "M_B": (-19.25, 0.03)}
 
 
 class CountedTwice(ValueError):
@@ -36,6 +40,8 @@ def require_independent(a: Dataset, b: Dataset) -> None:
 def _evidence_of_overlap(a: Dataset, b: Dataset) -> str | None:
     if shared := a.sources & b.sources:
         return f"both draw on {min(shared)}"
+    if _is_the_ladders_result(a, b) or _is_the_ladders_result(b, a):
+        return "the prior is SH0ES's result from these same calibrators"
     if isinstance(a, ParameterProbe) and isinstance(b, ParameterProbe):
         rows = [set(zip(p.quantity, p.y, p.cov.errors, strict=True)) for p in (a, b)]
         return "they are the same measurement" if rows[0] & rows[1] else None
@@ -56,6 +62,14 @@ def _evidence_of_overlap(a: Dataset, b: Dataset) -> str | None:
         if _have_the_same_noise(a, both):
             return "at equal redshifts they agree far better than their errors allow"
     return None
+
+
+def _is_the_ladders_result(ladder: Dataset, prior: Dataset) -> bool:
+    if not (isinstance(ladder, DistanceLadder) and isinstance(prior, GaussianPrior)) or ladder.mock:
+        return False
+    mean, std = _SH0ES.get(prior.parameter, (np.nan, np.nan))
+    is_alike = abs(prior.mean - mean) < 1.1 * std and prior.std < 1.5 * std
+    return bool(is_alike and ladder.is_calibrator.any() and ladder.sources)
 
 
 def _rows_at_equal_redshift(a: Dataset, b: Dataset) -> pd.DataFrame:

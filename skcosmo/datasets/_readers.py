@@ -22,7 +22,7 @@ from ._tables import Table
 
 _PLAUSIBLE_MAGNITUDES = 5, 60
 _PLAUSIBLE_RATES = 10, 100_000
-_PLAUSIBLE_RATIOS = 1, 200
+_PLAUSIBLE_RATIOS = 0.05, 200
 
 
 def read_hubble_diagram(
@@ -33,7 +33,7 @@ def read_hubble_diagram(
     redshift: Column = None,
     value: Column = None,
     error: Column = None,
-    scatter: float = 0.0,
+    scatter: float | str = 0.0,
     z_min: float = 0.01,
 ) -> HubbleDiagram:
     """Read a table of apparent magnitudes or distance moduli, in mag.
@@ -54,8 +54,9 @@ def read_hubble_diagram(
         total, and refused if it plainly is not.
     redshift, value, error : str or int, optional
         Choose a column by name, or by position counted from 0.
-    scatter : float, default=0
-        Intrinsic scatter in mag, added in quadrature to the error column.
+    scatter : float or "fit", default=0
+        Intrinsic scatter in mag, added in quadrature to the error column. ``"fit"`` makes it the
+        parameter ``scatter``.
     z_min : float, default=0.01
         Drop the rows below this redshift, where peculiar velocities bias the distances.
 
@@ -94,12 +95,12 @@ def read_hubble_diagram(
             raise ValueError(f"no row has a redshift of {z_min:g} or more.")
         errors = source.errors(names, error, HubbleDiagram.unit, cov, cov_kind)
         smooth = y - hubble_law(np.maximum(z, 1e-6))
-        if scatter:
+        if scatter and scatter != "fit":
             if errors is None or "error" not in source.chosen:
                 raise ValueError("scatter is added to the error column, which is not in use.")
             errors = np.hypot(errors, scatter)
             source.notes.append(f"added {scatter:g} mag of scatter")
-        if errors is not None and cov is None:
+        if errors is not None and cov is None and scatter != "fit":
             require_honest_errors(errors[keep], z[keep], smooth[keep])
         identifiers = [i for name in columns.IDENTIFIER for i in columns.matches(table, name)]
         if not table.names:
@@ -113,6 +114,7 @@ def read_hubble_diagram(
     )
     about = {"name": source.path.name, "notes": source.report()}
     data = HubbleDiagram(z, y, total, groups=groups, surveys=surveys, **about)  # type: ignore[arg-type]
+    data = data.with_fitted_scatter() if scatter == "fit" else data
     return data if keep.all() else data[keep]
 
 
@@ -171,7 +173,7 @@ def read_bao(
         errors = source.errors(columns.RATIO, error, BAO.unit, cov, cov_kind)
         for index, cells in enumerate(source.table.columns):
             found = [
-                re.fullmatch("d([mhv])(over)?(r[sd]|rdrag)?", columns.normalise(str(c)))
+                re.fullmatch("d([mhv])(over)?(r[sd]|rdrag)?|fsigma8", columns.normalise(str(c)))
                 for c in cells
             ]
             if any(found):
@@ -184,7 +186,9 @@ def read_bao(
     if errors is None and cov_kind is None:
         errors = 0.003 * y  # only a yardstick for the matrix, as the rows lie on no one curve
     total = source.covariance(errors, cov, cov_kind, z, y)
-    labels = np.array([f"D_{label[1].upper()}" for label in found if label])
+    labels = np.array(
+        [f"D_{label[1].upper()}" if label[1] else label[0] for label in found if label]
+    )
     return BAO(z, y, total, labels, name=source.path.name, notes=source.report())
 
 

@@ -8,12 +8,16 @@ import pandas as pd
 from .._covariance import Covariance
 from ._concatenate import concatenate
 from ._download import fetch
-from ._readers import read_hubble_diagram
-from ._standard_probes import HubbleDiagram
+from ._ladder import DistanceLadder
+from ._quasar_fluxes import QuasarFluxes
+from ._readers import read_bao, read_hubble_diagram
+from ._standard_probes import BAO, HubbleDiagram
 
 #: Every supernova compilation draws on the same nearby objects.
 SUPERNOVAE = frozenset({"the nearby supernovae of every compilation"})
 QUASARS = frozenset({"Lusso et al. 2020"})
+#: DESI's first year lies within its second release, and both observe SDSS's sky again.
+GALAXIES = frozenset({"the sky and objects that DESI and SDSS share"})
 PANTHEON_PLUS_CITATION = "Brout et al. 2022; Scolnic et al. 2022"
 PANTHEON_CITATION = "Scolnic et al. 2018"
 QUASAR_CITATION = "Lusso et al. 2020"
@@ -52,6 +56,33 @@ def fetch_pantheon_plus() -> HubbleDiagram:
     return replace(data, name="Pantheon+", citation=PANTHEON_PLUS_CITATION, sources=SUPERNOVAE)
 
 
+def fetch_pantheon_plus_shoes() -> DistanceLadder:
+    """Fetch Pantheon+ with its Cepheid calibrators, which give H₀ with no cosmological model.
+
+    Returns
+    -------
+    DistanceLadder
+        1657 rows in mag, with their joint covariance: 1580 at z > 0.01, and 77 calibrators.
+    """
+    path = fetch("pantheon_plus/Pantheon+SH0ES.dat")
+    matrix = fetch("pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov")
+    data = _with_survey_names(read_hubble_diagram(path, matrix, cov_kind="total", z_min=0))
+    table = pd.read_csv(path, sep=r"\s+")
+    is_calibrator = table["IS_CALIBRATOR"].to_numpy(bool)
+    ladder = DistanceLadder(
+        data.z,
+        np.where(is_calibrator, table["m_b_corr"] - table["CEPH_DIST"], data.y),
+        data.cov,
+        is_calibrator=is_calibrator,
+        name="Pantheon+SH0ES",
+        citation=f"{PANTHEON_PLUS_CITATION}; Riess et al. 2022",
+        groups=data.groups,
+        surveys=data.surveys,
+        sources=SUPERNOVAE,
+    )
+    return ladder[is_calibrator | (data.z > 0.01)]
+
+
 def fetch_pantheon(*, apparent: bool = False) -> HubbleDiagram:
     """Fetch Pantheon: 1048 supernovae with statistical errors only, as paper 1 used them.
 
@@ -70,6 +101,43 @@ def fetch_pantheon(*, apparent: bool = False) -> HubbleDiagram:
     return data if apparent else data.to_distance_modulus(_PANTHEON_M_B)
 
 
+def _quasar_table(z_min: float) -> pd.DataFrame:
+    names = {0: "name", 3: "z", 4: "UV", 5: "e_UV", 6: "X", 7: "e_X", 11: "DM", 12: "e_DM"}
+    table = pd.read_csv(fetch("quasars/table3.dat"), sep=r"\s+", header=None, dtype={0: str})
+    return table.rename(columns=names)[table[3] > z_min]
+
+
+def fetch_quasar_fluxes(*, drift: bool = False, z_min: float = 0.7) -> QuasarFluxes:
+    """Fetch the quasars' fluxes, to fit their luminosity relation together with the cosmology.
+
+    Parameters
+    ----------
+    drift : bool, default=False
+        Let the relation change with redshift.
+    z_min : float, default=0.7
+        Keep the quasars above this redshift: 2023 of 2421 by default.
+
+    Returns
+    -------
+    QuasarFluxes
+        For ``probes``. It brings ``slope``, ``intercept``, ``scatter`` and ``drift``.
+    """
+    table = _quasar_table(z_min)
+    return QuasarFluxes(
+        table["z"],
+        table["X"],
+        Covariance.from_errors(table["e_X"]),
+        table["UV"],
+        table["e_UV"],
+        drift=drift,
+        name="quasar fluxes",
+        citation=QUASAR_CITATION,
+        notes=(f"quasars: z > {z_min:g}",),
+        groups=table["name"].to_numpy(str),
+        sources=QUASARS,
+    )
+
+
 def fetch_quasars(*, z_min: float = 0.7, free_zero_point: bool = True) -> HubbleDiagram:
     """Fetch the quasars' distance moduli, with 1.49 mag of intrinsic scatter in their errors.
 
@@ -86,17 +154,16 @@ def fetch_quasars(*, z_min: float = 0.7, free_zero_point: bool = True) -> Hubble
     HubbleDiagram
         In mag.
     """
-    table = pd.read_csv(fetch("quasars/table3.dat"), sep=r"\s+", header=None, dtype={0: str})
-    table = table[table[3] > z_min]
+    table = _quasar_table(z_min)
     zero_point = np.full(len(table), _FREE_ZERO_POINT) if free_zero_point else None
     return HubbleDiagram(
-        table[3],
-        table[11],
-        Covariance.from_errors(np.hypot(table[12], _QUASAR_SCATTER), zero_point),
+        table["z"],
+        table["DM"],
+        Covariance.from_errors(np.hypot(table["e_DM"], _QUASAR_SCATTER), zero_point),
         name="quasars",
         citation=QUASAR_CITATION,
         notes=(f"quasars: z > {z_min:g}, zero point {'free' if free_zero_point else 'fixed'}",),
-        groups=table[0].to_numpy(str),
+        groups=table["name"].to_numpy(str),
         sources=QUASARS,
     )
 
@@ -148,3 +215,35 @@ def fetch_union3() -> HubbleDiagram:
     )
     citation = "Rubin et al., arXiv:2311.12098"
     return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE, compressed=True)
+
+
+def fetch_desi_dr1() -> BAO:
+    """Fetch DESI DR1: 12 measurements of D_V, D_M and D_H over r_d, with their covariance.
+
+    Returns
+    -------
+    BAO
+        For an estimator's ``probes``.
+    """
+    stem = "desi_dr1/desi_2024_gaussian_bao_ALL_GCcomb"
+    data = read_bao(fetch(f"{stem}_mean.txt"), fetch(f"{stem}_cov.txt"), cov_kind="total")
+    return replace(data, name="DESI DR1", citation="DESI, arXiv:2404.03002", sources=GALAXIES)
+
+
+def fetch_sdss_dr16() -> BAO:
+    """Fetch SDSS DR16's galaxies and quasars: D_M and D_H over r_d, and fσ₈, at four redshifts.
+
+    The three were fitted together, so their covariance already holds the Alcock-Paczynski effect.
+
+    Returns
+    -------
+    BAO
+        12 rows, for an estimator's ``probes``. They bring the parameter ``sigma8``.
+    """
+    parts = []
+    for tracer in ("LRG", "QSO"):
+        stem = f"sdss_dr16/sdss_DR16_BAOplus_{tracer}_FSBAO_DMDHfs8"
+        part = read_bao(fetch(f"{stem}.dat"), fetch(f"{stem}_covtot.txt"), cov_kind="total")
+        parts.append(replace(part, surveys=np.full(len(part), tracer), notes=()))
+    citation = "eBOSS, arXiv:2007.08991"
+    return replace(concatenate(parts), name="SDSS DR16", citation=citation, sources=GALAXIES)

@@ -8,6 +8,7 @@ from .._covariance import Covariance
 from ._dataset import altered
 from ._download import DATA
 from ._releases import (
+    GALAXIES,
     PANTHEON_CITATION,
     PANTHEON_PLUS_CITATION,
     QUASAR_CITATION,
@@ -17,14 +18,16 @@ from ._releases import (
 from ._standard_probes import BAO, Chronometers, GaussianPrior, HubbleDiagram, ParameterProbe
 
 
-def load_chronometers(*, systematics: bool = True) -> Chronometers:
+def load_chronometers(*, systematics: bool | str = True) -> Chronometers:
     """Load 32 cosmic-chronometer measurements of H(z).
 
     Parameters
     ----------
-    systematics : bool, default=True
-        Include the correlated errors from the initial mass function and the stellar
-        population model (Moresco et al. 2020).
+    systematics : bool or "all", default=True
+        Include the correlated errors from the initial mass function and the stellar population
+        model (Moresco et al. 2020). They were worked out for Moresco's method, so by default only
+        his 15 points have them. ``"all"`` interpolates them in redshift to the other 17 as well,
+        as some likelihoods do.
 
     Returns
     -------
@@ -32,7 +35,11 @@ def load_chronometers(*, systematics: bool = True) -> Chronometers:
         In km/s/Mpc.
     """
     table = pd.read_csv(DATA / "chronometers.csv")
-    shifts = table[["imf_percent", "sps_percent"]].mul(table["H"] / 100, axis=0)
+    require_option(systematics, "systematics", (True, False, "all"))
+    percents = table.set_index("z")[["imf_percent", "sps_percent"]]
+    if systematics == "all":
+        percents = percents.where(percents > 0).interpolate("index", limit_direction="both")
+    shifts = percents.to_numpy() * table[["H"]].to_numpy() / 100
     return Chronometers(
         table["z"],
         table["H"],
@@ -65,7 +72,7 @@ def fetch_desi_dr2() -> BAO:
         name="DESI DR2",
         surveys=table["tracer"].to_numpy(str),
         citation="DESI, arXiv:2503.14738",
-        sources=frozenset({"DESI"}),
+        sources=GALAXIES,
     )
 
 

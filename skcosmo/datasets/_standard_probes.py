@@ -18,6 +18,8 @@ from ._dataset import altered, assign
 from ._probe import Probe
 
 APPARENT, MODULUS = "apparent magnitude", "distance modulus"
+#: The label of each kind of row among BAO, and its name for ``reconstruct``.
+BAO_QUANTITIES = {"D_M": "D_M/r_d", "D_H": "D_H/r_d", "D_V": "D_V/r_d", "fsigma8": "fsigma8"}
 #: y − hubble_law(z) at H₀ = 70 km/s/Mpc, for supernovae of either kind.
 _USUAL_LEVELS = {APPARENT: 23.8, MODULUS: 43.2}
 
@@ -113,14 +115,14 @@ class Chronometers(Probe):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BAO(Probe):
-    """Baryon acoustic oscillations: distances over the sound horizon r_d.
+    """Baryon acoustic oscillations: distances over the sound horizon r_d, and any growth rates.
 
     Parameters
     ----------
     z, y, cov
         As for :class:`Dataset`, whose keywords apply too. ``y`` has no unit.
     quantity : array-like of shape (n,)
-        Each row's distance: ``"D_M"``, ``"D_H"`` or ``"D_V"``.
+        What each row is: ``"D_M"``, ``"D_H"``, ``"D_V"`` or ``"fsigma8"``.
     """
 
     unit = ""
@@ -134,12 +136,12 @@ class BAO(Probe):
         if len(labels) != len(self):
             raise ValueError(f"quantity has {len(labels)} rows, but z has {len(self)}.")
         for label in np.unique(labels):
-            require_option(str(label), "A BAO quantity", ("D_M", "D_H", "D_V"))
+            require_option(str(label), "A BAO quantity", BAO_QUANTITIES)
         assign(self, quantity=labels)
 
     def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:  # noqa: ARG002
         by_label = [
-            QUANTITIES[f"{label}/r_d"].compute(universe, self.z[self.quantity == label])
+            QUANTITIES[BAO_QUANTITIES[label]].compute(universe, self.z[self.quantity == label])
             for label in np.unique(self.quantity)
         ]
         sorted_rows = np.argsort(self.quantity, kind="stable")
@@ -174,6 +176,7 @@ _PLAUSIBLE = {
     "omega_m": ("", 0, 1),
     "omega_m_h2": ("", 0.01, 1),
     "omega_b_h2": ("", 0.002, 0.2),
+    "sigma8": ("", 0.1, 3),
     "theta_star": ("", 0.002, 0.05),
 }
 

@@ -1,5 +1,6 @@
 """Figures, in scikit-learn's Display convention: ``from_estimator(...)``, then ``.ax_``."""
 
+from ._candles import DriftDisplay, LadderDisplay, QuasarDisplay
 from ._contours import ContourDisplay, CornerDisplay
 from ._curves import CurveDisplay
 from ._dark_energy import (
@@ -23,12 +24,15 @@ __all__ = [
     "DeltaLCDMDisplay",
     "DistanceResponseDisplay",
     "DrawsDisplay",
+    "DriftDisplay",
     "InfluenceDisplay",
     "IntegralDisplay",
+    "LadderDisplay",
     "MagnitudeBinsDisplay",
     "OmegaMScanDisplay",
     "PosteriorDisplay",
     "ProbeDisplay",
+    "QuasarDisplay",
     "TrainingCurveDisplay",
     "WhiskerDisplay",
 ]

@@ -37,7 +37,7 @@ _CURVE_STYLES = (
     (PURPLE, (0, (1, 1))),
 )
 _REFERENCE_STYLES = ("black", "--"), ("0.35", ":"), ("0.35", "-."), ("0.6", "--")
-_VIEW = {"w": (-3, 1), "I": (-2, 2), "q": (-2, 3)}
+_VIEW = {"w": (-3, 1), "I": (-2, 2), "q": (-2, 3), "f_DE": (-2, 4)}
 
 
 class Reference(NamedTuple):
@@ -215,8 +215,10 @@ class CurveDisplay(Display):
         self._frame(ax, curve)
 
     def _frame(self, ax: Any, curve: Draws) -> None:
-        if (curve.quantity == "w" or curve.singular.any()) and not (self.difference or self.ratio):
-            # Poles would flatten all else.
+        if (curve.quantity in ("w", "f_DE") or curve.singular.any()) and not (
+            self.difference or self.ratio
+        ):
+            # Poles, and the dark energy where matter hides it, would flatten all else.
             low, high = ax.get_ylim()
             finite = curve.median[np.isfinite(curve.median)]
             view = _VIEW.get(curve.quantity) or np.quantile(finite, [0, 0.9]) * [0.5, 2]

@@ -14,7 +14,8 @@ from ._base import BLUE, GREY, ORANGE, PURPLE, REDSHIFT, Display, axis_label, co
 _M_B = axis_label("M_B")
 
 
-def _shade_sh0es(span: Any) -> None:
+def shade_sh0es(span: Any) -> None:
+    """Mark SH0ES's M_B with an Axes' ``axhspan`` or ``axvspan``."""
     local = load_published_magnitudes().set_index("reference").loc["SH0ES"]
     bounds = local["M_B"] - local["minus"], local["M_B"] + local["plus"]
     span(*bounds, color=PURPLE, alpha=0.35, linewidth=0, label="SH0ES, 68%")
@@ -58,7 +59,7 @@ class PosteriorDisplay(Display):
                 inside.index, inside, color=BLUE, alpha=alpha, linewidth=0, label=f"{percent}%"
             )
         ax.set_xlim(density.index[density > 1e-4 * density.max()][[0, -1]])
-        _shade_sh0es(ax.axvspan)
+        shade_sh0es(ax.axvspan)
         ax.set(xlabel=_M_B, ylabel="Posterior density [1/mag]", ylim=(0, None))
 
 
@@ -103,7 +104,7 @@ class WhiskerDisplay(Display):
         ax.axvspan(
             *self.interval, color=BLUE, alpha=0.15, linewidth=0, label=f"{plain(self.label)}, 68%"
         )
-        _shade_sh0es(ax.axvspan)
+        shade_sh0es(ax.axvspan)
         names = (table["reference"] + ": " + table["data"]).str.replace("r_d", "$r_d$")
         ax.set_yticks(np.arange(n + 1), [*names, plain(self.label)], fontsize="small")
         ax.set(xlabel=_M_B, ylim=(n + 1, -1))
@@ -163,7 +164,7 @@ class MagnitudeBinsDisplay(Display):
             ax.axhspan(
                 *bounds, color=BLUE, alpha=alpha, linewidth=0, label=f"all redshifts, {percent}%"
             )
-        _shade_sh0es(ax.axhspan)
+        shade_sh0es(ax.axhspan)
         z = np.linspace(0, 1.1 * bins["z"].max(), 400)
         if self.truth is not None:
             ax.plot(z, self.truth(z) + 0 * z, "--", color=ORANGE, label="truth")

@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._covariance import widened
 from .._draws import Draws
 from ..datasets import Probe
+from ..datasets._dataset import altered
 from ._base import BLUE, GREY, REDSHIFT, Display, plain
 from ._elements import draw_data
 
@@ -18,7 +20,7 @@ class ProbeDisplay(Display):
     Parameters
     ----------
     data : Probe
-        The measurements: ours, or your own.
+        The measurements: ours, or your own. :meth:`from_estimator` adds any fitted scatter.
     predicted : Draws
         From ``predict_probe``.
     """
@@ -30,7 +32,13 @@ class ProbeDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, probe: Probe, *, ax: Any = None) -> Self:
         """Plot a probe and a fitted estimator's prediction for it, into two Axes if given."""
-        return cls(probe, estimator.predict_probe(probe)).plot(ax)
+        predicted = estimator.predict_probe(probe)
+        if probe.scatter:
+            extra = estimator.setup_.named.find(probe).extra_variance(
+                estimator.parameters_.median()
+            )
+            probe = altered(probe, cov=widened(probe.cov, extra))
+        return cls(probe, predicted).plot(ax)
 
     def _n_panels(self) -> int:
         return 2

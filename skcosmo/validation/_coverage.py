@@ -9,10 +9,18 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from .._checks import Array, Seed, require_option, require_redshifts
-from .._cosmology.astropy_universe import AstropyUniverse, Cosmology
-from .._cosmology.parameters import DERIVED, R_D, as_parameters, step_parameter
-from .._cosmology.universe import QUANTITIES
+from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
+from .._cosmology.parameters import (
+    DERIVED,
+    GROWTH_INDEX,
+    LOG_DRIFT,
+    R_D,
+    as_parameters,
+    step_parameter,
+)
+from .._cosmology.universe import QUANTITIES, Candles
 from .._draws import SET_BY_PRIOR, Draws, central_levels
+from .._estimators import SingleFitRegressor
 from .._estimators.base import kind_of_y
 from .._estimators.wrappers import Estimator, final_step
 from .._files import PathLike
@@ -22,7 +30,7 @@ from .._likelihood import Undetermined
 from .._units import as_floats
 from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._mocks import noise_free, true_universe, with_magnitude_kind
-from ..datasets._naming import as_probes, name_probes
+from ..datasets._naming import NamedProbes, as_probes, name_probes
 from ..datasets._standard_probes import ParameterProbe
 from ._campaign import FITS_PER_TASK, documented, run_campaign
 from ._mock_fits import MockFits
@@ -67,7 +75,7 @@ def coverage(
     quantity: str | Sequence[str] | None = None,
     z: ArrayLike | None = None,
     *,
-    absolute_magnitude: float | None = None,
+    absolute_magnitude: Magnitude | None = None,
     sound_horizon: float = R_D.start,
     parameters: Mapping[str, float] | None = None,
     n_mocks: int = 400,
@@ -94,13 +102,14 @@ def coverage(
         measures, or without y, ``"E"``. A fit with no scale gets it from the true M_B or H₀.
     z : array-like, optional
         Redshifts to check. By default eight across the data.
-    absolute_magnitude : float, optional
-        The true M_B in mag: by default −19.4, or zero for distance moduli.
+    absolute_magnitude : float or callable, optional
+        The true M_B in mag, or a function of z that gives it. By default −19.4, or zero for
+        distance moduli. For an estimator with a ``magnitude_drift``, ``"M_B"`` is checked at z.
     sound_horizon : float, default=147
         The true r_d in Mpc.
     parameters : mapping of str to float, optional
         The true values of the probes' and the model's own parameters, by their columns' names. By
-        default a probe's ``start``, and the cosmology's ``w0`` and ``wa``.
+        default a probe's ``start``, 0.8 for ``sigma8``, and the cosmology's ``w0`` and ``wa``.
     n_mocks : int, default=400
         The 68% coverage then has an error of 2.3 points.
     {campaign}
@@ -111,12 +120,7 @@ def coverage(
     """
     fits = _mock_fits(estimator, data)
     inner = single_fit_in(without_draws(estimator))
-    own = [parameter.name for parameter in as_parameters(getattr(inner, "parameters", None))]
-    at = getattr(inner, "magnitude_steps", None)
-    steps = [] if at is None else [step_parameter(one).name for one in np.ravel(at)]
-    named = name_probes(with_magnitude_kind(list(fits.probes), absolute_magnitude), own)
-    known = {**dict.fromkeys(steps, 0.0), **(parameters or {})}
-    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, known, own + steps)
+    truth, named = _truth(inner, fits, cosmology, absolute_magnitude, sound_horizon, parameters)
 
     measured = "E" if fits.X is None else "H" if isinstance(data, Chronometers) else "m"
     names = [quantity or measured] if quantity is None or isinstance(quantity, str) else quantity
@@ -125,10 +129,14 @@ def coverage(
         all_z = np.concatenate([p.z for p in spanned if not isinstance(p, ParameterProbe)])
         z = np.geomspace(1 + all_z.min(), 1 + all_z.max(), 10)[1:-1] - 1
     require_redshifts(z := as_floats(z).ravel())
-    rows = pd.concat([_true_values(truth, name, z) for name in names], ignore_index=True)
+    has_drift = getattr(inner, "magnitude_drift", None)
+    constants = {*truth.values, *DERIVED, "M_B"} - ({"M_B"} if has_drift else set())
+    is_parameter = {name: name in constants for name in names}
+    rows = pd.concat(
+        [_true_values(truth, *each, z) for each in is_parameter.items()], ignore_index=True
+    )
 
     magnitude = truth.parameter(truth.candles.zero_point)
-    is_parameter = {name: _is_parameter(truth, name) for name in names}
     exact = fits.with_data(noise_free(named, truth))
     scales = magnitude, cosmology.H0.value, cosmology.Om0
     task = _Measurement(exact, is_parameter, z, measured, *scales)
@@ -166,14 +174,39 @@ def _mock_fits(estimator: Estimator, data: Probe | None) -> MockFits:
     return MockFits.of(fits.estimator, None, None)
 
 
-def _is_parameter(truth: AstropyUniverse, name: str) -> bool:
-    return name in (*truth.values, *DERIVED, "M_B")
+def _truth(
+    inner: SingleFitRegressor | None,
+    fits: MockFits,
+    cosmology: Cosmology,
+    absolute_magnitude: Magnitude | None,
+    sound_horizon: float,
+    parameters: Mapping[str, float] | None,
+) -> tuple[AstropyUniverse, NamedProbes]:
+    """Return the true universe, with a value for every parameter of the estimator."""
+    at = getattr(inner, "magnitude_steps", None)
+    steps = () if at is None else tuple(np.ravel(at))
+    of_candles = Candles(steps=steps, drift=getattr(inner, "magnitude_drift", None)).parameters
+    own = [p.name for p in as_parameters(getattr(inner, "parameters", None)) + of_candles]
+    named = name_probes(with_magnitude_kind(list(fits.probes), absolute_magnitude), own)
+    known = dict(parameters or {})
+    if given := known.keys() & {parameter.name for parameter in of_candles}:
+        raise ValueError(f"{min(given)} follows from absolute_magnitude. Pass that as a function.")
+    if getattr(inner, "growth_index", None) == "fit":
+        known.setdefault(GROWTH_INDEX.name, GROWTH_INDEX.start)
+    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, known, own)
+    sizes = {
+        step_parameter(z).name: np.diff(truth.delta_M_B([z * (1 - 1e-9), z * (1 + 1e-9)])).item()
+        for z in steps
+    }
+    sizes[LOG_DRIFT.name] = np.ravel(truth.magnitude_drift(np.zeros(1), 1))[0]
+    truth.values = {**truth.values, **{p.name: sizes[p.name] for p in of_candles}}
+    return truth, named
 
 
-def _true_values(truth: AstropyUniverse, name: str, z: Array) -> pd.DataFrame:
+def _true_values(truth: AstropyUniverse, name: str, is_parameter: bool, z: Array) -> pd.DataFrame:
     """Tabulate a quantity at z, or a parameter at z = 0."""
     require_option(name, "quantity", dict.fromkeys([*QUANTITIES, *truth.values, *DERIVED]))
-    if not _is_parameter(truth, name):
+    if not is_parameter:
         values = QUANTITIES[name].compute(truth, z)
         return pd.DataFrame({"quantity": name, "z": z, "truth": values})
     value = truth.M_B(0) if name == "M_B" else truth.parameter(name)

@@ -12,16 +12,19 @@ from .._covariance import CovarianceLike
 from .._ensembles.refits import seeded
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
-from .._fitting import fit_best
+from .._fitting import BestFit, fit_best
+from .._fitting.best_fit import fit_with_scatter
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
 from .._parallel import chunks
 from .._units import as_floats
 from ._campaign import MAX_MOCKS
+from ._gains import significance
 from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 from ._tails import needs_weights, tail_of_form, tail_of_maximum
 
+_CONSTANT = "A constant M_B"
 _PAPER_STEPS = 0.5, 1.0, 1.5
 #: A search tries steps this far apart in redshift, with at least this many points on each side.
 _SPACING, _FEWEST = 0.1, 3
@@ -42,18 +45,20 @@ def evolution_test(
     *,
     cov: CovarianceLike | None = None,
     steps: ArrayLike | None = None,
-    method: str = "bins",
-    n_mocks: int = 9999,
+    method: str | None = None,
+    n_mocks: int | None = None,
+    n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> SignificanceResult:
     """Test whether M_B is the same at all redshifts.
 
-    The statistic is the gain in χ² from letting M_B jump, with the full covariance between the
-    layers. Its null distribution is simulated from that covariance, search included.
+    The statistic is the gain in χ² from letting M_B jump or drift. For jumps, its null
+    distribution is simulated from their full covariance, search included. For a drift, mocks of the
+    best fit with a constant M_B go through both fits.
 
     Parameters
     ----------
-    inference : AbsoluteMagnitudeInference, or for ``method="joint"`` any of our estimators
+    inference : AbsoluteMagnitudeInference, or any of our estimators
         Gives the network, the chronometers and any other probes. It is cloned.
     X, y, cov
         As for ``fit``: redshifts, apparent magnitudes in mag, and their covariance.
@@ -61,14 +66,19 @@ def evolution_test(
         The redshifts between the layers: by default the estimator's ``magnitude_steps``, or else
         those of 0.5, 1 and 1.5 that have data on both sides.
         ``"search"`` finds the best single step, in strides of 0.1.
-    method : {"bins", "joint"}, default="bins"
+    method : {"bins", "joint", "drift"}, optional
         ``"bins"`` compares layers of chronometers with one smooth m(z), as paper 2 does; it
         leaves out those beyond the last supernova.
         ``"joint"`` puts the steps in a joint fit, where they also break m(z). That is far more
         powerful against a sharp step, but needs single supernovae, not a compressed catalogue.
-    n_mocks : int, default=9999
-        The size of ``null_distribution``. Small p-values come from further, weighted mocks, as in
-        :func:`lcdm_test`.
+        ``"drift"`` tests the estimator's ``magnitude_drift``, or if it has none, a free one.
+        By default ``"bins"`` for an ``AbsoluteMagnitudeInference``, and otherwise ``"joint"``. But
+        a joint fit with a ``magnitude_drift`` has that tested, unless ``steps`` are given.
+    n_mocks : int, optional
+        The size of ``null_distribution``: by default 9999 for jumps and 999 for a drift. Small
+        p-values come from further, weighted mocks, as in :func:`lcdm_test`.
+    n_jobs : int, optional
+        joblib workers for the mocks of a drift. Results do not depend on it.
     random_state : int, Generator or RandomState, optional
         Seed of the mocks. The statistic does not depend on it.
 
@@ -77,8 +87,20 @@ def evolution_test(
     SignificanceResult
         With ``statistic``, ``pvalue``, ``pvalue_std``, ``sigma`` and ``null_distribution``.
     """
-    require_option(method, "method", ("bins", "joint"))
+    require_option(method, "method", (None, "bins", "joint", "drift"))
+    method = method or ("bins" if isinstance(inference, AbsoluteMagnitudeInference) else "joint")
+    if method != "bins" and (inner := single_fit_in(without_draws(inference))) is None:
+        raise TypeError(f"method={method!r} needs one of our estimators.")
+    if method == "joint" and steps is None and inner.magnitude_drift:  # type: ignore[union-attr]
+        method = "drift"
+    n_mocks = (999 if method == "drift" else 9999) if n_mocks is None else n_mocks
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
+    if method == "drift":
+        if steps is not None:
+            raise ValueError("A drift has no steps. To test those, pass method='joint'.")
+        return significance(
+            _CONSTANT, *_with_and_without_drift(inference, X, y, cov), n_mocks, random_state, n_jobs
+        )
     rng, search = as_generator(random_state), isinstance(steps, str)
     if search:
         require_option(steps, "As a word, steps", ["search"])
@@ -106,7 +128,22 @@ def evolution_test(
         tail = tail_of_form(
             statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng
         )
-    return SignificanceResult("A constant M_B", statistic, null, step_redshift=best, tail=tail)
+    return SignificanceResult(_CONSTANT, statistic, null, step_redshift=best, tail=tail)
+
+
+def _with_and_without_drift(
+    estimator: Estimator, X: TableLike, y: ArrayLike | None, cov: CovarianceLike | None
+) -> tuple[BestFit, BestFit]:
+    model = without_draws(estimator)
+    inner = single_fit_in(model)
+    assert inner is not None
+    inner.set_params(magnitude_drift=inner.magnitude_drift or "free")
+    best = exact_fit(model, X, y, cov).best_fit_
+    setup, problem = replace(best.setup, drift=None), best.problem
+    likelihood, degeneracy = setup.likelihood(
+        problem.likelihood.space.grid, problem.likelihood.terms
+    )
+    return best, fit_with_scatter(setup, problem.prior, problem.solver, likelihood, degeneracy)
 
 
 def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:
@@ -159,8 +196,6 @@ def _from_joint_fit(
     cov: CovarianceLike | None,
     steps: ArrayLike | None,
 ) -> _Jumps:
-    if single_fit_in(without_draws(estimator)) is None:
-        raise TypeError("method='joint' needs one of our estimators.")
     smooth = exact_fit(estimator, X, y, cov).best_fit_
     setup, problem = smooth.setup, smooth.problem
     if not setup.named.diagrams:

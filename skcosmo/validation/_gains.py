@@ -64,6 +64,12 @@ class Gains:
         return gains[~failed]
 
 
+def on_terms_of(null: BestFit, problem: Problem) -> Problem:
+    """Give a problem the terms of the null hypothesis, which differ if a scatter is fitted."""
+    likelihood = replace(problem.likelihood, terms=null.problem.likelihood.terms)
+    return replace(problem, likelihood=likelihood.without_rows())
+
+
 def starts_of(best: BestFit) -> Members:
     """Return where mocks start: where the data did, and also as usual if that was elsewhere."""
     usual = best.problem.likelihood.space.start
@@ -83,8 +89,10 @@ def significance(
 ) -> SignificanceResult:
     """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter."""
     exact = null.problem.likelihood.predicted_targets(null.point)
-    free, restricted = best.problem.without_rows(), null.problem.without_rows()
-    gains = Gains(free, starts_of(best), restricted, null.trained.members, exact)
+    free, restricted = on_terms_of(null, best.problem), null.problem.without_rows()
+    # A network is anchored to where it starts, but parameters may as well start at their best.
+    start = null.start if restricted.priors else null.trained.members
+    gains = Gains(free, starts_of(best), restricted, start, exact)
     statistic = null.chi2 - best.chi2
     mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
     if not needs_weights(statistic, mocks):

@@ -12,8 +12,8 @@ from .._engine import GaussNewton
 from .._estimators import ParametricRegressor
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
-from .._fitting import BestFit, Problem
-from .._fitting.best_fit import fit_on
+from .._fitting import BestFit
+from .._fitting.best_fit import fit_with_scatter
 from .._likelihood import Setup, Universes
 from .._likelihood.parameter_table import independent_columns
 from .._likelihood.universes import Known
@@ -89,7 +89,8 @@ def fit_lcdm(
     LCDMFit
     """
     null = lcdm_beside(exact_fit(estimator, X, y, cov).best_fit_)
-    universes, index = null.universes(), null.problem.likelihood.space.free.index("omega_m")
+    universes, space = null.universes(), null.problem.likelihood.space
+    index = space.n_curve + space.free.index("omega_m")
     parameters = independent_columns(universes.table()).iloc[0].to_dict()
     omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))
     return LCDMFit(omega_m, error, null.chi2, parameters, name_of(null.setup), universes)
@@ -107,8 +108,10 @@ def lcdm_beside(best: BestFit, keep_fixed_matter: bool = False) -> BestFit:
     setup = replace(setup, model=model, fixed=fixed)
     likelihood, degeneracy = setup.likelihood(likelihood.space.grid, likelihood.terms)
     degeneracy.require_parameter("omega_m")
-    solver = GaussNewton(tol=ParametricRegressor.tol)
-    return fit_on(setup, Problem(likelihood, None, solver), degeneracy)
+    solver = GaussNewton(
+        tol=GaussNewton.tol if likelihood.space.n_curve else ParametricRegressor.tol
+    )
+    return fit_with_scatter(setup, None, solver, likelihood, degeneracy)
 
 
 def require_an_alternative(best: BestFit) -> None:

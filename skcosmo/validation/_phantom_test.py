@@ -15,7 +15,7 @@ from .._files import PathLike
 from .._fitting import Problem
 from .._likelihood.terms import Term
 from ._campaign import MAX_MOCKS, documented
-from ._gains import Gains, starts_of
+from ._gains import Gains, on_terms_of, starts_of
 from ._lcdm_fit import lcdm_beside
 from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
@@ -23,6 +23,8 @@ from ._result import SignificanceResult
 #: w ≥ −1 is enforced at so many redshifts. At each, a violation of this size costs 1 in χ²; so one
 #: of 0.002 throughout does, which is a tenth of what the data can see.
 _N_REDSHIFTS, _SOFTNESS = 24, 0.01
+#: Beyond this redshift, matter hides the dark energy ever more, and so stiff a cost would stall.
+_FARTHEST_SEEN = 2.5
 
 
 @documented
@@ -69,7 +71,8 @@ def phantom_test(
             "Whether w < −1 depends on Ω_m, which these data do not determine: a low enough one "
             "removes any phantom. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=."
         )
-    null, free = lcdm_beside(best, keep_fixed_matter=True), best.problem.without_rows()
+    null = lcdm_beside(best, keep_fixed_matter=True)
+    free = on_terms_of(null, best.problem)
     exact, start = null.problem.likelihood.predicted_targets(null.point), starts_of(best)
     gains = Gains(free, start, _without_phantom(free), start, exact, with_prior=True)
     observed = gains.of(free.likelihood.targets).item()
@@ -94,6 +97,7 @@ class _Violation:
 def _without_phantom(problem: Problem) -> Problem:
     likelihood, n = problem.likelihood, _N_REDSHIFTS
     z = np.expm1(np.linspace(0, likelihood.space.grid.edges[1], n))
-    whitening = np.eye(n)[None] / _SOFTNESS
+    softness = _SOFTNESS * np.maximum((1 + z) / (1 + _FARTHEST_SEEN), 1) ** 6
+    whitening = np.diag(1 / softness)[None]
     term = Term("w ≥ −1", 0, (_Violation(z),), whitening, np.zeros((1, n)), np.zeros(1))
     return replace(problem, likelihood=replace(likelihood, terms=(*likelihood.terms, term)))

@@ -1,0 +1,107 @@
+"""What a probe's residuals say about its fitted scatter.
+
+−2 ln L = rᵀC⁻¹r + ln det C. With C held at its present value, the first part is an ordinary χ².
+The rest depends on the parameters through the rows' variances. Its gradient and Fisher information
+make it a measurement of a few numbers with white noise of their own, which joins the probe's term.
+So a fit moves the scatter as Fisher scoring would, and perturbed members get its error.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._batch import Operand, linearize
+from .._checks import Array
+from .._cosmology.universe import Universe
+from .._covariance import Covariance, precision_and_weighted
+from ..datasets._dataset import detached
+from ..datasets._naming import NamedProbe
+
+#: So many rows of each probe, from the most precise to the least, stand for all in the fit.
+_N_SAMPLED = 32
+
+
+def extra_variances(probes: Sequence[NamedProbe], values: Mapping[str, Operand]) -> Operand:
+    """Return the variance that the probes' fitted parameters add to each row."""
+    return np.concatenate([named.extra_variance(values) for named in probes])
+
+
+@dataclass(frozen=True)
+class LogVariances:
+    """Combinations of some rows' ln(variance), which is nearly Gaussian and nearly linear."""
+
+    sampled: Sequence[NamedProbe]
+    #: Each such row's variance with no scatter, given all other rows.
+    stated: Array
+    combinations: Array  # (d, rows)
+
+    def predict(self, universe: Universe) -> Operand:
+        return self.at(universe.values)
+
+    def at(self, values: Mapping[str, Operand]) -> Operand:
+        return self.combinations @ np.log(self.stated + extra_variances(self.sampled, values))
+
+
+class ScatterMeasurement(NamedTuple):
+    """d numbers with unit errors: what predicts them, their values, and their χ² at present."""
+
+    predictor: LogVariances
+    target: Array
+    misfit: float
+
+
+def measure_scatter(
+    probes: Sequence[NamedProbe],
+    cov: Covariance,
+    universe: Universe,
+    residuals: Array | None,
+    n_fitted: float,
+) -> ScatterMeasurement:
+    """Measure it, with ``cov`` at this universe's scatter. Without residuals, it is held there."""
+    columns = [column for named in probes for column in named.columns.values()]
+    values = {column: np.array([universe.parameter(column)]) for column in columns}
+    extra, slopes = linearize(partial(extra_variances, probes), values, list(values))
+    extra, slopes = extra[0], slopes[0]  # (n,) and (n, parameters)
+    precisions, weighted = precision_and_weighted(
+        cov, 0 * extra if residuals is None else residuals
+    )
+
+    # Each row's r²/s² has the mean 1 and the variance 2. The fit has taken up some of them.
+    squares = weighted**2 / precisions * len(cov) / max(len(cov) - n_fitted + 1, 1)
+    if residuals is None:
+        squares[:] = 1
+    elif all(named.probe.mock == "exact" for named in probes):  # a forecast has its expected noise
+        true_extra = np.concatenate([named.probe.true_extra_variance for named in probes])
+        squares += 1 + (true_extra - extra) * precisions
+    by_parameter = slopes * precisions[:, None]  # of ln s²
+    by_parameter /= np.linalg.norm(by_parameter, axis=0) + 1e-300
+    axes, sizes, mixing = np.linalg.svd(by_parameter, full_matrices=False)
+    is_measured = sizes > 1e-3
+    # Far from the optimum, it is the logarithm of the mean square by which ln s² should move.
+    excess = np.average(squares, weights=axes[:, 0] ** 2) - 1
+    damping = np.log1p(max(excess, -0.99)) / excess if abs(excess) > 1e-9 else 1
+    if excess < 0 and np.max(extra * precisions) < 1e-6:
+        damping = 0  # the errors need no scatter: it is measured as zero, and not as less
+    step = axes[:, is_measured].T @ (squares - 1) * damping / np.sqrt(2)
+
+    sampled, rows = _sample(probes, precisions)
+    fisher_root = sizes[is_measured, None] * mixing[is_measured] / np.sqrt(2)
+    combinations = fisher_root @ np.linalg.pinv(by_parameter[rows], 1e-9)
+    predictor = LogVariances(sampled, (1 / precisions - extra)[rows].clip(1e-300), combinations)
+    return ScatterMeasurement(predictor, predictor.at(values) + step, step @ step)
+
+
+def _sample(probes: Sequence[NamedProbe], precisions: Array) -> tuple[list[NamedProbe], Array]:
+    """Return cuts of the probes at even ranks of precision, and their rows among all."""
+    sampled, rows, start = [], [], 0
+    for named in probes:
+        n = len(named.probe)
+        ranks = np.unique(((np.arange(_N_SAMPLED) + 0.5) * n / _N_SAMPLED).astype(int))
+        chosen = np.argsort(precisions[start : start + n])[ranks]
+        sampled.append(named._replace(probe=detached(named.probe, chosen)))
+        rows.append(start + chosen)
+        start += n
+    return sampled, np.concatenate(rows)

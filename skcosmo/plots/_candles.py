@@ -1,0 +1,166 @@
+"""Candles that may evolve: the supernovae's drift, the distance ladder, and the quasars."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._checks import Array
+from .._covariance import widened
+from .._draws import Draws
+from .._hubble_law import MAG
+from .._likelihood import Undetermined
+from ..datasets import Dataset, DistanceLadder, QuasarFluxes
+from ..datasets._quasar_fluxes import PIVOT_LUMINOSITY, log_scale
+from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, plain
+from ._elements import Points, binned, draw_band, draw_points, mark_prior, redshift_grid
+from ._magnitude import shade_sh0es
+
+
+def _label(curve: Draws) -> str:
+    return plain(curve.assumption or "reconstruction")
+
+
+@dataclass(eq=False, repr=False)
+class DriftDisplay(Display):
+    """M_B against redshift from a joint fit, with the distance-duality ratio η as a second scale.
+
+    Parameters
+    ----------
+    curve : Draws
+        Of ``"M_B"`` or ``"delta_M_B"``.
+    today : float
+        Its value at z = 0, in mag.
+    layers : DataFrame, optional
+        From ``layer_bins``, to draw beside it.
+    """
+
+    curve: Draws
+    today: float
+    layers: pd.DataFrame | None = None
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, z: Any = None, *, layers: pd.DataFrame | None = None, ax: Any = None
+    ) -> Self:
+        """Plot M_B(z), or its change if the fit has no scale, into ``ax`` if given."""
+        name = "M_B" if "M_B" in estimator.parameters_ else "delta_M_B"
+        today = estimator.reconstruct([0.0], name).median.item()
+        return cls(estimator.reconstruct(redshift_grid(estimator, z), name), today, layers).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        draw_band(ax, self.curve, BLUE, _label(self.curve))
+        mark_prior(ax, self.curve.z, self.curve.set_by_prior)
+        ax.axhline(self.today, color="black", linestyle="--", linewidth=1, label="constant")
+        if self.curve.quantity == "M_B":
+            shade_sh0es(ax.axhspan)
+        if self.layers is not None:
+            draw_points(ax, Points(*self.layers[["z", "M_B", "M_B_std"]].to_numpy().T, "layers"))  # type: ignore[call-arg]
+
+        def to_ratio(magnitude: Array) -> Array:
+            return np.exp((magnitude - self.today) / MAG)
+
+        def to_magnitude(ratio: Array) -> Array:
+            return self.today + MAG * np.log(np.maximum(ratio, 1e-9))
+
+        ax.secondary_yaxis("right", (to_ratio, to_magnitude)).set_ylabel(axis_label("eta"))
+        ax.set(xlabel=REDSHIFT, ylabel=axis_label(self.curve.quantity))
+        ax.margins(x=0.01)
+
+
+@dataclass(eq=False, repr=False)
+class LadderDisplay(Display):
+    """M_B from the calibrators, and from the other supernovae at the fit's distances.
+
+    Parameters
+    ----------
+    curve : Draws
+        The fit's ``"M_B"``.
+    calibrators, flow : tuple
+        Redshifts, M_B and its errors in mag, and a label.
+    """
+
+    curve: Draws
+    calibrators: Points
+    flow: Points
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, data: DistanceLadder, *, ax: Any = None) -> Self:
+        """Plot a ladder and a fit to it, into ``ax`` if given."""
+        rungs, flow = data[data.is_calibrator], data[~data.is_calibrator]
+        curve = estimator.reconstruct(np.geomspace(data.z.min(), data.z.max(), 400), "M_B")
+        calibrators = Points(rungs.z, rungs.y, rungs.cov.errors, "calibrators")
+        points = binned(flow, estimator.reconstruct(flow.z, "mu").mean)
+        return cls(curve, calibrators, points._replace(label="Hubble flow, binned")).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        draw_band(ax, self.curve, BLUE, _label(self.curve))
+        mark_prior(ax, self.curve.z, self.curve.set_by_prior)
+        *rows, label = self.calibrators
+        style = {"fmt": "s", "markersize": 2.5, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
+        ax.errorbar(*rows, color=ORANGE, label=label, **style)
+        draw_points(ax, self.flow)
+        ax.set(xlabel=REDSHIFT, ylabel=axis_label("M_B"), xscale="log")
+
+
+@dataclass(eq=False, repr=False)
+class QuasarDisplay(Display):
+    """The quasars' luminosity relation at the fit's distances, and its offset against redshift.
+
+    Parameters
+    ----------
+    ultraviolet, x_ray : ndarray of shape (n,)
+        log₁₀ of each quasar's luminosities, in erg/s/Hz.
+    relation : (float, float)
+        The slope and the intercept.
+    offsets : tuple
+        Redshifts, the binned offsets from that relation and their errors in dex, and a label.
+    drift : Draws, optional
+        The fitted offset.
+    """
+
+    ultraviolet: Array
+    x_ray: Array
+    relation: tuple[float, float]
+    offsets: Points
+    drift: Draws | None = None
+    _size = 6, 3.3
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, data: QuasarFluxes, *, ax: Any = None) -> Self:
+        """Plot the quasars and a fit to them, into two Axes if given."""
+        columns = estimator.setup_.named.find(data).columns
+        if missing := set(columns.values()) - set(estimator.parameters_):
+            raise Undetermined(min(missing), "is not determined by this fit.")
+        draws = {name: estimator.parameters_[column].to_numpy() for name, column in columns.items()}
+        p = {name: np.median(values) for name, values in draws.items()}
+        z = np.geomspace(data.z.min(), data.z.max(), 200)
+        excess = 2 * np.log10(estimator.reconstruct(z, "D").median / np.log1p(z))
+        area = np.interp(data.z, z, excess) - data.trend(data.z)
+        ultraviolet, x_ray = data.log_uv + area, data.y + area
+        rows = Dataset(data.z, x_ray, widened(data.cov, data.extra_variance(p)), name=data.name)
+        offsets = binned(rows, p["intercept"] + p["slope"] * (ultraviolet - PIVOT_LUMINOSITY))
+        drift = None
+        if "drift" in draws:
+            drift = Draws(z, np.outer(draws["drift"], log_scale(z)), "drift", "dex", z < 0)
+        return cls(ultraviolet, x_ray, (p["slope"], p["intercept"]), offsets, drift).plot(ax)
+
+    def _n_panels(self) -> int:
+        return 2
+
+    def _draw(self, top: Any, bottom: Any) -> None:
+        (slope, intercept), ends = self.relation, np.quantile(self.ultraviolet, [0, 1])
+        style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
+        top.plot(self.ultraviolet, self.x_ray, ".", label="quasars", **style)
+        line = intercept + slope * (ends - PIVOT_LUMINOSITY)
+        top.plot(ends, line, color=BLUE, label=f"slope {slope:.3f}")
+        top.set(
+            xlabel=r"$\log_{10} L_\mathrm{UV}$ [erg/s/Hz]",
+            ylabel=r"$\log_{10} L_\mathrm{X}$ [erg/s/Hz]",
+        )
+        bottom.axhline(0, color="black", linestyle="--", linewidth=1, label="no drift")
+        if self.drift is not None:
+            draw_band(bottom, self.drift, BLUE, "fitted drift")
+        draw_points(bottom, self.offsets)
+        bottom.set(xlabel=REDSHIFT, ylabel="Offset from the relation [dex]")
