@@ -1,6 +1,9 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 from numpy.testing import assert_allclose
 
@@ -46,6 +49,32 @@ SAME_TABLE = {
     + lines("{},{},{}", ROWS[:2])
     + "z,mu,err\n"
     + lines("{},{},{}", ROWS[2:]),
+    "snana with lines that lack their key": "VARNAMES: CID zHD MU MUERR\n"
+    + lines("SN: a{i} {} {} {}").replace("SN: a2", "a2")
+    + "END:\n",
+    "DES's final error": "CID,zHD,MU,MUERR,MUERR_FINAL\n" + lines("{i},{},{},9,{}"),
+    "a renormalised error": "zHD MU MUERR MUERR_RENORM\n" + lines("{} {} 0.01 {}"),
+    "offsets from a reference": "zHD MUREF MUDIF MUDIFERR\n" + lines("{0} {1} 0 {2}"),
+    "m_effective": "# redshift, m_effective, error\n" + lines("{} {} {}"),
+    "row numbers": lines("{i} {} {} {}"),
+    "numbered objects and a name too many": "#name zcmb zhel mb dmb x\n"
+    + lines("{i} {0} {0} {1} {2}"),
+    "plus or minus": "z  μ ± σ\n" + lines("{}  {} ± {}"),
+    "plus or minus, no header": lines("{},{} +/- {}"),
+    "errors in the last digits": "".join(f"{z} {mu:.2f}({100 * e:.0f})\n" for z, mu, e in ROWS),
+    "errors in mmag": "z,m,m_err [mmag]\n" + lines("{},{},{}e3"),
+    "mmag in a row of units": "z,m,m_err\n,mag,mmag\n" + lines("{},{},{}e3"),
+    "variances": "z μ σ²\n" + "".join(f"{z} {mu} {e * e}\n" for z, mu, e in ROWS),
+    "two parts of the error": "z mu stat sys\n"
+    + "".join(f"{z} {mu} {0.8 * e} {0.6 * e}\n" for z, mu, e in ROWS),
+    "a total beside its parts": "z mu err_tot err_stat err_sys\n" + lines("{} {} {} 0.1 0.1"),
+    "an unknown redshift beside zhel": "z_cosmo,z_hel,mu,err\n" + lines("{0},{0},{1},{2}"),
+    "ditto marks": "z,mu,err,ref\n" + lines('{},{},{},"'),
+    "latex": "\\begin{tabular}{ccc}\n\\hline\n$z$ & $\\mu$ [mag] & Ref. \\\\\n\\hline\n"
+    + lines("{} & ${} \\pm {}$ & x \\\\")
+    + "\\hline\n\\end{tabular}\n",
+    "rows of latex": lines("SN{i} & {0} & 2{i}.1(0.05) & {1}({2}) & 0.13 \\\\"),
+    "markdown": "| z | mu | err |\n|---|---|---|\n" + lines("| {} | {} | {} |"),
     "snana": "NVAR: 7\nVARNAMES: CID FIELD zHD x1 mB MU MUERR\n# fit\n"
     + lines("SN: {i} NULL {} 0.3 22.1 {} {}"),
 }
@@ -114,7 +143,24 @@ BAD_TABLES = {
     "is empty": " \n",
     "binary": b"\x89PNG\0\0\x01",
     "UTF-16": CSV.encode("utf-16"),
-    "no rows of numbers": "<!DOCTYPE html>\n<html>Not found</html>",
+    "no rows of numbers": "Not found\nPlease sign in",
+    "a web page": "<!DOCTYPE html>\n<html><script>x = [1, 2, 3]</script>\n1 2 3\n</html>",
+    "a Git LFS pointer": "version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n",
+    "grid of likelihoods": "".join(f"{a} {b} 0.5\n" for a in range(30, 45) for b in range(7, 22)),
+    "second table starts at line 6": CSV + "z,H,err\n" + lines("{0},7{i},5"),
+    "second table starts at line 7": CSV + "\n# z, m, err\n" + lines("{0},2{i},0.1"),
+    "second table starts at line 5": lines("SN{i} {} {}") + "name z m err x\n" + 9 * "a 1 24 1 0\n",
+    "second block.*column 4": lines("{0} {1} {2} 0.5{i} 42.3 0.2"),
+    "second block.*column 'z_2'": "z,mu,err,z_2,mu_2,e\n" + lines("{0},{1},{2},0.5{i},42.3,0.2"),
+    "'zHEL', is heliocentric": CSV.replace("z,", "zHEL,"),
+    r"'z \(helio\)', is heliocentric": CSV.replace("z,", "z (helio),"),
+    "'MUERR_SYS' looks like a second error": "z MU MUERR MUERR_SYS\n" + lines("{} {} {} 0.05"),
+    "'err_up' looks like a second error": "z mu err err_up\n" + lines("{} {} {} 0.3"),
+    "column 4 looks like a second error": lines("{} {} {} 0.1{i}"),
+    "'rho' looks like a correlation": "z mu err rho\n" + lines("{} {} {} 0.3"),
+    r"'err \[%\]' is in %, not mag": CSV.replace("mu_err", "err [%]"),
+    r"'mu \[Mpc\]' is in Mpc": CSV.replace("mu,", "mu [Mpc],"),
+    r"no error column.*'err \(2σ\)'": CSV.replace("mu_err", "err (2σ)"),
     "line 5 has 2 fields.*truncated": CSV[:-7],
     "line 3, column 'mu': 'nan'": CSV.replace("40.95", "nan"),
     "line 2, column 'mu': an empty cell": CSV.replace("36.7", ""),
@@ -238,7 +284,7 @@ def test_bao_labels_are_read_and_not_assumed(write):
     with pytest.raises(ValueError, match="inverse"):
         read_bao(write(text), write(as_text(np.diag(1 / variances)), "cov"))
     with pytest.raises(ValueError, match=r"line 4.*is not D_M"):
-        read_bao(write(text.replace("D_M", "D_A")), write(as_text(np.diag(variances)), "cov"))
+        read_bao(write(text.replace("D_M", "D_X")), write(as_text(np.diag(variances)), "cov"))
 
 
 def test_a_matrix_that_does_not_belong_to_the_table_is_refused(write, survey):
@@ -248,3 +294,130 @@ def test_a_matrix_that_does_not_belong_to_the_table_is_refused(write, survey):
         read_hubble_diagram(table, write(as_text(matrix[::-1, ::-1]), "cov"))
     with pytest.raises(ValueError, match="holds correlations"):
         read_hubble_diagram(table, write(as_text(matrix / np.outer(errors, errors)), "cov"))
+
+
+@pytest.mark.parametrize("form", ["ascii.mrt", "ascii.ipac", "ascii.aastex", "ascii.latex", "xlsx"])
+def test_published_formats(tmp_path, form):
+    table = Table({"Name": list("abcd"), "z": Z, "DM": MU, "e_DM": 1000 * ERR})
+    table["e_DM"].unit = "mmag"
+    if form == "ascii.aastex":  # astropy cannot read the row of units that it writes there
+        table["e_DM"] = ERR
+    if form == "xlsx":
+        frame = table.to_pandas().rename(columns={"e_DM": "e_DM [mmag]"})
+        frame.to_excel(path := tmp_path / "table.xlsx", startrow=2)
+    else:
+        table.write(path := tmp_path / "table.txt", format=form)
+    assert_is_the_table(read_hubble_diagram(path))
+
+
+def test_gzip_and_fits_images(write, tmp_path):
+    table = write(gzip.compress(CSV.encode()), "table.csv.gz")
+    fits.writeto(image := tmp_path / "cov.fits", MATRIX)
+    text = as_text(MATRIX).encode()
+    for matrix in (image, write(gzip.compress(text), "cov.gz"), write(text, "text.fits")):
+        assert_allclose(read_hubble_diagram(table, matrix).cov, MATRIX)
+    with pytest.raises(ValueError, match="holds an image, not a table"):
+        read_hubble_diagram(image)
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        read_hubble_diagram(write(table.read_bytes()[:-12], "cut.gz"))
+    bordered = np.block([[np.zeros((1, 1)), Z], [MU[:, None], np.linalg.inv(MATRIX)]])
+    fits.writeto(tmp_path / "union.fits", bordered)
+    data = read_hubble_diagram(tmp_path / "union.fits")
+    assert_allclose([data.z, data.y, *np.asarray(data.cov)], [Z, MU, *MATRIX])
+
+
+def test_a_heliocentric_redshift_and_several_errors_can_be_asked_for(write):
+    path = write("zHEL mu a b\n" + "".join(f"{z} {m} {0.8 * e} {0.6 * e}\n" for z, m, e in ROWS))
+    assert_is_the_table(read_hubble_diagram(path, redshift="zHEL", error=["a", "b"]))
+
+
+def test_matrices_that_are_nearly_right_are_refused(write, survey):
+    errors = survey.cov.errors
+    table = write(as_text(np.transpose([survey.z, survey.y, errors])))
+    with pytest.raises(ValueError, match="cov_kind='systematics'"):
+        read_hubble_diagram(table, write(as_text(0.6 * np.asarray(survey.cov)), "cov"))
+    inverse = np.linalg.inv(np.asarray(survey.cov))[::-1, ::-1]
+    with pytest.raises(ValueError, match="sorted without it"):
+        read_hubble_diagram(table, write(as_text(inverse), "cov"), cov_kind="inverse")
+
+
+@pytest.mark.parametrize(
+    ("header", "factors"),
+    [
+        ("z,H(z)/(1+z),sigma", lambda z, _: (1 / (1 + z), 1 / (1 + z))),
+        ("z,H,error [%]", lambda _, H: (1, 100 / H)),
+        ("z,H [1/Gyr],err", lambda *_: (1 / 977.792222, 1 / 977.792222)),
+        ("z,H (km s$^{-1}$ Mpc$^{-1}$),err", lambda *_: (1, 1)),
+    ],
+)
+def test_brackets_that_carry_meaning_are_used(write, chronometers, header, factors):
+    z, H, errors = chronometers.z, chronometers.y, chronometers.cov.errors
+    of_value, of_error = factors(z, H)
+    rows = as_text(np.transpose([z, H * of_value, errors * of_error]), ",")
+    data = read_chronometers(write(f"{header}\n{rows}"))
+    assert_allclose([data.y, data.cov.errors], [H, errors], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("message", "values"),
+    [
+        ("distance moduli", lambda truth, z: truth.distmod(z).value),
+        ("grow as distances", lambda truth, z: truth.luminosity_distance(z).value),
+        ("H·r_d", lambda truth, z: 147 * truth.H(z).value),
+    ],
+)
+def test_other_quantities_do_not_pass_as_rates(write, lcdm, message, values):
+    z = np.geomspace(0.03, 1.5, 20)
+    with pytest.raises(ValueError, match=message):
+        read_chronometers(write(as_text(np.transpose([z, values(lcdm, z), 0 * z + 0.5]))))
+
+
+C = 299_792.458
+#: At z = 0.5 and 1, with errors of 2%.
+SAME_BAO = {
+    "wide": "z,DM/rd,DM/rd_err,DH/rd,DH/rd_err\n0.5,13,0.26,22,0.44\n1,22,0.44,17,0.34\n",
+    "wide, with bare errors": "z DM err DH err\n0.5 13 0.26 22 0.44\n1 22 0.44 17 0.34\n",
+    "wide, as DESI prints it": "tracer;z;D_V/r_d;D_M/r_d;D_H/r_d\n"
+    "a;0.5;12.3 ± 0.1;13 ± 0.26;22 ± 0.44\nb;1;—;22 ± 0.44;17 ± 0.34\n",
+    "angular-diameter distances and rates": "z value error type\n"
+    f"0.5 {13 / 1.5} {0.26 / 1.5} DA_over_rs\n0.5 {C / 22} {C / 1100} Hz_rs\n"
+    f"1 11 0.22 DA_over_rs\n1 {C / 17} {C / 850} Hz_rs\n",
+    "a fiducial ruler": "# r_d,fid = 150 Mpc\n0.5 1950 39 DM\n"
+    f"0.5 {C / 3300} {C / 165000} H\n1 3300 66 DM\n1 2550 51 DH\n",
+    "codes with a legend": "# 4 = DM/rd, 5 = DH/rd\n"
+    "0.5 13 0.26 4\n0.5 22 0.44 5\n1 22 0.44 4\n1 17 0.34 5\n",
+}
+
+
+@pytest.mark.parametrize("form", SAME_BAO)
+def test_every_form_of_bao_reads_alike(write, form):
+    data = read_bao(write(SAME_BAO[form]))
+    assert data.quantity.tolist() == ["D_M", "D_H"] * 2
+    assert_allclose([data.z, data.y], [[0.5, 0.5, 1, 1], [13, 22, 22, 17]])
+    assert_allclose(data.cov, np.diag(0.02 * data.y) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("form", "option"),
+    [
+        ("codes with a legend", {"labels": {4: "D_M", 5: "D_H"}}),
+        ("a fiducial ruler", {"fiducial_sound_horizon": 150}),
+    ],
+)
+def test_what_a_bao_file_does_not_say_must_be_given(write, form, option):
+    path = write(SAME_BAO[form].partition("\n")[2])
+    with pytest.raises(ValueError, match=f"{min(option)}="):
+        read_bao(path)
+    assert_allclose(read_bao(path, **option).y, [13, 22, 22, 17])
+
+
+def test_correlations_between_the_distances_are_used(write):
+    pair = read_bao(write(f"z DM eDM H eH rho\n0.5 13 0.26 {C / 22} {C / 1100} 0.4\n"))
+    assert np.asarray(pair.cov)[0, 1] == pytest.approx(-0.4 * 0.26 * 0.44)  # D_H falls as H rises
+    other = read_bao(write("z DV/rd err F_AP err r\n0.5 12 0.1 0.6 0.02 0.3\n"))
+    assert other.quantity.tolist() == ["D_V", "F_AP"]
+    assert np.asarray(other.cov)[0, 1] == pytest.approx(0.3 * 0.1 * 0.02)
+    growth = "z DM eDM DH eDH fsigma8 efsigma8 rho\n0.5 13 0.26 22 0.44 0.45 0.04 0.4\n"
+    with pytest.raises(ValueError, match="'rho' looks like a correlation"):
+        read_bao(write(growth))
+    assert read_bao(write(growth.replace(" rho", " n"))).quantity[2] == "fsigma8"

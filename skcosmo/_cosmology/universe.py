@@ -180,6 +180,11 @@ class Universe(ABC):
         """Return D_V over the sound horizon."""
         return self.D_V(z) / self.parameter("r_d")
 
+    @_quantity("", r"$F_\mathrm{AP}$")
+    def F_AP(self, z: Array) -> Operand:
+        """Return the Alcock-Paczynski ratio D_M/D_H."""
+        return self.D(z) * self.E(z)
+
     # Structure
 
     @abstractmethod

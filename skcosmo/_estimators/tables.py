@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 from .._checks import MAX_ROWS, Array, require, require_count, require_finite, require_redshifts
 from .._hubble_law import follows_hubble_law
 from .._units import as_floats, unit_of
-from ..datasets._columns import REDSHIFT, AmbiguousColumn, find
+from ..datasets._columns import HELIOCENTRIC, REDSHIFT, AmbiguousColumn, find
 from ..datasets._tables import Table
 
 #: An array, a pandas or polars DataFrame, or an astropy table.
@@ -43,7 +43,9 @@ def choose_column(X: TableLike, column: int | str | None) -> tuple[int, bool]:
     names = list(map(str, X.columns)) if has_named_columns(X) else None
     given = column if column is None or isinstance(column, str) else int(column)
     try:
-        found = find(Table(names, range(shape[1]), ()), "redshift", REDSHIFT, given)
+        found = find(
+            Table(names, [()] * shape[1], ()), "redshift", (*REDSHIFT, HELIOCENTRIC), given
+        )
     except AmbiguousColumn as error:
         raise ValueError(
             f"In X, the redshift could be {error.candidates}. Name it with redshift_column=."

@@ -5,8 +5,8 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
-from typing import Any
 
 from ._parser import build_parser
 
@@ -17,9 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it could not write χ
             stream.reconfigure(encoding="utf-8")
     options = build_parser().parse_args(argv)
+    show_once = cache(_show_warning)  # a command fits the same data several times
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *_: show_once(str(message))
             from ._output import check_destination
             from ._sources import load
 
@@ -43,5 +44,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+def _show_warning(message: str) -> None:
     print(f"skcosmo: warning: {message}", file=sys.stderr)

@@ -126,7 +126,13 @@ def _joint_options(command: ArgumentParser) -> None:
         help="repeat the test without each probe, BAO redshift and range of supernova redshift; "
         "or without each survey",
     )
-    _file_options(command, "bao", "BAO: z, distance over r_d, and its label")
+    group = _file_options(command, "bao", "BAO: labelled rows, or one column for each distance")
+    group.add_argument(
+        "--bao-labels", nargs="+", metavar="CODE=LABEL", help="what its codes mean: 4=D_M 5=D_H"
+    )
+    group.add_argument(
+        "--bao-fiducial", type=float, metavar="MPC", help="the r_d that its values are scaled to"
+    )
 
 
 def _command(commands: Any, name: str, summary: str, data: str, **several: Any) -> ArgumentParser:
@@ -161,10 +167,10 @@ def _command(commands: Any, name: str, summary: str, data: str, **several: Any) 
     return command
 
 
-def _file_options(command: ArgumentParser, name: str, contents: str) -> None:
+def _file_options(command: ArgumentParser, name: str, contents: str) -> Any:
     group = command.add_argument_group(f"reading a --{name} file")
     group.add_argument(f"--{name}", metavar="FILE", help=f"your own table of {contents}")
-    _reading_options(group, f"--{name}-")
+    return _reading_options(group, f"--{name}-")
 
 
 def _reading_options(group: Any, prefix: str) -> Any:
@@ -177,8 +183,9 @@ def _reading_options(group: Any, prefix: str) -> Any:
         group.add_argument(
             f"{prefix}{role}-column",
             type=_column,
+            nargs="+" if role == "error" else None,
             metavar="COLUMN",
-            help="a name, or a position from 1",
+            help="a name, or a position from 1" + "; several add in quadrature" * (role == "error"),
         )
     return group
 

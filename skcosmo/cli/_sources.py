@@ -33,6 +33,8 @@ _SETTINGS = {
     "scatter": "scatter",
     "z_min": "z_min",
     "error_scale": "error_scale",
+    "labels": "labels",
+    "fiducial": "fiducial_sound_horizon",
 }
 
 
@@ -93,6 +95,8 @@ def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
         )
     settings = {_SETTINGS[key]: value for key, value in given.items()}
     factor = settings.pop("error_scale", None)
+    if "labels" in settings:
+        settings["labels"] = dict(pair.partition("=")[::2] for pair in settings["labels"])
     try:
         found = [_READERS[prefix](path, **settings) for path in paths]
     except ValueError as error:

@@ -1,5 +1,6 @@
 """Measurements: public releases, users' own files, and mocks."""
 
+from ._bao_reader import read_bao
 from ._compress import compress
 from ._concatenate import concatenate
 from ._dataset import Dataset
@@ -8,7 +9,7 @@ from ._mocks import make_hubble_diagram, make_mock
 from ._paper_mocks import make_magnitude_mocks, make_setting
 from ._probe import Probe
 from ._quasar_fluxes import QuasarFluxes
-from ._readers import read_bao, read_chronometers, read_hubble_diagram
+from ._readers import read_chronometers, read_hubble_diagram
 from ._releases import (
     fetch_des_dovekie,
     fetch_desi_dr1,

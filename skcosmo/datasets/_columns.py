@@ -4,40 +4,61 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from ._tables import Table
+from ._tables import BRACKETS, Table, parse_unit
 
 #: A column's name in any letter case, or its position counted from 0.
 Column: TypeAlias = str | int | None
 #: Patterns of normalised names, the preferred first. Two matches of one pattern are ambiguous.
 Names: TypeAlias = Sequence[str]
 
-HELIOCENTRIC = ("z(hel|helio|heliocentric)",)
-REDSHIFT = ("zhd", "z|redshift|zcmb|zspec|zeff|zobs", *HELIOCENTRIC)
-_STANDARDISED = "mb?(corr|corrected|std|standardi[sz]ed)"
-_MODULUS = "mu|mush0es|muobs|dm|distmod|distancemodulus|modulus"
+HELIOCENTRIC = "z(hel|helio|heliocentric)"
+REDSHIFT = ("zhd", "z|redshift|zcmb|zspec|zeff|zobs")
+_STANDARDISED = "mb?(corr|corrected|std|standardi[sz]ed|eff|effective)"
+_MODULUS = "mu|mush0es|muobs|dm|distmod|distancemodulus|modulus|mudif"
 _APPARENT = "mb?|mag|magnitude|apparentmag(nitude)?"
 MAGNITUDE = (_STANDARDISED, f"{_MODULUS}|{_APPARENT}")
 #: In a table of light-curve fits, mB is the raw peak magnitude.
 MAGNITUDE_BESIDE_LIGHT_CURVES = (_STANDARDISED, _MODULUS)
-LIGHT_CURVE = ("x1|stretch|c|colou?r",)
-RATE = ("hz?|hobs|hubble(rate|parameter)?",)
+LIGHT_CURVE = "x1|stretch|c|colou?r"
+RATE = ("(hz?|hobs|hubble(rate|parameter)?)(1z)?",)
 RATIO = ("value|val|measurement|mean|ratio",)
 IDENTIFIER = ("cid", "snid", "name", "sn")
 SURVEY = "idsurvey|survey"
-_ERROR = "(err|error|errors|sigma|sig|std|unc|uncertainty)"
+ERROR = "((err|error|errors|sigma|sig|std|unc|uncertainty)(2|sq|squared)?|var|variance)"
+VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
+SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematic", "stat|statistical", "renorm|final|tot|total"
+_SPELLED = str.maketrans({"μ": "mu", "σ": "sigma", "ρ": "rho", "²": "2", "₈": "8"})
 
 
 def normalise(name: str) -> str:
-    """Drop case, punctuation and units: ``σ_H(z) [km/s/Mpc]`` becomes ``sigmah``."""
-    name = re.sub(r"\[.*?\]|\(.*?\)", "", name).casefold()
-    return re.sub(r"[^a-z0-9]", "", name.replace("μ", "mu").replace("σ", "sigma"))
+    """Drop case, punctuation and units: ``σ_H(z) [km/s/Mpc]`` becomes ``sigmah``.
+
+    Brackets that hold anything else stay part of the name, as in ``z (CMB)`` and ``H(z)/(1+z)``.
+    """
+
+    def unless_unit(brackets: re.Match[str]) -> str:
+        text = brackets[0][1:-1]
+        return "" if text.strip() in ("z", "1σ", "68%", "AB") or parse_unit(text) else text
+
+    name = re.sub(r"\\(math)?rm|\\text|±.*?(?=[\[(]|$)", "", name)
+    return re.sub(r"[^a-z0-9]", "", BRACKETS.sub(unless_unit, name).casefold().translate(_SPELLED))
 
 
-def error_names(value: str, family: Names) -> Names:
-    """Return the names that the error of column ``value`` may have, its own name's first."""
-    stems = [normalise(value), f"({'|'.join(family)})"]
-    own, related = (f"({_ERROR}|d|e|delta){s}|{s}{_ERROR}(diag|tot|total)?" for s in stems)
-    return own, related, f"(tot|total)?{_ERROR}"
+def name_of(table: Table, index: int) -> str:
+    """Return a column's normalised name, which is empty without a header."""
+    return normalise(table.names[index]) if table.names else ""
+
+
+def error_of(stem: str) -> str:
+    """Return the pattern of the errors of columns that match ``stem``."""
+    return f"(({ERROR}|d|e|delta)({stem})2?|({stem}){ERROR})"
+
+
+def error_names(*stems: str) -> Names:
+    """Return the names of an error: that of each stem in turn and then a bare one, totals first."""
+    totals, others = f"({FINAL})", f"(diag|{STATISTICAL})?"
+    named = [error_of(stem) + ending for stem in stems for ending in (totals, others)]
+    return *named, f"{totals}{ERROR}|{ERROR}{totals}", f"{others}{ERROR}{others}|{STATISTICAL}"
 
 
 def matches(table: Table, pattern: str) -> list[int]:
@@ -54,6 +75,13 @@ class AmbiguousColumn(ValueError):
 
     def __str__(self) -> str:
         return f"the {self.role} could be {self.candidates}. {how_to_choose(self.role)}"
+
+
+class MissingColumn(ValueError):
+    """No column plays a role."""
+
+    def __init__(self, role: str, table: Table) -> None:
+        super().__init__(f"found no {role} column. {listing(table)} {how_to_choose(role)}")
 
 
 def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | None:
@@ -79,7 +107,7 @@ def listing(table: Table) -> str:
     """Say which columns the file has."""
     if not table.names:
         return f"The file has no header and {len(table.columns)} columns."
-    return f"The columns are {', '.join(map(repr, table.names))}."
+    return f"The columns are {', '.join(repr(name) for name in table.names if name)}."
 
 
 def how_to_choose(role: str) -> str:

@@ -1,97 +1,155 @@
-"""Finding the table in delimited text, as people really save it."""
+"""Finding the table in delimited text, as people really save it. pandas reads its rows."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Callable
+from io import StringIO
+from typing import TypeAlias
 
-from ._tables import COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, mostly_numbers, number
+import pandas as pd
+
+from .._checks import MAX_ROWS, require_count
+from ._tables import BRACKETS, COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, number
+
+#: Tells a column's name that is a redshift's.
+IsRedshift: TypeAlias = Callable[[str], object]
 
 #: Tried in this order; a space stands for any white space.
-_SEPARATORS = ";\t,| "
-#: A unit after a name, where white space also separates the names.
-_UNIT = re.compile(r"\s+(\[.*?\]|\(.*?\))")
-_COMMENT = re.compile(rf'\s*"?({COMMENT_MARK}|%|!|//)')
+_SEPARATORS = ";\t,|& "
+_COMMENT = re.compile(rf'^[ \t]*"?(?:{COMMENT_MARK}|%|!|//).*| {COMMENT_MARK}.*', re.MULTILINE)
+#: Each is replaced throughout, if the text has its key: a line break in a quoted cell; a lone
+#: quote, as for "ditto"; the spaces in 78.7 ± 9.7; LaTeX's rules and row ends.
+_TIDYING = (
+    ('"', r'((?<=[,;\t])"[^"\n]*)\n(?![^"\n]*[\d.][,;\t][-\d.])(?=[^"\n]*"[,;\t\n])', r"\1 "),
+    ('"', r'(?m)^([^"\n]*)"([^"\n]*)$', r"\1'\2"),
+    ("±", r" *± *", "±"),
+    ("\\", r"(?m)\\\\ *$|\\(hline|\w+rule)", ""),
+)
 _SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average):?", re.IGNORECASE)
+_STACKED = "a second table starts at line {}, with other columns. Put each in a file of its own."
 
 
-def read_delimited(lines: list[tuple[int, str]], is_redshift: Callable[[str], bool]) -> Table:
-    """Read numbered lines of text, none of them blank."""
-    body = [(n, line) for n, line in lines if not _COMMENT.match(line)]
-    sample = [line for _, line in body[-SAMPLE:]]
+def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
+    """Read the one table in a text."""
+    require_count(text.count("\n") + 1, "The number of lines", 1, MAX_ROWS)
+    for key, pattern, replacement in _TIDYING:
+        text = re.sub(pattern, replacement, text) if key in text else text
+    lines = text.split("\n")
+    bare = _COMMENT.sub("", text).split("\n") if re.search("[#%!/]", text) else lines
+    sample = [*filter(str.strip, bare)][-SAMPLE:]
     separator = max(_SEPARATORS, key=lambda option: _shape(sample, option)[0])
-    _, width = _shape(sample, separator)
-    split = _split([line for _, line in body], separator)
-    rows = [(n, cells) for (n, _), cells in zip(body, split, strict=True) if any(cells)]
-
-    first = next((n for n, cells in rows if _is_data(cells, width)), None)
+    width = _shape(sample, separator)[1]
+    first = next(
+        (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width)), None
+    )
     if first is None:
         raise ValueError("the file holds no rows of numbers.")
-    header_line, names = _find_header(lines, first, separator, width, is_redshift)
-    rows = [(n, cells) for n, cells in rows if n > (header_line or first - 1) and cells != names]
-    while rows[0][0] < first and not count_numbers(rows[0][1]):
-        del rows[0]  # units, or a rule under the header
-    while len(rows) > 1 and _is_footer(rows[-1][1], rows[0][1]):
-        del rows[-1]
+    header_line, names = _find_header(lines[:first], separator, width, is_redshift)
+    for n in range(header_line + 1, first) if names else ():
+        if count_numbers(cells := _split(bare[n], separator)):
+            first = min(first, n)  # a damaged row, which must not get lost
+        elif len(cells) == len(names or ()):  # units, or a rule
+            pairs = zip(names or (), cells, strict=True)
+            names = [
+                f"{name} [{unit.strip('[]()-=: ')}]".removesuffix(" []") for name, unit in pairs
+            ]
+    typical, last = _split(bare[first], separator), len(bare)
+    while last > first + 1 and _is_footer(_split(bare[last - 1], separator), typical):
+        last -= 1
 
-    numeric = [
-        mostly_numbers([cells[i] for _, cells in rows[:SAMPLE] if i < len(cells)])
-        for i in range(width)
-    ]
-    if names and len(names) == width + 1 and numeric[0] and is_redshift(names[1]):
-        names = names[1:]  # a tag before the names, as in "#CC z Hz errHz"
-    elif names and len(names) == width - 1 and not numeric[0] and is_redshift(names[0]):
+    # One column more than the table has shows rows that are too long.
+    rows = pd.read_csv(
+        StringIO("\n".join([separator.join("x" * (width + 1)), *bare[first:last]])),
+        sep=r"\s+" if separator == " " else separator,
+        usecols=range(width + 1),
+        index_col=False,
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    ).to_numpy()
+    is_kept = (rows != "").any(axis=1)
+    for n in (n for n in range(first, last) if not lines[n].lstrip()[:1].isdigit()):
+        if header := _as_header(lines[n], separator, width, is_redshift):
+            if header != _as_header(lines[header_line], separator, width, is_redshift):
+                raise ValueError(_STACKED.format(n + 1))
+            is_kept[n - first] = False
+    table = Table(names, list(rows[is_kept].T), is_kept.nonzero()[0] + first + 1)
+    table.preamble = "\n".join(lines[:first])
+    _align(table, bare, separator, is_redshift)
+    table.split_errors()
+    return table
+
+
+def _align(table: Table, lines: list[str], separator: str, is_redshift: IsRedshift) -> None:
+    """Match the names to the columns, refuse rows that would shift, and drop empty columns."""
+    (*columns, beyond), names = table.columns, table.names
+    width, filled = len(columns), [(column != "").any() for column in columns]
+    numeric = [table.is_numeric(index) for index in range(width)]
+    if names and len(names) == width + 1 and is_redshift(names[1]) and not table.is_whole(0):
+        names = names[
+            1:
+        ]  # a tag before the names, as in "#CC z Hz errHz", and not an object's number
+    elif names and len(names) == width - 1 and is_redshift(names[0]) and table.is_whole(0):
         names = ["", *names]  # row names have no name
     # Rows may differ in length only in free text, such as references, after the numbers.
-    filled = [any(cells[i] for _, cells in rows[:SAMPLE] if i < len(cells)) for i in range(width)]
     free = [i for i in range(width) if sum(numeric[:i]) > 1 and not numeric[i]]
     required = min([i for i in free if filled[i] or not any(filled[i:])], default=width)
     if separator == " " and names and required < len(names) - 1:
         required = width  # a missing cell would shift the named columns that follow
-    return assemble(names, rows, width, required)
+    for row in ((columns[required - 1] == "") | (beyond != "")).nonzero()[0]:
+        cells = _split(lines[table.places[row] - 1], separator)
+        if len(cells) < required or (required == width and count_numbers(cells[width:][:1])):
+            raise ValueError(
+                f"line {table.places[row]} has {len(cells)} fields where the table has {width}. "
+                "Is the file truncated, a value missing, or a second table stacked on it?"
+            )
+    kept = [index for index in range(width) if filled[index]]  # doubled or trailing separators
+    if names and len(names) != len(kept):
+        names = [names[index] if index < len(names) else "" for index in kept]
+    table.names, table.columns = names, [columns[index] for index in kept]
+
+
+def _as_header(line: str, separator: str, width: int, is_redshift: IsRedshift) -> Cells | None:
+    """Return the names in a line, or in a comment, if one of them is a redshift's."""
+    is_comment = line.lstrip().startswith(tuple("#%!/"))
+    text = line.lstrip().lstrip("#%!/").rpartition(":")[2] if is_comment else _COMMENT.sub("", line)
+    if count_numbers(as_typed := _split(text, separator)):
+        return None
+    # Between spaces, brackets stay with the name before them.
+    words = [
+        found[0] for found in re.finditer(rf"[^\s,(\[]+(?:\s*(?:{BRACKETS.pattern})|[^\s,])*", text)
+    ]
+    for cells in (as_typed, [word.strip('"') for word in words])[separator == " " :]:
+        cells = cells if separator in ";,|&" or len(cells) == width else [*filter(None, cells)]
+        is_short = not is_comment or len(cells) <= width + 1
+        if sum(map(bool, cells)) > 1 and is_short and any(map(is_redshift, cells)):
+            return cells
+    return None
 
 
 def _find_header(
-    lines: list[tuple[int, str]],
-    first: int,
-    separator: str,
-    width: int,
-    is_redshift: Callable[[str], bool],
+    lines: list[str], separator: str, width: int, is_redshift: IsRedshift
 ) -> tuple[int, Cells | None]:
-    """Return the nearest line above the data that names the columns, comments included."""
-    unknown: list[tuple[int, Cells]] = []
-    for n, line in reversed([(n, line) for n, line in lines if n < first]):
-        comment = _COMMENT.match(line)
-        text = line.lstrip().lstrip("#%!/") if comment else line
-        text = text.partition(":")[2] if comment and ":" in text else text
-        options = (_split([text], separator), _split([_UNIT.sub("", text.replace(",", " "))], " "))
-        for (cells,) in options[separator == " " :]:
-            cells = cells if separator in ";,|" or len(cells) == width else (*filter(None, cells),)
-            if count_numbers(cells) or sum(map(bool, cells)) < 2:
-                continue
-            if any(map(is_redshift, cells)) and (not comment or len(cells) <= width + 1):
-                return n, cells
-            if not comment and len(cells) == width:
-                unknown.append((n, cells))
+    """Return the nearest line above the data that names the columns, and the names."""
+    for n in reversed(range(len(lines))):
+        if names := _as_header(lines[n], separator, width, is_redshift):
+            if (
+                sum(
+                    count_numbers(_split(_COMMENT.sub("", line), separator)) > 1
+                    for line in lines[:n]
+                )
+                > 2
+            ):
+                raise ValueError(_STACKED.format(n + 1))
+            return n, names
     # Names that we do not know are still names: the columns' order cannot be assumed.
-    return unknown[0] if unknown else (0, None)
-
-
-def assemble(names: Cells | None, rows: list[tuple[int, Cells]], width: int, least: int) -> Table:
-    """Turn numbered rows into columns. A row needs ``least`` of the usual ``width`` cells."""
-    if not rows:
-        raise ValueError("the file holds no rows of numbers.")
-    for n, cells in rows:
-        if len(cells) < least or (least == width < len(cells) and count_numbers(cells[width:][:1])):
-            raise ValueError(
-                f"line {n} has {len(cells)} fields where the table has {width}. "
-                "Is the file truncated, or a value missing?"
-            )
-    columns = [[cells[i] if i < len(cells) else "" for _, cells in rows] for i in range(width)]
-    kept = [i for i in range(width) if any(columns[i])]  # doubled or trailing separators
-    if names and len(names) != len(kept):
-        names = [names[i] if i < len(names) else "" for i in kept]
-    return Table(names, [columns[i] for i in kept], [n for n, _ in rows])
+    for n in reversed(range(len(lines))):
+        cells = _as_header(_COMMENT.sub("", lines[n]), separator, width, bool)
+        if cells and len(cells) == width:
+            return n, cells
+    return 0, None
 
 
 def _is_data(cells: Cells, width: int) -> bool:
@@ -99,36 +157,25 @@ def _is_data(cells: Cells, width: int) -> bool:
     count = count_numbers(cells)
     if count == 1:
         return len(cells) == width and number(cells[0]) is not None and not cells[0].isdecimal()
-    return count > 1 and (count == sum(map(bool, cells)) or len(cells) >= width)
+    return count > 1 and (count >= sum(map(bool, cells)) or len(cells) >= width)
 
 
 def _is_footer(cells: Cells, typical: Cells) -> bool:
     """Tell a closing remark from a row that was cut short."""
-    if _SUMMARY_ROW.fullmatch(cells[0]):
+    if not (count := count_numbers(cells)) or _SUMMARY_ROW.fullmatch(cells[0]):
         return True
-    count, starts_with_text = count_numbers(cells), number(cells[0]) is None
-    return count == 0 or (count == 1 and starts_with_text and number(typical[0]) is not None)
+    return count == 1 and number(cells[0]) is None and number(typical[0]) is not None
 
 
-def _split(lines: list[str], separator: str) -> list[Cells]:
-    lines = [re.split(f" {COMMENT_MARK}", line)[0] if "#" in line else line for line in lines]
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    # Line by line where there are quotes, so that a stray one cannot swallow the next rows.
-    rows = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        if '"' in line
-        else line.split(separator)
-        for line in lines
-    )
-    # Tuples of text cost the garbage collector nothing, which halves the time of a long file.
-    return [tuple(map(str.strip, cells)) for cells in rows]
+def _split(line: str, separator: str) -> Cells:
+    line = " ".join(line.split()) if separator == " " else line
+    return [*map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))]
 
 
 def _shape(lines: list[str], separator: str) -> tuple[int, int]:
     """Return how many numbers this separator lines up, and the usual number of fields."""
     numbers: Counter[int] = Counter()
-    for cells in _split(lines, separator):
+    for cells in (_split(line, separator) for line in lines):
         if (count := count_numbers(cells)) > 1:
             # Beyond three, white space would win by also finding the years in references.
             numbers[len(cells)] += min(count, 3)

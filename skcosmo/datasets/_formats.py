@@ -1,49 +1,139 @@
-"""Telling a table's format, and reading those that describe themselves."""
+"""Opening a file, and handing each format to the library that reads it."""
 
 import re
-from collections.abc import Callable
+import zlib
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
 
 from .._checks import MAX_ROWS, require_count
-from ._delimited import assemble, read_delimited
-from ._tables import Cells, Table, read_text
+from ._delimited import IsRedshift, read_delimited
+from ._tables import Table
 
-_QUOTED_CELL = re.compile(r'"(?<=[,;\t]")[^"]*"(?=[,;\t\n])')
-
-
-def read_table(path: Path, is_redshift: Callable[[str], bool]) -> Table:
-    """Read a FITS, ECSV, SNANA or delimited table. A header is a line that names a redshift."""
-    if {".fits", ".fit"} & set(map(str.lower, path.suffixes)):
-        return _read_with_astropy(path, "fits")
-    # A quoted cell may hold a line break.
-    lines = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), read_text(path)).split("\n")
-    require_count(len(lines), "The number of lines", 1, MAX_ROWS)
-    if next(filter(str.strip, lines)).startswith("# %ECSV"):
-        return _read_with_astropy([line for line in lines if line.strip()], "ascii.ecsv")
-    numbered = [(n, line) for n, line in enumerate(lines, 1) if line.strip()]
-    for _, line in numbered:
-        if line.lstrip()[:9].upper() == "VARNAMES:":
-            return _read_snana(line.split()[1:], numbered)
-    return read_delimited(numbered, is_redshift)
+FITS = b"SIMPLE  ="
+#: What each of astropy's text formats holds, and no other.
+_SIGNATURES = {
+    "ecsv": r"\A\s*# %ECSV",
+    "cds": r"Byte-by-byte Description",
+    "aastex": r"\\startdata",
+    "latex": r"\\begin\{tabular",
+    "ipac": r"\A(\\.*\n|\n)*(\|.*\n){1,4} +\S",
+}
+_NOT_DATA = {
+    r"\s*<(!doctype|html|head|body)": "a web page, and not the data. Download the raw file",
+    r"version \S+git-lfs": "a Git LFS pointer, and not the data. Fetch that with `git lfs pull`",
+}
+_SPELLINGS = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "+/-": "±", r"\pm": "±", "$": ""}
 
 
-def _read_with_astropy(source: Any, form: str) -> Table:
+def read_bytes(path: Path) -> bytes:
+    """Return a file's contents, unpacked if they are compressed."""
+    with pd.io.common.get_handle(path, "rb", compression="infer", is_text=False) as opened:
+        try:
+            return opened.handle.read()
+        except (EOFError, OSError, zlib.error) as error:
+            raise ValueError(f"the file cannot be unpacked ({error}).") from error
+
+
+def as_text(contents: bytes) -> str:
+    """Return the text of a file that could hold data."""
+    text = TextIOWrapper(BytesIO(contents), "utf-8-sig", errors="replace").read()
+    if "\0" in text:
+        raise ValueError("the file is binary, or UTF-16. Save it as UTF-8 text, such as CSV.")
+    if not text or text.isspace():
+        raise ValueError("the file is empty.")
+    for start, what in _NOT_DATA.items():
+        if re.match(start, text, re.IGNORECASE):
+            raise ValueError(f"the file is {what}.")
+    for spelling, plain in _SPELLINGS.items():
+        text = text.replace(spelling, plain)
+    return text
+
+
+def read_table(path: Path, is_redshift: IsRedshift) -> Table:
+    """Read a table of any format. A header is a line that names a redshift."""
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return read_delimited(_only_sheet(path), is_redshift)
+    if (contents := read_bytes(path)).startswith(FITS):
+        return _read_fits(contents)
+    text, readme = as_text(contents), path.with_name("ReadMe")
+    form = next(
+        (name for name, sign in _SIGNATURES.items() if re.search(sign, text[: 2**16])), None
+    )
+    lines = re.findall(r".*\S.*", text) if form else []
+    if form in ("latex", "aastex"):  # their cells are text, with units and errors among them
+        rows = _with_astropy(lines, f"ascii.{form}", converters={"*": str}).to_pandas()
+        return read_delimited(rows.to_csv(sep="\t", index=False), is_redshift)
+    if form:
+        return _from_astropy(_with_astropy(lines, f"ascii.{form}"))
+    if readme.is_file() and re.search(
+        f"Byte-by-byte.*{re.escape(path.name)}", as_text(read_bytes(readme))
+    ):
+        return _from_astropy(_with_astropy(str(path), "ascii.cds", readme=str(readme)))
+    if re.search(r"(?im)^\s*VARNAMES:", text):  # SNANA's keys go, and its other lines are comments
+        text = re.sub(r"(?im)^[ \t]*(VARNAMES|SN|ROW|GAL):|^[ \t]*\w+:.*", "", text)
+    return read_delimited(text, is_redshift)
+
+
+def _only_sheet(path: Path) -> str:
+    try:
+        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str)
+    except ImportError as error:
+        raise ValueError(f"spreadsheets need scikit-cosmology[excel] ({error}).") from error
+    except BadZipFile as error:
+        raise ValueError(f"the spreadsheet is damaged or truncated ({error}).") from error
+    used = [
+        name
+        for name, sheet in sheets.items()
+        if sheet.map(lambda cell: str(cell)[:1].isdigit()).sum().sum() > 5
+    ]
+    if len(used) > 1:
+        raise ValueError(f"the sheets {used} all hold tables. Save the one that you mean alone.")
+    return as_text(sheets[[*used, *sheets][0]].to_csv(sep="\t", header=False, index=False).encode())
+
+
+def _with_astropy(source: Any, form: str, **options: Any) -> Any:
     from astropy.table import Table as AstropyTable  # half a second to import
 
+    options |= {"guess": False} if form.startswith("ascii") else {}
     try:
-        table = AstropyTable.read(source, format=form)
-    except FileNotFoundError:
-        raise
-    except (OSError, TypeError, ValueError) as error:
-        raise ValueError(f"the table is damaged or truncated ({error}).") from error
+        return AstropyTable.read(source, format=form, **options)
+    except (IndexError, OSError, TypeError, ValueError) as error:
+        hint = " Is it truncated?" * (form in ("fits", "ascii.ecsv"))  # no person types these
+        raise ValueError(f"astropy cannot read it as {form} ({error}).{hint}") from error
+
+
+def _from_astropy(table: Any) -> Table:
     require_count(len(table), "The number of rows", 1, MAX_ROWS)
     return Table(table.colnames, list(table.itercols()), range(1, len(table) + 1), "row")
 
 
-def _read_snana(names: Cells, lines: list[tuple[int, str]]) -> Table:
-    keyed = [(n, line.partition("#")[0].split()) for n, line in lines]
-    rows: list[tuple[int, Cells]] = [
-        (n, row[1:]) for n, row in keyed if row and row[0].upper() in ("SN:", "ROW:")
-    ]
-    return assemble(names, rows, len(names), len(names))
+def fits_data(contents: bytes) -> np.ndarray:
+    """Return the one image or table of a FITS file."""
+    from astropy.io import fits
+
+    try:
+        found = [np.asarray(hdu.data) for hdu in fits.HDUList.fromstring(contents) if hdu.size]
+    except (OSError, TypeError, ValueError) as error:
+        raise ValueError(f"the FITS file is damaged or truncated ({error}).") from error
+    if len(found) != 1:
+        raise ValueError(
+            f"the FITS file holds {len(found)} tables or images, not one. Is it truncated?"
+        )
+    return found[0]
+
+
+def _read_fits(contents: bytes) -> Table:
+    if (image := fits_data(contents)).dtype.names:
+        return _from_astropy(_with_astropy(BytesIO(contents), "fits"))
+    if image.ndim != 2 or image.shape[0] != image.shape[1] or np.allclose(image[0], image[:, 0]):
+        raise ValueError(
+            "the FITS file holds an image, not a table. A matrix goes in cov= (--cov)."
+        )
+    # Union3's layout: the inverse covariance, with z above it and the moduli to its left.
+    columns, precision = [image[0, 1:], image[1:, 0]], image[1:, 1:].astype(float)
+    return Table(["z", "mu"], columns, range(1, len(image)), "row", precision=precision)

@@ -9,7 +9,7 @@ from .._batch import Operand
 from .._checks import Array, require
 from .._cosmology.universe import Universe
 from ._dataset import assign
-from ._standard_probes import APPARENT, HubbleDiagram
+from ._standard_probes import APPARENT, USUAL_LEVELS, HubbleDiagram
 
 #: Between the absolute magnitude of any calibrator and the apparent one of any supernova.
 LOWEST_APPARENT = -5.0
@@ -46,7 +46,7 @@ class DistanceLadder(HubbleDiagram):
         assign(self)
 
     def _level(self) -> float:
-        return 23.8  # that of apparent magnitudes
+        return USUAL_LEVELS[APPARENT]
 
     def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
         in_flow = 1.0 - self.is_calibrator

@@ -13,7 +13,8 @@ from scipy import linalg
 
 from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
 from .._covariance import Covariance
-from ._tables import COMMENT_MARK, mostly_numbers, read_text
+from ._formats import FITS, as_text, fits_data, read_bytes
+from ._tables import COMMENT_MARK, mostly_numbers
 
 KINDS = ("total", "systematics", "inverse")
 _DECLARE = (
@@ -23,10 +24,14 @@ _DECLARE = (
 
 
 def read_matrix(path: Path, n_rows: int) -> Array:
-    """Read an n × n matrix: text with or without its size first, .npy, or DES's packed .npz."""
+    """Read an n × n matrix: text with or without its size first, FITS, .npy, or DES's .npz."""
     require_count(n_rows, "The number of rows of a dense covariance", 1, MAX_DENSE_ROWS)
-    binary = path.suffix.lower() in (".npy", ".npz")
-    values = _read_binary(path) if binary else _read_numbers(read_text(path))
+    if path.suffix.lower() in (".npy", ".npz"):
+        values = _read_binary(path)
+    elif (contents := read_bytes(path)).startswith(FITS):
+        values = np.array(fits_data(contents).tolist()).ravel()
+    else:
+        values = _read_numbers(as_text(contents))
     extra, index = len(values) - n_rows**2, np.arange(n_rows)
     if extra in (1, 2) and (values[:extra] == n_rows).all():
         values = values[extra:]
@@ -84,38 +89,46 @@ def total_covariance(matrix: Array, kind: str, errors: Array | None) -> Covarian
     return Covariance(linalg.inv(np.asarray(cov))) if kind == "inverse" else cov
 
 
-def require_total(matrix: Array, errors: Array | None, z: Array, smooth: Array) -> None:
+def require_total(
+    matrix: Array, errors: Array | None, errors_are_rough: bool, z: Array, smooth: Array | None
+) -> None:
     """Refuse a matrix that plainly is an inverse, or holds only the systematics.
 
     The yardstick is the error column or, without one, the scatter of ``smooth`` about a curve.
-    Pantheon+'s diagonal is half its error column squared, so only large factors count.
+    A total is at least the errors squared, unless they are rough: Pantheon+'s is half of that.
     """
     diagonal = matrix.diagonal()
     if len(z) > 2 and (diagonal == 1).all():
         raise ValueError("the matrix holds correlations. Multiply it by the errors on both sides.")
     if errors is not None:
-        as_total = np.median(diagonal / errors**2)
+        as_total = np.quantile(np.sort(diagonal) / np.sort(errors**2), 0.25)  # in any row order
         as_inverse = np.median(diagonal * errors**2)
-    elif len(z) >= 10 and (diagonal > 0).all():
+    elif smooth is not None and len(z) >= 10 and (diagonal > 0).all():
         squares = _scatter(z, smooth)
         as_total, as_inverse = 1 / np.median(squares / diagonal), np.median(squares * diagonal)
-        as_total *= 5  # this yardstick is the rougher one
+        as_total *= 15  # this yardstick is the rougher one
     else:
         return
     if not 0.1 < as_total < 30 and 0.05 < as_inverse < 20:
         raise ValueError("the matrix looks like an inverse. " + _DECLARE.format("inverse"))
-    if as_total < 0.25:
+    if as_total < (0.25 if errors_are_rough else 0.8):
         raise ValueError(
-            "the matrix is far smaller than the data's errors, as if it held only the "
+            "the matrix is smaller than the data's errors, as if it held only the "
             "systematics. " + _DECLARE.format("systematics")
         )
-    if errors is not None and len(z) >= 50 and as_total < 3:
-        logs = np.log([diagonal.clip(1e-300), errors**2])
-        if (logs.std(axis=1) > 0.2).all() and np.corrcoef(logs)[0, 1] < 0.4:
-            raise ValueError(
-                "the matrix's diagonal does not follow the error column. Was the table sorted "
-                "without it? If they do belong together, pass cov_kind='total' (--cov-kind total)."
-            )
+
+
+def require_row_order(totals: Array, errors: Array) -> None:
+    """Refuse total errors that do not belong to the error column row by row."""
+    logs, usual = np.log([totals, errors]), np.median(totals / errors)
+    is_unrelated = (
+        len(errors) >= 20 and (logs.std(axis=1) > 0.1).all() and np.corrcoef(logs)[0, 1] < 0.4
+    )
+    if usual < 1.7 and (is_unrelated or np.mean(totals < 0.55 * min(usual, 1) * errors) > 0.05):
+        raise ValueError(
+            "the matrix's diagonal does not follow the error column. Was the table sorted without "
+            "it? If they do belong together, remove that column, or declare a total matrix as such."
+        )
 
 
 def require_honest_errors(errors: Array, z: Array, smooth: Array) -> None:

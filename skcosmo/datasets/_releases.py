@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from .._covariance import Covariance
+from ._bao_reader import read_bao
 from ._concatenate import concatenate
 from ._download import fetch
 from ._ladder import DistanceLadder
 from ._quasar_fluxes import QuasarFluxes
-from ._readers import read_bao, read_hubble_diagram
+from ._readers import read_hubble_diagram
 from ._standard_probes import BAO, HubbleDiagram
 
 #: Every supernova compilation draws on the same nearby objects.

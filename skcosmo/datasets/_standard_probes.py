@@ -19,9 +19,15 @@ from ._probe import Probe
 
 APPARENT, MODULUS = "apparent magnitude", "distance modulus"
 #: The label of each kind of row among BAO, and its name for ``reconstruct``.
-BAO_QUANTITIES = {"D_M": "D_M/r_d", "D_H": "D_H/r_d", "D_V": "D_V/r_d", "fsigma8": "fsigma8"}
+BAO_QUANTITIES = {
+    "D_M": "D_M/r_d",
+    "D_H": "D_H/r_d",
+    "D_V": "D_V/r_d",
+    "F_AP": "F_AP",
+    "fsigma8": "fsigma8",
+}
 #: y − hubble_law(z) at H₀ = 70 km/s/Mpc, for supernovae of either kind.
-_USUAL_LEVELS = {APPARENT: 23.8, MODULUS: 43.2}
+USUAL_LEVELS = {APPARENT: 23.8, MODULUS: 43.2}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,9 +55,9 @@ class HubbleDiagram(Probe):
         earlier = described(self.cov)
         super().__post_init__()
         level = self._level()
-        nearest = min(_USUAL_LEVELS, key=lambda kind: abs(level - _USUAL_LEVELS[kind]))
-        require_option(kind := self.kind or nearest, "kind", _USUAL_LEVELS)
-        if kind != nearest and abs(level - _USUAL_LEVELS[nearest]) < 2:
+        nearest = min(USUAL_LEVELS, key=lambda kind: abs(level - USUAL_LEVELS[kind]))
+        require_option(kind := self.kind or nearest, "kind", USUAL_LEVELS)
+        if kind != nearest and abs(level - USUAL_LEVELS[nearest]) < 2:
             if not (earlier and getattr(earlier.data, "kind", "") == kind):
                 raise ValueError(f"kind is {kind!r}, but the values are those of a {nearest}.")
             kind = nearest  # dataclasses.replace has carried it over from other values
@@ -69,7 +75,7 @@ class HubbleDiagram(Probe):
     @property
     def parameters(self) -> Sequence[Parameter]:  # type: ignore[override]
         """The zero point, starting from where the values put it."""
-        return (replace(self.zero_point, start=self._level() - _USUAL_LEVELS[MODULUS]),)
+        return (replace(self.zero_point, start=self._level() - USUAL_LEVELS[MODULUS]),)
 
     def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
         return universe.mu(self.z) + (p[self.zero_point.name] + universe.magnitude_change(self.z))
@@ -122,7 +128,7 @@ class BAO(Probe):
     z, y, cov
         As for :class:`Dataset`, whose keywords apply too. ``y`` has no unit.
     quantity : array-like of shape (n,)
-        What each row is: ``"D_M"``, ``"D_H"``, ``"D_V"`` or ``"fsigma8"``.
+        What each row is: ``"D_M"``, ``"D_H"``, ``"D_V"``, ``"F_AP"`` (D_M/D_H) or ``"fsigma8"``.
     """
 
     unit = ""

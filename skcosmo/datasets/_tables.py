@@ -1,19 +1,24 @@
 """A table of cells, and reading them as numbers with errors that name the cell."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeAlias
+from warnings import catch_warnings
 
 import numpy as np
 
 from .._checks import Array
-from .._units import as_floats
+from .._units import Unit, as_floats, unit_of
 
 #: Rows that are enough to tell a column's kind.
 SAMPLE = 400
 #: A "#" that starts a comment, and not a spreadsheet's #N/A or #DIV/0!.
 COMMENT_MARK = r"#(?!N/A|[A-Z/0]+[!?])"
+#: Square or round brackets, with what they hold.
+BRACKETS = re.compile(r"\[(.*?)\]|\(((?:[^()]|\(.*?\))*)\)")
+_WITH_ERROR = re.compile(r"\s*([-+]?\d*[.,]?(\d*))(?:\s*±\s*([\d.,eE-]+)| ?\(([\d.,]+)\))\s*")
 
 Cells: TypeAlias = Sequence[str]
 
@@ -23,29 +28,48 @@ class Table:
     """Columns of cells, their names if the file has any, and each row's place in the file."""
 
     names: Cells | None
-    columns: Sequence[Any]
+    columns: list[Any]
     places: Sequence[int]
     place_word: str = "line"
+    #: The text above the rows.
+    preamble: str = ""
+    #: For a column of cells such as 78.7 ± 9.7, the column that its errors have moved to.
+    attached: dict[int, int] = field(default_factory=dict)
+    #: An inverse covariance that the file holds too.
+    precision: Array | None = None
 
     def label(self, index: int) -> str:
         """Name a column as the user knows it."""
+        index = next((value for value, error in self.attached.items() if error == index), index)
         return f"column {self.names[index]!r}" if self.names else f"column {index + 1}"
 
     def is_numeric(self, index: int) -> bool:
         """Tell a column of numbers from one of names or notes."""
-        return mostly_numbers([str(cell) for cell in self.columns[index][:SAMPLE]])
+        return mostly_numbers([str(cell) for cell in self.columns[index][:SAMPLE] if cell != ""])
 
-    def numbers(self, index: int, unit: str | None = None) -> Array:
-        """Return a column as finite floats."""
+    def sample(self, index: int) -> Array:
+        """Return a column's first rows, with NaN for any that is no number."""
+        return np.array([number(str(cell)) for cell in self.columns[index][:SAMPLE]], dtype=float)
+
+    def is_whole(self, index: int) -> bool:
+        """Tell a column that has no fractions, as the numbers of rows and the names of objects."""
+        return not (self.sample(index) % 1 > 0).any()
+
+    def numbers(self, index: int, rows: Any = True) -> Array:
+        """Return a column as floats, which must be finite in these rows."""
         cells = self.columns[index]
         try:
-            values = as_floats(cells, unit)
+            values = as_floats(cells, unit_of(cells))
         except ValueError:
-            if getattr(cells, "unit", None):
-                raise ValueError(f"{self.label(index)} is in {cells.unit}, not {unit}.") from None
             values = np.array([number(str(cell)) for cell in cells], dtype=float)
-        self.require(np.isfinite(values), index, "is not a finite number")
+        self.require(np.isfinite(values) | np.logical_not(rows), index, "is not a finite number")
         return values
+
+    def unit(self, index: int) -> Unit | None:
+        """Return the unit that the file states for a column, in its metadata or its name."""
+        in_name = BRACKETS.findall(self.names[index]) if self.names else ()
+        stated = [unit_of(self.columns[index]), *(parse_unit("".join(text)) for text in in_name)]
+        return next((unit for unit in stated if unit is not None), None)
 
     def require(self, valid: Array, index: int, fault: str) -> None:
         """Raise a ValueError that names the first cell of a column where ``valid`` is false."""
@@ -53,32 +77,54 @@ class Table:
             row = int(np.argmin(valid))
             cell = self.columns[index][row]
             shown = "a masked value" if np.ma.is_masked(cell) else repr(str(cell))
-            shown = shown if str(cell) else "an empty cell"
-            place = f"{self.place_word} {self.places[row]}"
-            raise ValueError(f"{place}, {self.label(index)}: {shown} {fault}.")
+            place = f"{self.place_word} {self.places[row]}, {self.label(index)}"
+            raise ValueError(f"{place}: {shown if str(cell) else 'an empty cell'} {fault}.")
+
+    def split_errors(self) -> None:
+        """Move the errors of cells such as 78.7 ± 9.7 and 35.56(7) to columns of their own."""
+        for index, cells in enumerate(list(self.columns)):
+            if any(_WITH_ERROR.fullmatch(str(cell)) for cell in cells[:SAMPLE]):
+                self.columns[index], errors = zip(*map(_value_and_error, cells), strict=True)
+                self.attached[index] = len(self.columns)
+                self.columns.append(errors)
+                self.names = self.names and [*self.names, ""]
 
 
-def read_text(path: Path) -> str:
-    """Return the text of a file that is neither empty nor binary."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise ValueError("the file is binary, or UTF-16. Save it as UTF-8 text, such as CSV.")
-    if not text or text.isspace():
-        raise ValueError("the file is empty.")
-    return text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+def _value_and_error(cell: Any) -> tuple[str, str]:
+    if not (found := _WITH_ERROR.fullmatch(str(cell))):
+        return str(cell), ""
+    value, decimals, after_sign, bracketed = found.groups()
+    in_last_digits = bracketed and bracketed.isdecimal()
+    return value, f"{bracketed}e-{len(decimals)}" if in_last_digits else after_sign or bracketed
+
+
+@lru_cache
+def parse_unit(text: str) -> Unit | None:
+    """Return the unit that some brackets hold, or None if they hold a remark."""
+    if text.strip() in ("", "z", "1+z"):
+        return None
+    from astropy import units  # a third of a second to import
+
+    plain = re.sub(r"\\(math)?rm|[${}]|\bAB\b", "", text.replace(r"\,", " ").replace(r"\%", "%"))
+    with catch_warnings(action="ignore"):  # of several slashes
+        unit = units.Unit(plain, parse_strict="silent")
+    is_number = unit.is_equivalent("") and unit != units.percent
+    return None if isinstance(unit, units.UnrecognizedUnit) or is_number else unit
 
 
 def number(cell: str) -> float | None:
-    """Read a cell, with a decimal point or comma, or return None."""
+    """Read a cell, with a decimal point or comma and any error after it, or return None."""
     try:
-        return float(cell.replace(",", ".").replace("D", "e")) if "_" not in cell else None
+        return float(
+            _value_and_error(cell)[0].replace(",", ".").replace("D", "e").replace("_", "x")
+        )
     except ValueError:
         return None
 
 
 def count_numbers(cells: Cells) -> int:
-    """Count the cells that are numbers."""
-    return sum(number(cell) is not None for cell in cells)
+    """Count the numbers in some cells. One with its error holds two."""
+    return sum((number(cell) is not None) + bool(_WITH_ERROR.fullmatch(cell)) for cell in cells)
 
 
 def mostly_numbers(cells: Cells) -> bool:

@@ -1,0 +1,167 @@
+"""BAO tables as papers print them: one labelled row per measurement, or one row per redshift."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .._checks import MAX_DENSE_ROWS, Array, require_count
+from .._covariance import Covariance
+from .._files import PathLike
+from .._hubble_law import C_LIGHT
+from . import _columns as columns
+from . import _unused
+from ._columns import Column
+from ._source import Source, blame
+from ._standard_probes import BAO
+
+_RULER = "(over)?(r(s|d|drag)?)?(fid)?(over)?(r(s|d|drag)?(fid)?)?"
+#: The spellings of each label, normalised.
+_LABELS = {
+    **{f"D_{letter.upper()}": f"(bao)?d{letter}{_RULER}" for letter in "mhva"},
+    "H": f"(bao)?hz?(times)?{_RULER}",
+    "r_d/D_V": "(bao)?r(s|d|drag)(over)?dv",
+    "F_AP": "fap|dm(over)?dh",
+    "fsigma8": "fs(ig|igma)?8",
+}
+_CONVERTED = {"D_A": "D_M", "H": "D_H", "r_d/D_V": "D_V"}
+#: Distances over r_d are below this, and above it in Mpc. H·r_d is above the second, in km/s.
+_MOST_OVER_R_D, _MOST_RATE = 120, 2000
+
+
+def read_bao(
+    path: PathLike,
+    cov: PathLike | None = None,
+    *,
+    cov_kind: str | None = None,
+    redshift: Column = None,
+    value: Column = None,
+    error: Column | Sequence[Column] = None,
+    labels: Mapping[int | str, str] | None = None,
+    fiducial_sound_horizon: float | None = None,
+) -> BAO:
+    """Read a table of BAO: D_M, D_H, D_V or D_A over r_d, r_d/D_V, H·r_d, F_AP or fσ₈.
+
+    Each row has z, a value and a label such as ``DM_over_rs``; or z, and a column for each
+    quantity, with its error and any correlation. D_A, H and r_d/D_V are converted.
+
+    Parameters
+    ----------
+    path, cov, cov_kind, redshift, value, error
+        As for :func:`read_hubble_diagram`.
+    labels : mapping, optional
+        What a column of codes means, such as ``{4: "D_M", 5: "D_H"}``. By default as the file says.
+    fiducial_sound_horizon : float, optional
+        The r_d in Mpc to which distances in Mpc, or H, are scaled. By default as the file says.
+
+    Returns
+    -------
+    BAO
+    """
+    with blame(path):
+        source = Source(path, cov, cov_kind, redshift, "")
+        table = source.table
+        wide = {_kind(columns.name_of(table, index)): index for index in source.unused}
+        wide = {kind: index for kind, index in wide.items() if kind and value is None}
+        if len(wide) > 1:
+            z, kinds, y, total = _unfolded(source, wide)
+        else:
+            z, kinds = source.z, [*wide] * len(source.z) or _labels(source, labels)
+            y = source.values(
+                source.choose("value", columns.RATIO, value, *wide.values()), 0.01, 1e5
+            )
+            errors = source.errors(y, columns.RATIO, error)
+    if len(wide) <= 1:
+        if errors is None and cov_kind is None:  # the rows lie on no one curve to scatter about
+            errors, source.errors_are_rough = 0.003 * y, True
+        total = source.covariance(errors, None)
+    with blame(path):
+        stated = re.search(r"(?i)fid[^\n]{0,40}?\b(1[3-6]\d(\.\d+)?)", table.preamble)
+        ruler = fiducial_sound_horizon or (float(stated[1]) if stated else np.nan)
+        converted, slopes = _over_sound_horizon(z, np.array(kinds), y, ruler)
+        if (slopes != 1).any():
+            total = Covariance(np.asarray(total) * np.outer(slopes, slopes))
+            source.notes.append("converted" + f" for a fiducial r_d of {ruler:g} Mpc" * (ruler > 0))
+        kinds = [_CONVERTED.get(kind, kind) for kind in kinds]
+        return BAO(z, converted, total, np.array(kinds), **source.about)
+
+
+def _kind(label: str) -> str:
+    name = columns.normalise(label)
+    return next((kind for kind, pattern in _LABELS.items() if re.fullmatch(pattern, name)), "")
+
+
+def _labels(source: Source, codes: Mapping[int | str, str] | None) -> list[str]:
+    """Return what each row measures, from the one column that says so."""
+    table = source.table
+    legend: Mapping[Any, str] = codes or dict(re.findall(r"(\d+) *[=:] *([\w/]+)", table.preamble))
+    meanings = {str(code): label for code, label in legend.items()}
+    cells = [[str(cell).strip() for cell in column] for column in table.columns]
+    kinds = np.array([[_kind(meanings.get(cell, cell)) for cell in column] for column in cells])
+    if len(found := np.flatnonzero(np.mean(kinds != "", axis=1) > 0.5).tolist()) != 1:
+        raise ValueError(
+            "one column must say whether each row is D_M, D_H or D_V over r_d, but "
+            f"{len(found) or 'none'} do. For codes, give their meaning as labels= (--labels)."
+        )
+    table.require(kinds[found[0]] != "", found[0], f"is not D_M, or {', '.join([*_LABELS][1:])}")
+    source.numeric = [index for index in source.numeric if index not in found]
+    return kinds[found[0]].tolist()
+
+
+def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, Array]:
+    """Return one quantity's values and errors, which are NaN where a redshift has none."""
+    table, source.chosen[kind] = source.table, index
+    beside = index + 1 if index + 1 in columns.matches(table, columns.ERROR) else None
+    names = columns.error_names(_LABELS[kind])[:2]
+    error = source.choose(f"{kind} error", names, None, table.attached.get(index, beside))
+    others = [i for i in source.unused if i not in columns.matches(table, columns.ERROR)]
+    if _unused.further_errors(table, error, _LABELS[kind], others) or str(table.unit(error)) == "%":
+        raise ValueError(f"{kind} needs one total error, in its own unit.")
+    is_given = np.array([any(map(str.isdigit, str(cell))) for cell in table.columns[index]])
+    return table.numbers(index, is_given), table.numbers(error, is_given)
+
+
+def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], Array, Covariance]:
+    """Turn the quantities' columns into rows: their redshifts, kinds, values and covariance."""
+    table, rows, blocks = source.table, [], []
+    require_count(len(source.z) * len(wide), "The number of measurements", 1, MAX_DENSE_ROWS)
+    if source.cov is not None:
+        raise ValueError("a matrix needs one row per measurement, or its order is unclear.")
+    measured = {kind: _column_with_errors(source, kind, index) for kind, index in wide.items()}
+    correlations = {index: table.numbers(index, False) for index in _unused.correlations(table)}
+    for row, z in enumerate(source.z):
+        kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]
+        if {"D_M", "D_H"} <= {_CONVERTED.get(kind, kind) for kind in kinds}:
+            kinds = [kind for kind in kinds if kind not in ("D_V", "F_AP", "r_d/D_V")]  # repeats
+        given = [index for index, values in correlations.items() if np.isfinite(values[row])]
+        if len(given) > 1:
+            given = [i for i in given if ("v" in columns.name_of(table, i)) == ("D_V" in kinds)]
+        block = np.eye(len(kinds))
+        if given and len(kinds) > 1:
+            if (len(kinds), len(given)) != (2, 1) or "cov" in columns.name_of(table, given[0]):
+                raise _unused.left_out(table, given[0])
+            source.chosen["correlation"] = given[0]
+            block[0, 1] = block[1, 0] = correlations[given[0]][row]
+        errors = [measured[kind][1][row] for kind in kinds]
+        blocks.append(block * np.outer(errors, errors))
+        rows += [(z, kind, measured[kind][0][row]) for kind in kinds]
+    all_z, all_kinds, y = zip(*rows, strict=True)
+    return np.array(all_z), list(all_kinds), np.array(y), Covariance(block_diag(*blocks))
+
+
+def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tuple[Array, Array]:
+    """Return the values as D_M, D_H and D_V over r_d, and their derivatives by the given ones."""
+    is_in_mpc = np.char.startswith(kinds, "D_") & (y > _MOST_OVER_R_D)
+    ratios, rates = np.where(is_in_mpc, y / fiducial, y), np.where(y > _MOST_RATE, y, y * fiducial)
+    cases = [kinds == "D_A", kinds == "H", kinds == "r_d/D_V"]
+    converted = np.select(cases, [(1 + z) * ratios, C_LIGHT / rates, 1 / y], ratios)
+    if np.isnan(converted).any():
+        raise ValueError(
+            "the values are scaled to a fiducial r_d, which the file does not state. Give it as "
+            "fiducial_sound_horizon= (--fiducial)."
+        )
+    if (is_wrong := (converted > _MOST_OVER_R_D) | ((kinds == "H") & (converted > 45))).any():
+        raise ValueError(f"{kinds[is_wrong][0]} = {y[is_wrong][0]:g} is in no unit that fits BAO.")
+    return converted, converted / y * np.where(cases[1] | cases[2], -1, 1)

@@ -1,0 +1,174 @@
+"""Taking the redshifts, the values and their covariance from a table and its matrix."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._checks import MAX_REDSHIFT, Array, require_option
+from .._covariance import Covariance
+from .._files import PathLike
+from . import _columns as columns
+from . import _unused
+from ._columns import Column
+from ._formats import read_table
+from ._matrices import KINDS, read_matrix, require_row_order, require_total, total_covariance
+
+
+@contextmanager
+def blame(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any complaint about its contents."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+class Source:
+    """A table and its matrix, and the choices made in reading them. ``unit`` is the result's."""
+
+    #: What the values were multiplied by, if the file has them in another unit.
+    factor: Array | float = 1.0
+    #: Whether the errors say little of the matrix's diagonal, as Pantheon+'s for plots.
+    errors_are_rough = False
+
+    def __init__(
+        self, path: PathLike, cov: PathLike | None, kind: str | None, redshift: Column, unit: str
+    ) -> None:
+        require_option(kind, "cov_kind", (None, *KINDS) if cov is not None else [None])
+        if cov is not None and not isinstance(cov, str | os.PathLike):
+            raise TypeError("cov must be a file. For arrays, use HubbleDiagram(z, y, cov).")
+        own = [columns.normalise(redshift)] if isinstance(redshift, str) else []
+        pattern = "|".join([*columns.REDSHIFT, columns.HELIOCENTRIC, *own])
+        table = read_table(Path(path), lambda name: re.fullmatch(pattern, columns.normalise(name)))
+        _unused.refuse_a_grid(table)
+        self.table, self.cov, self.kind, self.unit = table, cov, kind, unit
+        self.name = Path(path).name
+        self.chosen: dict[str, int] = {}
+        self.notes: list[str] = []
+        self.numeric = [i for i in range(len(table.columns)) if table.is_numeric(i)]
+        if len(self.numeric) > 2 and table.is_whole(first := self.numeric[0]):
+            is_counting = np.mean(np.diff(table.sample(first)) == 1) > 0.5 or len(self.numeric) > 3
+            if is_counting and np.nanmedian(table.sample(self.numeric[1])) < 8:
+                del self.numeric[0]  # the numbers of rows or objects, before the redshifts
+        better = _unused.beside_heliocentric(table) if redshift is None else None
+        self.z = table.numbers(self.choose("redshift", columns.REDSHIFT, redshift, better))
+
+    @property
+    def unused(self) -> list[int]:
+        """The columns of numbers that have no role so far."""
+        taken = [*self.chosen.values(), *self.table.attached.values()]
+        return [index for index in self.numeric if index not in taken]
+
+    def choose(
+        self, role: str, names: columns.Names, given: Column, usual: int | None = None
+    ) -> int:
+        """Return a role's column: as given or named; or ``usual``; or with no header the next."""
+        last = max(self.chosen.values(), default=-1)
+        following = [index for index in self.unused if index > last and not self.table.names]
+        options = columns.find(self.table, role, names, given), usual, *following
+        if (index := next((one for one in options if one is not None), None)) is None:
+            raise columns.MissingColumn(role, self.table)
+        self.chosen[role] = index
+        return index
+
+    def _factor(self, index: int, power: int = 1) -> Array | float | None:
+        """Return what takes a column to our unit, if its name or metadata state one."""
+        stated, is_conformal = (
+            self.table.unit(index),
+            columns.name_of(self.table, index)[-2:] == "1z",
+        )
+        if stated is None or not self.unit:
+            return 1 + self.z if is_conformal else None
+        if not (stated ** (1 / power)).is_equivalent(self.unit):
+            raise ValueError(f"{self.table.label(index)} is in {stated}, not {self.unit}.")
+        return (stated ** (1 / power)).to(self.unit) * (1 + is_conformal * self.z)
+
+    def values(self, index: int, low: float, high: float) -> Array:
+        """Return the values, if they and the redshifts can be what they are said to be."""
+        table, z, z_column = self.table, self.z, self.chosen["redshift"]
+        self.factor = 1.0 if (factor := self._factor(index)) is None else factor
+        y = table.numbers(index) * self.factor
+        if np.median(y) < low < np.median(z):
+            swapped = f"{table.label(z_column)} and {table.label(index)}"
+            raise ValueError(f"{swapped} look swapped. The order is redshift, value, error.")
+        table.require(z >= 0, z_column, "is a negative redshift")
+        table.require(z <= MAX_REDSHIFT, z_column, f"is past the redshift limit of {MAX_REDSHIFT}")
+        mistake = "a distance in Mpc" if self.unit == "mag" else "another quantity or unit"
+        limits = f"{low} and {high} {self.unit}".strip()
+        fault = f"is not between {limits}: it may be {mistake}, or columns swapped"
+        table.require((y >= low) & (y <= high), index, fault)
+        return y
+
+    def errors(
+        self, y: Array, family: columns.Names, given: Column | Sequence[Column]
+    ) -> Array | None:
+        """Return the errors. Beside a total matrix they are optional, and only a yardstick."""
+        table, value = self.table, self.chosen["value"]
+        is_needed = table.precision is None and (self.cov is None or self.kind == "systematics")
+        stems = columns.name_of(table, value) or "none", "|".join(family)
+        several: Any = given if isinstance(given, list | tuple) else [given]
+        names, attached = columns.error_names(*stems), table.attached.get(value)
+        try:
+            used = [self.choose("error", names, one, attached) for one in several]
+        except (columns.MissingColumn, columns.AmbiguousColumn):
+            if is_needed:
+                raise
+            return None
+        self.chosen["error"], first = used[0], self._sigmas(used[0], y, rows=is_needed)
+        self.errors_are_rough = columns.name_of(table, used[0]).endswith("diag")
+        if not is_needed:
+            del self.chosen["error"]
+            return first if (first > 0).all() else None
+        if given is None and self.errors_are_rough:
+            raise ValueError(
+                f"{table.label(used[0])} is for plots only. Fit with the release's total "
+                "covariance alone: pass it as cov= (--cov on the command line)."
+            )
+        table.require(first > 0, used[0], "is not a positive error")
+        if given is None and self.cov is None:
+            used += _unused.further_errors(table, used[0], "|".join(stems), self.unused)
+            for index in _unused.correlations(table):
+                raise _unused.left_out(table, index)
+        self.notes += [f"{table.label(index)} added in quadrature" for index in used[1:]]
+        return np.hypot.reduce([first, *(self._sigmas(index, y) for index in used[1:])])
+
+    def _sigmas(self, index: int, y: Array, rows: bool = True) -> Array:
+        """Return a column of errors, variances or percentages as 1σ errors in our unit."""
+        power = 2 if re.search(columns.VARIANCE, columns.name_of(self.table, index)) else 1
+        cells = self.table.numbers(index, rows)
+        errors = np.sign(cells) * abs(cells) ** (1 / power)
+        if str(self.table.unit(index)) == "%" and self.unit != "mag":
+            return errors / 100 * y
+        factor = self._factor(index, power)
+        return errors * (self.factor if factor is None else factor)
+
+    def covariance(self, errors: Array | None, smooth: Array | None) -> Covariance:
+        """Return the total covariance. ``smooth`` are the values, if they lie on one curve."""
+        if self.cov is None and self.table.precision is not None:
+            return total_covariance(self.table.precision, "inverse", None)
+        if self.cov is None:
+            assert errors is not None
+            self.notes.append("independent errors")
+            return Covariance.from_errors(errors)
+        with blame(self.cov):
+            if not np.allclose(self.factor, 1):
+                raise ValueError("the values had to be converted, so the matrix's unit is unclear.")
+            matrix = read_matrix(Path(self.cov), len(self.z))
+            if self.kind is None:
+                require_total(matrix, errors, self.errors_are_rough, self.z, smooth)
+            total = total_covariance(matrix, self.kind or "total", errors)
+            if errors is not None and self.kind in (None, "inverse"):
+                require_row_order(total.errors, errors)
+        self.notes.append(f"{self.kind or 'total'} covariance from {Path(self.cov).name}")
+        return total
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The data set's name, and the choices as its notes."""
+        chosen = [f"{role} from {self.table.label(index)}" for role, index in self.chosen.items()]
+        return {"name": self.name, "notes": (*chosen, *self.notes)}

@@ -1,0 +1,107 @@
+"""Accounting for what else a table holds. Whatever could change the result is used or refused."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from .._checks import Array
+from . import _columns as columns
+from ._tables import Table
+
+#: Releases list these beside an error that already includes them.
+_COMPONENTS = "raw|vpec|lens|int|diag"
+_KINDS = f"{columns.SYSTEMATIC}|{columns.STATISTICAL}|lo|low|lower|hi|high|up|upper|plus|minus|\\d"
+
+
+def beside_heliocentric(table: Table) -> int | None:
+    """Return the better redshift under an unknown name, if the only known one is heliocentric."""
+    helio = columns.matches(table, columns.HELIOCENTRIC)
+    if not helio or columns.matches(table, "|".join(columns.REDSHIFT)):
+        return None
+    z = table.sample(helio[0])
+    others = columns.matches(table, f"(?!{columns.HELIOCENTRIC}$)(z|redshift).*")
+    close = [i for i in others if np.mean(abs(table.sample(i) - z) < 0.01 * (1 + z)) > 0.9]
+    if len(close) > 1:
+        raise columns.AmbiguousColumn("redshift", " or ".join(map(table.label, close)))
+    if not close:
+        raise ValueError(
+            f"the only redshift, {table.label(helio[0])}, is heliocentric, which biases nearby "
+            f"distances, so it must be asked for. {columns.how_to_choose('redshift')}"
+        )
+    return close[0]
+
+
+def further_errors(table: Table, error: int, stems: str, unused: list[int]) -> list[int]:
+    """Return the columns that add to the chosen error. Refuse any of which that is unclear."""
+    name, first = columns.name_of(table, error), table.sample(error)
+    if re.search(columns.FINAL, name):
+        return []
+    of_value = f"{columns.error_of(stems)}(?!{_COMPONENTS}).*"
+    bare = f"({_KINDS})?{columns.ERROR}({stems})?({_KINDS})*|{columns.SYSTEMATIC}"
+    others = [index for index in columns.matches(table, f"{of_value}|{bare}") if index in unused]
+    if not table.names and error + 1 in unused:
+        after = table.sample(error + 1)
+        is_probability = 0.9 < np.nanmax(after) <= 1  # as in Union2.1's last column
+        others = (
+            [error + 1] if 0.1 < np.nanmedian(after / first) < 10 and not is_probability else []
+        )
+    parts = [table.sample(index) for index in others]
+    if not others or np.allclose(np.hypot.reduce(parts), first, rtol=0.1):
+        return []
+    are_systematic = all(re.search(columns.SYSTEMATIC, columns.name_of(table, i)) for i in others)
+    is_no_total = re.search(columns.STATISTICAL, name) or np.any(parts > first)
+    if are_systematic and is_no_total:
+        return others
+    raise ValueError(
+        f"{table.label(others[0])} looks like a second error beside {table.label(error)}. Pass the "
+        f"total covariance, or choose one, or several to add. {columns.how_to_choose('error')}"
+    )
+
+
+def correlations(table: Table) -> list[int]:
+    """Return the columns that are named like a correlation, and could be one."""
+    named = columns.matches(table, "(rho|corr|correlation)[a-z]*|r(d?[mav](d?h|f?ap|d?md?h))?")
+    possible = [index for index in named if not (abs(table.sample(index)) > 1).any()]
+    return possible + columns.matches(table, "cov(ariance)?")
+
+
+def left_out(table: Table, correlation: int) -> ValueError:
+    """Return the refusal of a correlation that cannot be placed."""
+    return ValueError(
+        f"{table.label(correlation)} looks like a correlation, which would be left out. Give one "
+        "row per measurement, and the whole matrix as cov= (--cov)."
+    )
+
+
+@np.errstate(all="ignore")
+def refuse_a_second_block(
+    table: Table, z: int, value: int, unused: list[int], level: Callable[[Array, Array], Array]
+) -> None:
+    """Refuse further rows that are printed beside the first, and would be dropped."""
+    own = table.sample(z)
+    usual = np.nanmedian(level(own, table.sample(value)))
+    for index in (i for i in unused if i + value - z in unused):
+        other = table.sample(index)
+        is_alike = abs(level(other, table.sample(index + value - z)) - usual) < 0.7
+        if np.sum(is_alike & (abs(other - own) > 0.02)) > 0.6 * np.isfinite(other).sum():
+            raise ValueError(
+                f"a second block of the table starts at {table.label(index)}. Move its rows under "
+                "the first."
+            )
+
+
+def refuse_a_grid(table: Table) -> None:
+    """Refuse a tabulated likelihood: up to three columns, of which the first takes even steps."""
+    if len(table.places) < 20 or len(table.columns) > 3 or columns.matches(table, "z.*|redshift"):
+        return
+    first, last = table.sample(0), table.sample(-1)
+    steps = np.diff(np.unique(first))
+    is_named = re.search(r"(?i)likelihood|chi.?2|prob", table.preamble)
+    is_lattice = len(steps) < len(first) / 8 and first.min() > 5
+    is_peaked = last.max() > 1000 * last.min()
+    if np.allclose(steps, steps[:1], rtol=0.02) and (is_named or is_lattice or is_peaked):
+        raise ValueError(
+            "the file is a grid of likelihoods, not a table of measurements. Use the published "
+            "mean and covariance."
+        )
