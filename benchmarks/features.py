@@ -34,6 +34,7 @@ def features(n_rows, folder):
     )
     free = sk.BootstrapRegressor(sk.IofZRegressor(probes=probes), random_state=0)
     w0wa = sk.BootstrapRegressor(sk.ParametricRegressor("w0wa", probes=probes), random_state=0)
+    drifting = sk.BootstrapRegressor(sk.MagnitudeANN(probes=probes[:1], magnitude_drift="free"))
     return {
         "read_hubble_diagram": lambda: datasets.read_hubble_diagram(table),
         "make_mock": lambda: datasets.make_mock(LCDM, sn),
@@ -71,6 +72,11 @@ def features(n_rows, folder):
             validation.influence, free, **data, n_mocks=99
         ),
         "w₀w_a posterior with BAO and the CMB": partial(w0wa.fit, **data),
+        "bootstrap with BAO and a free drift": partial(drifting.fit, **data),
+        "its evolution_test": partial(validation.evolution_test, drifting, **data),
+        "bootstrap with a fitted scatter": lambda: sk.BootstrapRegressor(
+            sk.MagnitudeANN(probes=[sn.with_errors_scaled(0.5).with_fitted_scatter()])
+        ).fit(None, None),
         "coverage, 10 mocks": lambda: validation.coverage(
             inference.estimator_, sn, LCDM, n_mocks=10
         ),

@@ -5,6 +5,7 @@ with Neural Networks".
 """  # noqa: D205
 
 import sys
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,7 +16,7 @@ from common import LCDM, save, show
 import skcosmo as sk
 from skcosmo import datasets, plots
 from skcosmo.metrics import delta_lcdm
-from skcosmo.validation import delta_lcdm_reference, fit_lcdm, lcdm_test
+from skcosmo.validation import delta_lcdm_reference, evolution_test, fit_lcdm, lcdm_test
 
 OUT = Path(sys.argv[1] if len(sys.argv) > 1 else "results/paper_1")
 OMEGA_M = 0.1, 0.2, 0.3, 0.4, 0.5
@@ -86,6 +87,43 @@ def real_data():
     return catalogues, fits
 
 
+def against_desi():
+    """Ask whether the quasars' deviation is the expansion's, or the catalogue's."""
+    data, desi, rows = datasets.fetch_pantheon_quasars(), datasets.fetch_desi_dr2(), []
+    fluxes = {
+        drift: [datasets.fetch_pantheon_plus(), datasets.fetch_quasar_fluxes(drift=drift), desi]
+        for drift in (False, True)
+    }
+    for name, probes, drift in (
+        ("moduli alone, as in the paper", [data], None),
+        ("with DESI", [data, desi], None),
+        ("with DESI and a free drift", [data, desi], "free"),
+        ("fluxes, with DESI", fluxes[False], None),
+        ("fluxes with their drift, and DESI", fluxes[True], None),
+    ):
+        network = sk.IofZRegressor(probes=probes, magnitude_drift=drift)
+        with warnings.catch_warnings(action="ignore", category=sk.TensionWarning):
+            fit = sk.BootstrapRegressor(network, 500, random_state=0).fit(None, None)
+            result = lcdm_test(network, None, None, random_state=0)
+        rows.append(
+            {
+                "fit": name,
+                "H(2)/H₀": fit.reconstruct([2], "E").median.item(),
+                "gain in χ²": f"{result.statistic:.1f}",
+                "against ΛCDM": f"{'> ' * result.is_bound}{result.sigma:.1f}σ",
+                "largest tension": f"{fit.fit_report_['tension'].max():.1f}σ",
+            }
+        )
+        if drift:
+            samples = fit.reconstruct([0.5, 2, 3], "delta_M_B").samples
+            change = samples[:, 1:] - samples[:, :1]
+            print(f"Drift from z = 0.5 to 2 and 3: {change.mean(axis=0)} ± {change.std(axis=0)}")
+            print(evolution_test(network, None, None, random_state=0))
+        elif "drift" in fit.parameters_:
+            print(fit.summary())
+    show("The quasars against DESI", pd.DataFrame(rows))
+
+
 def delta_bands(catalogues, real, mocks):
     rows = []
     for name, ranges, figures, setting in (
@@ -151,6 +189,7 @@ def own_training(data):
 if __name__ == "__main__":
     plt.switch_backend("agg")
     mocks, (catalogues, real) = settings(), real_data()
+    against_desi()
     delta_bands(catalogues, real, mocks)
     save(plots.DistanceResponseDisplay().plot(), OUT / "figure_10")
     own_training(catalogues["with quasars, zero point as published"])

@@ -43,8 +43,17 @@ def test_magnitude_on_the_shipped_data(tmp_path, capsys):
         skcosmo.__version__,
     )
     assert (found["data"][0]["rows"], found["parameters"]["draws"]) == (24, 500)
-    assert set(pd.read_csv(tmp_path / "curves.csv")["quantity"]) == {"m", "dm/dz", "d_L", "H"}
-    assert len(list(tmp_path.glob("*.png"))) == 3
+    assert set(pd.read_csv(tmp_path / "curves.csv")["quantity"]) == {
+        "m",
+        "dm/dz",
+        "d_L",
+        "H",
+        "M_B",
+        "delta_M_B",
+        "eta",
+    }
+    assert len(list(tmp_path.glob("*.png"))) == 4
+    assert found["drift"]["M_B"][1]["median"] == pytest.approx(found["M_B"], abs=found["M_B_std"])
     probes = [row["probe"] for row in found["fit_report"]]
     assert (probes, found["conflict"]) == ([data["name"] for data in found["data"]], None)
 
@@ -61,6 +70,22 @@ def test_dark_energy_warns_about_the_quasars(tmp_path, capsys):
     assert "none of 39 mocks reached the data" in printed
     assert "luminosity relation" in printed
     assert summary(tmp_path)["lcdm_test"]["is_bound"]
+    assert "the deviation is in the catalogue" in printed
+    check = summary(tmp_path)["check_against_desi"]
+    assert check["statistic_with_desi"] < 10 < 90 < check["statistic"]
+    assert "* set by the prior" in printed
+    assert (
+        pd.read_csv(tmp_path / "curves.csv")
+        .query("z > 3 and quantity == 'I'")["set_by_prior"]
+        .all()
+    )
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_warning_appears_once(tmp_path, survey, capsys):
+    table, _ = save(survey.with_errors_scaled(3), tmp_path, "sn")
+    assert main(["expansion", "--data", table, *QUICK]) == 0
+    assert capsys.readouterr().err.count("error bars will be too large") == 1
 
 
 def test_own_files_give_the_same_result_as_python(tmp_path, survey, chronometers, capsys):

@@ -18,7 +18,7 @@ PAGES = [
     if BLOCK.search(p.read_text("utf-8"))
 ]
 NEEDS_DOWNLOADS = re.compile(
-    r"fetch_(?!desi)|pantheon-plus |pantheon-quasars |union3|dovekie|make_magnitude_mocks"
+    r"fetch_(?!desi_dr2)|pantheon-plus |pantheon-quasars |union3|dovekie|make_magnitude_mocks"
 )
 
 

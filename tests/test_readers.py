@@ -421,3 +421,16 @@ def test_correlations_between_the_distances_are_used(write):
     with pytest.raises(ValueError, match="'rho' looks like a correlation"):
         read_bao(write(growth))
     assert read_bao(write(growth.replace(" rho", " n"))).quantity[2] == "fsigma8"
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "message"),
+    [
+        ("rho", "13,0.26,22,0.44,(0.4)", "is not a finite number"),
+        ("c_MH", "13,0.26,22,0.44,-0.4", "looks like a correlation"),
+        ("r or DV", ",,,,7.9", "has none of D_M, D_H"),
+    ],
+)
+def test_nothing_in_a_wide_bao_table_gets_lost(write, name, row, message):
+    with pytest.raises(ValueError, match=message):
+        read_bao(write(f"z,DM,eDM,DH,eDH,{name}\n1,22,0.44,17,0.34,0.1\n0.5,{row}\n"))

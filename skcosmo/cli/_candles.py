@@ -66,11 +66,12 @@ def _add_check_against_desi(report: Report, model: Any) -> None:
     drifting = ensemble(joint.set_params(magnitude_drift="free"), report.options).fit(None, None)
     rate, desi_rate = (fit.reconstruct([_FAR], "E").median.item() for fit in (model, drifting))
     change = np.diff(drifting.reconstruct([_NEAR, _FAR], "delta_M_B").samples)
-    verdict = "agrees with these far candles"
+    verdict = "agrees with them"
     if tension > CONFLICT:
         verdict = "shows that the deviation is in the catalogue, and is not the expansion"
     report.lines += [
         "",
+        "Far candles are only as good as their luminosity relation, so they are set against DESI.",
         f"DESI DR2 {verdict}.",
         f"  This fit has H({_FAR:g}) = {rate:.2g} H0, and DESI measures {desi_rate:.2g} H0. Their "
         f"tension is {tension:.1f}σ.",

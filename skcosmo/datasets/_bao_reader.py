@@ -119,8 +119,9 @@ def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, A
     others = [i for i in source.unused if i not in columns.matches(table, columns.ERROR)]
     if _unused.further_errors(table, error, _LABELS[kind], others) or str(table.unit(error)) == "%":
         raise ValueError(f"{kind} needs one total error, in its own unit.")
-    is_given = np.array([any(map(str.isdigit, str(cell))) for cell in table.columns[index]])
-    return table.numbers(index, is_given), table.numbers(error, is_given)
+    return table.numbers(index, table.has_digits(index)), table.numbers(
+        error, table.has_digits(index)
+    )
 
 
 def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], Array, Covariance]:
@@ -130,7 +131,12 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
     if source.cov is not None:
         raise ValueError("a matrix needs one row per measurement, or its order is unclear.")
     measured = {kind: _column_with_errors(source, kind, index) for kind, index in wide.items()}
-    correlations = {index: table.numbers(index, False) for index in _unused.correlations(table)}
+    correlations = {i: table.numbers(i, table.has_digits(i)) for i in _unused.correlations(table)}
+    for index in set(source.unused) - set(correlations):
+        if (abs(table.sample(index) + 0.5) < 0.5).any():  # nothing else here is negative
+            raise _unused.left_out(table, index)
+    has_any = np.isfinite([values for values, _ in measured.values()]).any(axis=0)
+    table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(wide)}")
     for row, z in enumerate(source.z):
         kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]
         if {"D_M", "D_H"} <= {_CONVERTED.get(kind, kind) for kind in kinds}:

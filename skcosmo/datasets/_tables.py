@@ -18,7 +18,9 @@ SAMPLE = 400
 COMMENT_MARK = r"#(?!N/A|[A-Z/0]+[!?])"
 #: Square or round brackets, with what they hold.
 BRACKETS = re.compile(r"\[(.*?)\]|\(((?:[^()]|\(.*?\))*)\)")
-_WITH_ERROR = re.compile(r"\s*([-+]?\d*[.,]?(\d*))(?:\s*±\s*([\d.,eE-]+)| ?\(([\d.,]+)\))\s*")
+_WITH_ERROR = re.compile(
+    r"\s*([-+]?(?=[.,]?\d)\d*[.,]?(\d*))(?:\s*±\s*([\d.,eE-]+)| ?\(([\d.,]+)\))\s*"
+)
 
 Cells: TypeAlias = Sequence[str]
 
@@ -54,6 +56,10 @@ class Table:
     def is_whole(self, index: int) -> bool:
         """Tell a column that has no fractions, as the numbers of rows and the names of objects."""
         return not (self.sample(index) % 1 > 0).any()
+
+    def has_digits(self, index: int) -> Array:
+        """Tell the cells that are meant as numbers, from blanks and dashes."""
+        return np.array([any(map(str.isdigit, str(cell))) for cell in self.columns[index]])
 
     def numbers(self, index: int, rows: Any = True) -> Array:
         """Return a column as floats, which must be finite in these rows."""
