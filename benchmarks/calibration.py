@@ -126,7 +126,9 @@ def integral():
             data = enlarged(datasets.fetch_pantheon_quasars(free_zero_point=False), len(data), 3)
             data = datasets.compress(data, 48)
         row = {"survey": size, "truth": name}
-        for method, kind in ENSEMBLES.items() if size == "1×" else [*ENSEMBLES.items()][:1]:
+        for method, kind in ENSEMBLES.items():
+            if size != "1×" and method == "dropout":
+                continue
             found = cover(kind(sk.IofZRegressor(truth.Om0)), data, truth, "I", z, "I", row, method)[
                 "coverage_68"
             ]
@@ -608,6 +610,8 @@ if __name__ == "__main__":
     parser.add_argument("--mocks", type=int, default=400)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("section", nargs="*", help=", ".join(by_name))
+    parser.add_argument("--ensemble", choices=ENSEMBLES, help="where a table has both, only this")
     options = parser.parse_args()
+    ENSEMBLES = {name: kind for name, kind in ENSEMBLES.items() if options.ensemble in (name, None)}
     for name in options.section or by_name:
         by_name[name]()

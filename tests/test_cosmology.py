@@ -76,7 +76,7 @@ def test_every_quantity_of_a_noise_free_universe_is_recovered(network, universe,
     found, at = model.parameters_.iloc[0], np.array([0.1, 0.5, 1.0, 1.5])
     expected = [universe.H0.value, -19.4, 147, universe.Ok0]
     assert_allclose(found[["H0", "M_B", "r_d", "omega_k"]], expected, rtol=3e-4, atol=1e-3)
-    for name in QUANTITIES:
+    for name in QUANTITIES.keys() - {"fsigma8"}:  # which test_growth.py has
         curve = model.reconstruct(at, name, omega_m=None if own else universe.Om0)
         tolerance = {"w": 0.04, "q": 4e-3, "I": 4e-3, "f_DE": 1.2e-2, "Om": 2e-3, "Ok": 1e-3}.get(
             name, 0

@@ -39,7 +39,7 @@ def test_every_quantity_of_a_noise_free_universe(
     truth["omega_m_h2"] = universe.Om0 * universe.h**2
     assert fit.parameters_.iloc[0].to_dict() == pytest.approx(truth | expected, rel=1e-5)
     z = np.array([0.1, 1.0, 2.2, 6])
-    for name in QUANTITIES.keys() - ({"Ok"} if omega_k == 0 else set()):
+    for name in QUANTITIES.keys() - {"fsigma8"} - ({"Ok"} if omega_k == 0 else set()):
         found = fit.reconstruct(z, name).mean
         assert_allclose(found, true_curve(universe, name, z), rtol=2e-5, atol=1e-5, err_msg=name)
 

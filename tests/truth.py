@@ -16,6 +16,9 @@ def true_curve(universe, name, z, absolute_magnitude=-19.4, r_d=147.0):
         return curve(name[:3]) / r_d
     return {
         "M_B": lambda: absolute_magnitude + 0 * z,
+        "delta_M_B": lambda: 0 * z,
+        "eta": lambda: 1 + 0 * z,
+        "F_AP": lambda: curve("D_M") / curve("D_H"),
         "m": lambda: universe.distmod(z).value + absolute_magnitude,
         "mu": lambda: universe.distmod(z).value,
         "E": lambda: universe.efunc(z),

@@ -16,6 +16,9 @@ from .base import ATTRIBUTES_DOC, EnsembleRegressor
 from .members import Bootstrap, fresh_networks, white_noise
 from .sample import Sample, join
 
+#: The masks themselves widen the prior. This brings it back to about the bootstrap's.
+_NARROWING = 0.7
+
 
 class MCDropoutRegressor(EnsembleRegressor):
     __doc__ = f"""Give one of our networks error bars, by Monte Carlo dropout.
@@ -101,4 +104,4 @@ def _output_layers(network: Networks, dropout: float, n: int, rng: np.random.Gen
     frozen = network.output_layer(replace(network.architecture, dropout=dropout).draw_masks(n, rng))
     anchors = rng.standard_normal((n, frozen.architecture.n_weights))
     anchors[n - n // 2 :] = -anchors[: n // 2]  # in pairs, so that they cancel in the mean
-    return replace(frozen, weights=ANCHOR_SCALE * anchors)
+    return replace(frozen, weights=ANCHOR_SCALE * anchors, amplitude=_NARROWING * frozen.amplitude)

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._checks import Array, require, require_finite
+from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike, as_covariance, described
 from .._hubble_law import MAG, follows_hubble_law, hubble_law
-from .._units import as_floats, unit_of
+from .._units import H_UNIT, as_floats, unit_of
 from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._dataset import altered, cut
 from ..datasets._ladder import LOWEST_APPARENT, DistanceLadder
@@ -61,18 +62,8 @@ def measurements(
         if not (keep := weights > 0).any():
             raise ValueError("Every sample_weight is zero.")
         errors = Covariance(1 / np.where(keep, weights, 1))
-    is_ladder = (origin := described(cov)) is not None and isinstance(origin.data, DistanceLadder)
-    if (
-        not is_ladder
-        and numbers.min() < LOWEST_APPARENT
-        and numbers.max() > 10
-        and (abs(numbers + 19.3) < 2).any()
-        and not (abs(numbers) < 5).any()
-    ):
-        raise ValueError(
-            "y holds calibrators' absolute magnitudes among apparent ones. They need their data "
-            "set: pass cov=data.cov itself, or the whole of it in probes=."
-        )
+    if unit != H_UNIT:
+        _require_no_lost_calibrators(numbers, cov)
     if unit == "mag" and (at_zero := keep & (z == 0)).any():
         message = f"Dropped {at_zero.sum()} rows at z = 0, where the magnitude is infinite."
         warnings.warn(message, stacklevel=2)
@@ -81,6 +72,18 @@ def measurements(
     if not keep.all():
         z, numbers, errors = z[kept], numbers[kept], errors[kept]
     return Measurements(z, numbers, errors, cov is not None, kept)
+
+
+def _require_no_lost_calibrators(y: Array, cov: object) -> None:
+    is_calibrator, origin = y < LOWEST_APPARENT, described(cov)
+    if not is_calibrator.any() or (origin and isinstance(origin.data, DistanceLadder)):
+        return
+    are_absolute = (abs(y[is_calibrator] - M_B.start) < 2).all()
+    if are_absolute and not is_calibrator.all() and (y[~is_calibrator] > 5).all():
+        raise ValueError(
+            "y holds calibrators' absolute magnitudes among apparent ones. They need their data "
+            "set: pass cov=data.cov itself, or the whole of it in probes=."
+        )
 
 
 def described_rows(cov: object) -> tuple[Probe, Array, Array] | None:

@@ -34,7 +34,7 @@ class Probe(Dataset):
 
     Examples
     --------
-    >>> from skcosmo import Parameter, as_parameters, Probe
+    >>> from skcosmo import Parameter, Probe
     >>> class Sirens(Probe):
     ...     parameters = (Parameter("bias", 0.0),)
     ...
