@@ -239,3 +239,25 @@ def test_the_displays_show_the_fits(ladder, quasars, precise):
     assert plots.ProbeDisplay.from_estimator(model, quasars).data.cov.errors.min() > 0.15
     model = bootstrap(sk.MagnitudeANN(probes=precise, magnitude_drift="free"), 50)
     assert plots.DriftDisplay.from_estimator(model).today == pytest.approx(-19.4, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", [sk.MagnitudeANN, sk.ParametricRegressor])
+def test_errors_that_are_too_large_leave_the_scatter_its_true_upper_limit(kind):
+    z = np.linspace(0.05, 1, 400)
+    exact = datasets.make_hubble_diagram(LCDM, z, 0.2, noise=False)
+    noise = np.random.default_rng(0).normal(0, 0.15, 400)
+    data = datasets.HubbleDiagram(z, exact.y + noise, exact.cov).with_fitted_scatter()
+    model = bootstrap(kind(probes=[data]), 1000)
+    totals = 0.2**2 + np.linspace(0, 0.01, 2000)  # even in the scatter's square
+    cumulative = np.cumsum(np.exp(-(np.sum(noise**2) / totals + 400 * np.log(totals / 0.04)) / 2))
+    limit = np.sqrt(np.interp(0.95, cumulative / cumulative[-1], totals) - 0.2**2)
+    assert model.parameters_["scatter"].quantile(0.95) == pytest.approx(limit, rel=0.2)
+    assert plots.ProbeDisplay.from_estimator(model, data).data.cov.errors.min() > 0.2
+
+
+def test_a_fitted_scatter_is_never_dropped(survey):
+    with pytest.raises(ValueError, match="differ in a fitted scatter"):
+        datasets.concatenate([survey[:70], survey[70:].with_fitted_scatter()])
+    inference = sk.AbsoluteMagnitudeInference(chronometers=CHRONOMETERS.with_fitted_scatter())
+    with pytest.raises(ValueError, match="need a joint fit"):
+        inference.fit(SN.X, SN.y, cov=SN.cov)

@@ -74,6 +74,14 @@ SAME_TABLE = {
     + lines("{} & ${} \\pm {}$ & x \\\\")
     + "\\hline\n\\end{tabular}\n",
     "rows of latex": lines("SN{i} & {0} & 2{i}.1(0.05) & {1}({2}) & 0.13 \\\\"),
+    "latex with rules after its rows": "\\begin{tabular}{cc}\nz & mu \\\\ \\hline\n"
+    + "\\multicolumn{2}{c}{Our sample} \\\\\n"
+    + lines("{} & {}\\,\\pm\\,{} \\\\[2pt]")
+    + "\\end{tabular}\n",
+    "names in words": "Redshift z,Distance modulus,1σ error\n" + lines("{},{},{}"),
+    "dm as the error": "z,m,dm\n" + lines("{},{},{}"),
+    "a part of the error in the cell": "z,mu,stat\n" + lines("{},{}±{},0.1"),
+    "errors of other columns": "z z_err mu mu_err x1 x1ERR\n" + lines("{0} 0.1 {1} {2} 0 0.2"),
     "markdown": "| z | mu | err |\n|---|---|---|\n" + lines("| {} | {} | {} |"),
     "snana": "NVAR: 7\nVARNAMES: CID FIELD zHD x1 mB MU MUERR\n# fit\n"
     + lines("SN: {i} NULL {} 0.3 22.1 {} {}"),
@@ -155,6 +163,13 @@ BAD_TABLES = {
     "'zHEL', is heliocentric": CSV.replace("z,", "zHEL,"),
     r"'z \(helio\)', is heliocentric": CSV.replace("z,", "z (helio),"),
     "'MUERR_SYS' looks like a second error": "z MU MUERR MUERR_SYS\n" + lines("{} {} {} 0.05"),
+    "'mu_sys' looks like a second error": "z mu mu_err mu_sys\n" + lines("{} {} {} 0.05"),
+    "'sigma_model' looks like a second error": "z mu sigma sigma_model\n" + lines("{} {} {} 0.3"),
+    "several tables": 2
+    * ("\\begin{tabular}{c}\n" + lines("{} & {} & {} \\\\") + "\\end{tabular}\n"),
+    "line 6, column 'z'": "z,mu\n" + lines("{},{}±{}") + "0.9*,43.8±0.2*\n",
+    "line 6 has 1 fields": "name,z,mu,err\n" + lines("a,{},{},{}") + "SN #30,0.9,43.8,0.2\n",
+    "cells have two errors": lines("{} {}±{}±0.1"),
     "'err_up' looks like a second error": "z mu err err_up\n" + lines("{} {} {} 0.3"),
     "column 4 looks like a second error": lines("{} {} {} 0.1{i}"),
     "'rho' looks like a correlation": "z mu err rho\n" + lines("{} {} {} 0.3"),
@@ -384,6 +399,10 @@ SAME_BAO = {
     f"1 11 0.22 DA_over_rs\n1 {C / 17} {C / 850} Hz_rs\n",
     "a fiducial ruler": "# r_d,fid = 150 Mpc\n0.5 1950 39 DM\n"
     f"0.5 {C / 3300} {C / 165000} H\n1 3300 66 DM\n1 2550 51 DH\n",
+    "wide, with variances": "z,DM,var_DM,DH,var_DH\n"
+    "0.5,13,0.0676,22,0.1936\n1,22,0.1936,17,0.1156\n",
+    "in Gpc, among other numbers": "# fiducial: Omh2 = 0.143, r_d (arXiv:1312.4877) = 150 Mpc\n"
+    "z,DM [Gpc],err,DH [Mpc],err\n0.5,1.95,0.039,3300,66\n1,3.3,0.066,2550,51\n",
     "codes with a legend": "# 4 = DM/rd, 5 = DH/rd\n"
     "0.5 13 0.26 4\n0.5 22 0.44 5\n1 22 0.44 4\n1 17 0.34 5\n",
 }
@@ -428,9 +447,27 @@ def test_correlations_between_the_distances_are_used(write):
     [
         ("rho", "13,0.26,22,0.44,(0.4)", "is not a finite number"),
         ("c_MH", "13,0.26,22,0.44,-0.4", "looks like a correlation"),
+        ("DM_sys", "13,0.26,22,0.44,0.2", "looks like a second error"),
+        ("(DM/rd)_fid", "13,0.26,22,0.44,13.1", "could be column 'DM' or"),
+        ("DV [Mpc/h]", "13,0.26,22,0.44,900", "one total error"),
         ("r or DV", ",,,,7.9", "has none of D_M, D_H"),
     ],
 )
 def test_nothing_in_a_wide_bao_table_gets_lost(write, name, row, message):
     with pytest.raises(ValueError, match=message):
         read_bao(write(f"z,DM,eDM,DH,eDH,{name}\n1,22,0.44,17,0.34,0.1\n0.5,{row}\n"))
+
+
+def test_a_sparse_quantity_and_an_odd_correlation_are_kept(write):
+    rows = "0.15,4.5±0.1,-,-,-\n0.4,-,10±1,25±1,0.3\n0.7,-,18±1,20±1,0.2\n"
+    data = read_bao(write(f"z,DV/rd,DM/rd,DH/rd,r_off\n{rows}"))
+    assert data.quantity.tolist() == ["D_V", "D_M", "D_H", "D_M", "D_H"]
+    assert np.asarray(data.cov)[1, 2] == pytest.approx(0.3)
+    with pytest.raises(ValueError, match="is in Mpc / h"):
+        read_bao(write("# fiducial 150 Mpc\nz,DV [Mpc/h],err\n0.3,900,9\n0.5,1300,9\n"))
+
+
+def test_rows_of_another_quantity_among_rates_are_refused(write, chronometers):
+    rows = as_text(np.transpose([chronometers.z, chronometers.y, chronometers.cov.errors]))
+    with pytest.raises(ValueError, match=r"line 34.*too far from the other rows"):
+        read_chronometers(write(f"{rows}# D_H/r_d\n0.38 25.0 0.76\n"))

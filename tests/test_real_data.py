@@ -189,3 +189,11 @@ def test_further_probes_that_overlap_are_refused():
     ):
         with pytest.raises(ValueError, match="count twice"):
             sk.ParametricRegressor(probes=pair).fit(None, None)
+
+
+@pytest.mark.usefixtures("downloads")
+@pytest.mark.parametrize("name", ["pantheon_plus", "pantheon_plus_shoes"])
+def test_pantheon_plus_needs_no_further_scatter(name):
+    data = getattr(datasets, f"fetch_{name}")().with_fitted_scatter()
+    scatter = posterior(data, estimator=sk.MagnitudeANN).parameters_["scatter"]
+    assert 0 < scatter.quantile(0.95) < 0.04

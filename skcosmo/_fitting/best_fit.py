@@ -232,15 +232,20 @@ def fit_with_scatter(
 ) -> BestFit:
     """Train the best fit, and weigh the rows anew until any fitted scatter has settled."""
     best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
+    weighed_at, share, last_shift = best.trained.members.parameters, 1.0, np.zeros(1)  # (1, P)
     for _ in range(_MOST_REWEIGHINGS if setup.has_fitted_scatter else 0):
-        universe, earlier = best.universes().first(), best
+        universe = best.universes(best.curves, weighed_at).first()
         pieces = zip(likelihood.terms, setup.groups, best.effective_parameters(), strict=True)
         terms = tuple(term.reweighed(group, universe, n_fitted) for term, group, n_fitted in pieces)
         likelihood = replace(likelihood, terms=terms)
         best = fit_on(setup, Problem(likelihood, prior, solver), degeneracy, rng)
-        shift = (best.point - earlier.point)[0, likelihood.space.n_curve :]
-        if (shift**2 <= _SETTLED**2 * best.covariance.diagonal()[likelihood.space.n_curve :]).all():
+        step = best.trained.members.parameters - weighed_at
+        shift = step[0] / np.sqrt(best.covariance.diagonal()[likelihood.space.n_curve :] + 1e-300)
+        if (abs(shift) <= _SETTLED).all():
             return best
+        if np.sum(shift * last_shift) < -0.5 * np.sum(last_shift**2):
+            share /= 2  # strongly correlated rows make the full step overshoot
+        weighed_at, last_shift = weighed_at + share * step, shift
     if setup.has_fitted_scatter:
         raise FloatingPointError("The fitted scatter does not settle. Give it another start.")
     return best

@@ -157,6 +157,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         require_count(self.n_samples, "n_samples", 1, MAX_ROWS)
         if not isinstance(self.chronometers_, Chronometers):
             raise TypeError("chronometers must be a Chronometers data set.")
+        if self.chronometers_.scatter:
+            raise ValueError("Chronometers with a fitted scatter need a joint fit, in probes=.")
         require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
         if self.prior is not None and not (
             len(self.prior) == 2 and -np.inf < self._bounds[0] < self._bounds[1] < np.inf

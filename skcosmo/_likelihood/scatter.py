@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import erfcx
 
 from .._batch import Operand, linearize
 from .._checks import Array
@@ -81,17 +82,27 @@ def measure_scatter(
     axes, sizes, mixing = np.linalg.svd(by_parameter, full_matrices=False)
     is_measured = sizes > 1e-3
     # Far from the optimum, it is the logarithm of the mean square by which ln s² should move.
-    excess = np.average(squares, weights=axes[:, 0] ** 2) - 1
+    orientation = np.sign(axes[:, 0].sum())  # so that the first axis is a rise of the variances
+    axes[:, 0], mixing[0] = orientation * axes[:, 0], orientation * mixing[0]
+    excess = np.average(squares, weights=abs(axes[:, 0])) - 1
     damping = np.log1p(max(excess, -0.99)) / excess if abs(excess) > 1e-9 else 1
-    if excess < 0 and np.max(extra * precisions) < 1e-6:
-        damping = 0  # the errors need no scatter: it is measured as zero, and not as less
     step = axes[:, is_measured].T @ (squares - 1) * damping / np.sqrt(2)
+    if np.max(extra * precisions) < 1e-6 and step[0] < -1:
+        # The errors need no scatter. Members would nearly all stop at zero, so this takes the
+        # measurement 1σ below zero that has the same mean above it.
+        sizes[0] *= _mean_above_zero(-1) / _mean_above_zero(step[0])
+        step[0] = -1
 
     sampled, rows = _sample(probes, precisions)
     fisher_root = sizes[is_measured, None] * mixing[is_measured] / np.sqrt(2)
     combinations = fisher_root @ np.linalg.pinv(by_parameter[rows], 1e-9)
     predictor = LogVariances(sampled, (1 / precisions - extra)[rows].clip(1e-300), combinations)
     return ScatterMeasurement(predictor, predictor.at(values) + step, step @ step)
+
+
+def _mean_above_zero(centre: float) -> float:
+    """Return the mean of a unit Gaussian that is cut off at zero."""
+    return centre + np.sqrt(2 / np.pi) / erfcx(-centre / np.sqrt(2))
 
 
 def _sample(probes: Sequence[NamedProbe], precisions: Array) -> tuple[list[NamedProbe], Array]:

@@ -11,6 +11,7 @@ from .._checks import MAX_DENSE_ROWS, Array, require_count
 from .._covariance import Covariance
 from .._files import PathLike
 from .._hubble_law import C_LIGHT
+from .._units import H_UNIT
 from . import _columns as columns
 from . import _unused
 from ._columns import Column
@@ -29,6 +30,7 @@ _LABELS = {
 _CONVERTED = {"D_A": "D_M", "H": "D_H", "r_d/D_V": "D_V"}
 #: Distances over r_d are below this, and above it in Mpc. H·r_d is above the second, in km/s.
 _MOST_OVER_R_D, _MOST_RATE = 120, 2000
+_PLAUSIBLE = 0.01, 100_000
 
 
 def read_bao(
@@ -61,31 +63,58 @@ def read_bao(
     BAO
     """
     with blame(path):
-        source = Source(path, cov, cov_kind, redshift, "")
-        table = source.table
-        wide = {_kind(columns.name_of(table, index)): index for index in source.unused}
-        wide = {kind: index for kind, index in wide.items() if kind and value is None}
+        source = Source(path, cov, cov_kind, redshift, "Mpc", H_UNIT, "km / s")
+        wide = {
+            kind: index
+            for kind, pattern in _LABELS.items()
+            if value is None and (index := columns.find(source.table, kind, [pattern])) is not None
+        }
+        wide = dict(sorted(wide.items(), key=lambda item: item[1]))
         if len(wide) > 1:
             z, kinds, y, total = _unfolded(source, wide)
         else:
             z, kinds = source.z, [*wide] * len(source.z) or _labels(source, labels)
             y = source.values(
-                source.choose("value", columns.RATIO, value, *wide.values()), 0.01, 1e5
+                source.choose("value", columns.RATIO, value, *wide.values()), *_PLAUSIBLE
             )
             errors = source.errors(y, columns.RATIO, error)
+            for index in _correlations(source) if cov is None else ():
+                raise _unused.left_out(source.table, index)
     if len(wide) <= 1:
         if errors is None and cov_kind is None:  # the rows lie on no one curve to scatter about
             errors, source.errors_are_rough = 0.003 * y, True
         total = source.covariance(errors, None)
     with blame(path):
-        stated = re.search(r"(?i)fid[^\n]{0,40}?\b(1[3-6]\d(\.\d+)?)", table.preamble)
-        ruler = fiducial_sound_horizon or (float(stated[1]) if stated else np.nan)
+        ruler = (
+            _stated_fiducial(source) if fiducial_sound_horizon is None else fiducial_sound_horizon
+        )
         converted, slopes = _over_sound_horizon(z, np.array(kinds), y, ruler)
         if (slopes != 1).any():
             total = Covariance(np.asarray(total) * np.outer(slopes, slopes))
             source.notes.append("converted" + f" for a fiducial r_d of {ruler:g} Mpc" * (ruler > 0))
         kinds = [_CONVERTED.get(kind, kind) for kind in kinds]
         return BAO(z, converted, total, np.array(kinds), **source.about)
+
+
+def _stated_fiducial(source: Source) -> float:
+    """Return the one fiducial r_d that the header or a column gives, or else NaN."""
+    lines = "\n".join(re.findall(r"(?im)^.*fid.*$", source.table.preamble))
+    stated = {*map(float, re.findall(r"(?<![\d.:])1[3-6]\d(?:\.\d+)?(?![\d.]\d|\d)", lines))}
+    for index in columns.matches(source.table, "r(s|d|drag)fid"):
+        stated |= {*source.table.numbers(index)}
+    if len(stated) > 1:
+        listed = sorted(map(float, stated))
+        raise ValueError(f"the file has several fiducial r_d, {listed}. Scale its rows to one.")
+    return stated.pop() if stated else np.nan
+
+
+def _correlations(source: Source) -> list[int]:
+    """Return the columns named like a correlation. Refuse any other that is negative."""
+    named = _unused.correlations(source.table, "(?!rs|rd[^mva]|rd$|ratio|redshift)r.*|.*corr.*")
+    for index in set(source.unused) - set(named):
+        if (abs(source.table.sample(index) + 0.5) < 0.5).any():
+            raise _unused.left_out(source.table, index)
+    return [index for index in named if index not in source.taken]
 
 
 def _kind(label: str) -> str:
@@ -113,15 +142,13 @@ def _labels(source: Source, codes: Mapping[int | str, str] | None) -> list[str]:
 def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, Array]:
     """Return one quantity's values and errors, which are NaN where a redshift has none."""
     table, source.chosen[kind] = source.table, index
+    named = columns.find(table, "error", columns.error_names(_LABELS[kind])[:2])
     beside = index + 1 if index + 1 in columns.matches(table, columns.ERROR) else None
-    names = columns.error_names(_LABELS[kind])[:2]
-    error = source.choose(f"{kind} error", names, None, table.attached.get(index, beside))
-    others = [i for i in source.unused if i not in columns.matches(table, columns.ERROR)]
-    if _unused.further_errors(table, error, _LABELS[kind], others) or str(table.unit(error)) == "%":
-        raise ValueError(f"{kind} needs one total error, in its own unit.")
-    return table.numbers(index, table.has_digits(index)), table.numbers(
-        error, table.has_digits(index)
-    )
+    if (error := table.attached.get(index) or named or beside) is None:
+        raise ValueError(f"{table.label(index)} needs one total error: in its cells, or beside it.")
+    source.chosen[f"{kind} error"] = error
+    values = source.values(index, *_PLAUSIBLE, table.has_digits(index))
+    return values, source.sigmas(error, values, table.has_digits(index))
 
 
 def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], Array, Covariance]:
@@ -131,11 +158,11 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
     if source.cov is not None:
         raise ValueError("a matrix needs one row per measurement, or its order is unclear.")
     measured = {kind: _column_with_errors(source, kind, index) for kind, index in wide.items()}
-    correlations = {i: table.numbers(i, table.has_digits(i)) for i in _unused.correlations(table)}
-    for index in set(source.unused) - set(correlations):
-        if (abs(table.sample(index) + 0.5) < 0.5).any():  # nothing else here is negative
-            raise _unused.left_out(table, index)
-    has_any = np.isfinite([values for values, _ in measured.values()]).any(axis=0)
+    correlations = {i: table.numbers(i, table.has_digits(i)) for i in _correlations(source)}
+    for kind in wide:
+        if _unused.further_errors(table, source.chosen[f"{kind} error"], ".*", source.unused):
+            raise ValueError("each quantity needs one total error, with its systematics in it.")
+    has_any = np.asarray(np.isfinite([values for values, _ in measured.values()]).any(axis=0))
     table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(wide)}")
     for row, z in enumerate(source.z):
         kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from ._tables import BRACKETS, Table, parse_unit
 
 #: A column's name in any letter case, or its position counted from 0.
@@ -12,7 +14,7 @@ Column: TypeAlias = str | int | None
 Names: TypeAlias = Sequence[str]
 
 HELIOCENTRIC = "z(hel|helio|heliocentric)"
-REDSHIFT = ("zhd", "z|redshift|zcmb|zspec|zeff|zobs")
+REDSHIFT = ("zhd", "z|redshiftz?|zcmb|zspec|zeff|zobs")
 _STANDARDISED = "mb?(corr|corrected|std|standardi[sz]ed|eff|effective)"
 _MODULUS = "mu|mush0es|muobs|dm|distmod|distancemodulus|modulus|mudif"
 _APPARENT = "mb?|mag|magnitude|apparentmag(nitude)?"
@@ -20,13 +22,14 @@ MAGNITUDE = (_STANDARDISED, f"{_MODULUS}|{_APPARENT}")
 #: In a table of light-curve fits, mB is the raw peak magnitude.
 MAGNITUDE_BESIDE_LIGHT_CURVES = (_STANDARDISED, _MODULUS)
 LIGHT_CURVE = "x1|stretch|c|colou?r"
-RATE = ("(hz?|hobs|hubble(rate|parameter)?)(1z)?",)
+RATE = ("(hz?|hobs|hubble(rate|parameter)?(hz?)?)(1z)?",)
 RATIO = ("value|val|measurement|mean|ratio",)
 IDENTIFIER = ("cid", "snid", "name", "sn")
 SURVEY = "idsurvey|survey"
-ERROR = "((err|error|errors|sigma|sig|std|unc|uncertainty)(2|sq|squared)?|var|variance)"
+_DEVIATION = "(1sigma(?=[eu]))?(errors|error|err|sigma|sig|std|uncertainty|unc)"
+ERROR = f"({_DEVIATION}(2|sq|squared)?|variance|var)"
 VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
-SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematic", "stat|statistical", "renorm|final|tot|total"
+SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematics?", "stat|statistical", "renorm|final|tot|total"
 _SPELLED = str.maketrans({"μ": "mu", "σ": "sigma", "ρ": "rho", "²": "2", "₈": "8"})
 
 
@@ -86,10 +89,10 @@ class MissingColumn(ValueError):
 
 def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | None:
     """Return the column that the user chose, or else the best named one, or None."""
-    if isinstance(chosen, int):
+    if isinstance(chosen, int | np.integer):
         if not 0 <= chosen < len(table.columns):
             raise ValueError(f"there is no column {chosen} (from 0) among {len(table.columns)}.")
-        return chosen
+        return int(chosen)
     if chosen is not None and chosen in (table.names or ()):
         return (table.names or []).index(chosen)
     for pattern in names if chosen is None else [normalise(chosen)]:

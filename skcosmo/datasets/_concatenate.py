@@ -11,6 +11,10 @@ from ._overlap import require_independent
 from ._standard_probes import HubbleDiagram
 
 
+def _fitted_in(data: Data) -> list[str]:
+    return [parameter.name for parameter in getattr(data, "all_parameters", ())]
+
+
 def concatenate(datasets: Sequence[Data], *, allow_overlap: bool = False) -> Data:
     """Join data sets of one type.
 
@@ -36,6 +40,11 @@ def concatenate(datasets: Sequence[Data], *, allow_overlap: bool = False) -> Dat
             raise ValueError(
                 f"{a.name} holds {a.kind} values and {b.name} {b.kind} values. "
                 "Convert the magnitudes first, with to_distance_modulus(M_B)."
+            )
+        if _fitted_in(a) != _fitted_in(b):
+            raise ValueError(
+                f"{a.name} and {b.name} differ in a fitted scatter or drift. Pass them separately "
+                "in probes=."
             )
         if not allow_overlap:
             require_independent(a, b)

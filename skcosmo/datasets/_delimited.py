@@ -44,6 +44,8 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
         (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width)), None
     )
     if first is None:
+        if found := re.search(r"\d *(±[\d.]+±|[_^]\{?[-+])\S*", text):
+            raise ValueError(f"cells have two errors, as in {found[0]!r}. Combine them into one.")
         raise ValueError("the file holds no rows of numbers.")
     header_line, names = _find_header(lines[:first], separator, width, is_redshift)
     for n in range(header_line + 1, first) if names else ():
@@ -55,7 +57,7 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
                 f"{name} [{unit.strip('[]()-=: ')}]".removesuffix(" []") for name, unit in pairs
             ]
     typical, last = _split(bare[first], separator), len(bare)
-    while last > first + 1 and _is_footer(_split(bare[last - 1], separator), typical):
+    while last > first + 1 and _is_footer(lines[last - 1], separator, typical):
         last -= 1
 
     # One column more than the table has shows rows that are too long.
@@ -121,7 +123,8 @@ def _as_header(line: str, separator: str, width: int, is_redshift: IsRedshift) -
     words = [
         found[0] for found in re.finditer(rf"[^\s,(\[]+(?:\s*(?:{BRACKETS.pattern})|[^\s,])*", text)
     ]
-    for cells in (as_typed, [word.strip('"') for word in words])[separator == " " :]:
+    options = [as_typed, [word.strip('"') for word in words]]
+    for cells in options[1:] if separator == " " else options[: 1 + (len(as_typed) != width)]:
         cells = cells if separator in ";,|&" or len(cells) == width else [*filter(None, cells)]
         is_short = not is_comment or len(cells) <= width + 1
         if sum(map(bool, cells)) > 1 and is_short and any(map(is_redshift, cells)):
@@ -160,8 +163,11 @@ def _is_data(cells: Cells, width: int) -> bool:
     return count > 1 and (count >= sum(map(bool, cells)) or len(cells) >= width)
 
 
-def _is_footer(cells: Cells, typical: Cells) -> bool:
-    """Tell a closing remark from a row that was cut short."""
+def _is_footer(line: str, separator: str, typical: Cells) -> bool:
+    """Tell a closing remark from a row that was cut short, or has footnote marks."""
+    cells = _split(line, separator) if not _COMMENT.match(line) else []
+    if len(cells) == len(typical) and re.match(r"\d+[.,]\d", cells[0]):
+        return False
     if not (count := count_numbers(cells)) or _SUMMARY_ROW.fullmatch(cells[0]):
         return True
     return count == 1 and number(cells[0]) is None and number(typical[0]) is not None

@@ -27,7 +27,16 @@ _NOT_DATA = {
     r"\s*<(!doctype|html|head|body)": "a web page, and not the data. Download the raw file",
     r"version \S+git-lfs": "a Git LFS pointer, and not the data. Fetch that with `git lfs pull`",
 }
-_SPELLINGS = {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "+/-": "±", r"\pm": "±", "$": ""}
+#: Space and rules after a row, and headings across the table.
+_LATEX_LAYOUT = r"(?<=\\\\)\s*(\[.*?\]|\\hline|\\\w+rule)+|^\s*\\multicolumn[^&]*$"
+_SPELLINGS = {
+    "\N{MINUS SIGN}": "-",
+    "\N{NO-BREAK SPACE}": " ",
+    "+/-": "±",
+    r"\pm": "±",
+    "$": "",
+    r"\,": " ",
+}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -66,6 +75,9 @@ def read_table(path: Path, is_redshift: IsRedshift) -> Table:
     )
     lines = re.findall(r".*\S.*", text) if form else []
     if form in ("latex", "aastex"):  # their cells are text, with units and errors among them
+        if len(re.findall(_SIGNATURES[form], text)) > 1:
+            raise ValueError("the file holds several tables. Join them, or put each in its own.")
+        lines = [re.sub(_LATEX_LAYOUT, "", line).strip() for line in lines]
         rows = _with_astropy(lines, f"ascii.{form}", converters={"*": str}).to_pandas()
         return read_delimited(rows.to_csv(sep="\t", index=False), is_redshift)
     if form:

@@ -51,7 +51,13 @@ class NamedProbe(NamedTuple):
     def extra_variance(self, values: Mapping[str, Operand]) -> Operand:
         """Return what the fitted parameters, given by their columns, add to each row's variance."""
         own = {name: values[column] for name, column in self.columns.items()}
-        return self.probe.extra_variance(own) + np.zeros(len(self.probe))
+        try:
+            return self.probe.extra_variance(own) + np.zeros(len(self.probe))
+        except KeyError as error:
+            message = (
+                f"{self.name}: extra_variance has only the probe's own parameters, not {error}."
+            )
+            raise ValueError(message) from None
 
 
 class NamedProbes(NamedTuple):

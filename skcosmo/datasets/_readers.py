@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._checks import Array
+from .._checks import Array, require_between
 from .._files import PathLike
 from .._hubble_law import MAG, hubble_law
 from .._units import H_UNIT
@@ -58,6 +58,8 @@ def read_hubble_diagram(
     -------
     HubbleDiagram
     """
+    if scatter != "fit":
+        require_between(scatter, "scatter (or 'fit')", 0, np.inf, closed=True)
     with blame(path):
         source = Source(path, cov, cov_kind, redshift, "mag")
         table, z, names = source.table, source.z, _magnitude_names(source.table, value)
@@ -107,7 +109,9 @@ def _magnitude_names(table: Table, given: Column) -> columns.Names:
     """Return the names that the magnitudes may have here, and refuse a table that has none."""
     fitted = columns.matches(table, columns.LIGHT_CURVE)
     is_raw = any(np.nan_to_num(table.sample(index)).any() for index in fitted)
-    names = columns.MAGNITUDE_BESIDE_LIGHT_CURVES if is_raw else columns.MAGNITUDE
+    names: columns.Names = columns.MAGNITUDE_BESIDE_LIGHT_CURVES if is_raw else columns.MAGNITUDE
+    if any(np.nanmedian(table.sample(index)) < 5 for index in columns.matches(table, "dm")):
+        names = tuple(name.replace("|dm|", "|") for name in names)  # it is the error of m
     if columns.find(table, "value", names, given) is None:
         if columns.matches(table, columns.RATE[0]):
             raise ValueError("this is a table of H(z). Use read_chronometers, or --chronometers.")
@@ -169,6 +173,11 @@ def read_chronometers(
             )
             raise ValueError(f"as H(z), the values would mean H₀ = {today:.0f}. Are they {what}?")
         errors = source.errors(y, columns.RATE, error)
+        ratios = np.exp(levels) / today
+        is_like_the_rest = (abs(np.log(ratios)) < 0.7) | (
+            errors is None or abs(y - y / ratios) < 10 * errors
+        )
+        source.table.require(is_like_the_rest, index, "lies too far from the other rows to be H(z)")
     return Chronometers(z, y, source.covariance(errors, y), **source.about)
 
 

@@ -29,7 +29,7 @@ def blame(path: PathLike) -> Iterator[None]:
 
 
 class Source:
-    """A table and its matrix, and the choices made in reading them. ``unit`` is the result's."""
+    """A table and its matrix, and the choices made in reading them. ``units`` are the result's."""
 
     #: What the values were multiplied by, if the file has them in another unit.
     factor: Array | float = 1.0
@@ -37,7 +37,7 @@ class Source:
     errors_are_rough = False
 
     def __init__(
-        self, path: PathLike, cov: PathLike | None, kind: str | None, redshift: Column, unit: str
+        self, path: PathLike, cov: PathLike | None, kind: str | None, redshift: Column, *units: str
     ) -> None:
         require_option(kind, "cov_kind", (None, *KINDS) if cov is not None else [None])
         if cov is not None and not isinstance(cov, str | os.PathLike):
@@ -46,7 +46,7 @@ class Source:
         pattern = "|".join([*columns.REDSHIFT, columns.HELIOCENTRIC, *own])
         table = read_table(Path(path), lambda name: re.fullmatch(pattern, columns.normalise(name)))
         _unused.refuse_a_grid(table)
-        self.table, self.cov, self.kind, self.unit = table, cov, kind, unit
+        self.table, self.cov, self.kind, self.units = table, cov, kind, units
         self.name = Path(path).name
         self.chosen: dict[str, int] = {}
         self.notes: list[str] = []
@@ -59,10 +59,14 @@ class Source:
         self.z = table.numbers(self.choose("redshift", columns.REDSHIFT, redshift, better))
 
     @property
+    def taken(self) -> list[int]:
+        """The columns that have a role so far."""
+        return [*self.chosen.values(), *self.table.attached.values()]
+
+    @property
     def unused(self) -> list[int]:
-        """The columns of numbers that have no role so far."""
-        taken = [*self.chosen.values(), *self.table.attached.values()]
-        return [index for index in self.numeric if index not in taken]
+        """The other columns of numbers."""
+        return [index for index in self.numeric if index not in self.taken]
 
     def choose(
         self, role: str, names: columns.Names, given: Column, usual: int | None = None
@@ -82,26 +86,29 @@ class Source:
             self.table.unit(index),
             columns.name_of(self.table, index)[-2:] == "1z",
         )
-        if stated is None or not self.unit:
+        if stated is None:
             return 1 + self.z if is_conformal else None
-        if not (stated ** (1 / power)).is_equivalent(self.unit):
-            raise ValueError(f"{self.table.label(index)} is in {stated}, not {self.unit}.")
-        return (stated ** (1 / power)).to(self.unit) * (1 + is_conformal * self.z)
+        has_little_h = "h" in map(str, stated.bases)  # which astropy would take for an hour
+        for unit in () if has_little_h else self.units:
+            if (stated ** (1 / power)).is_equivalent(unit):
+                return (stated ** (1 / power)).to(unit) * (1 + is_conformal * self.z)
+        raise ValueError(
+            f"{self.table.label(index)} is in {stated}, not {' or '.join(self.units)}."
+        )
 
-    def values(self, index: int, low: float, high: float) -> Array:
+    def values(self, index: int, low: float, high: float, rows: Array | bool = True) -> Array:
         """Return the values, if they and the redshifts can be what they are said to be."""
         table, z, z_column = self.table, self.z, self.chosen["redshift"]
         self.factor = 1.0 if (factor := self._factor(index)) is None else factor
-        y = table.numbers(index) * self.factor
+        y = table.numbers(index, rows) * self.factor
         if np.median(y) < low < np.median(z):
             swapped = f"{table.label(z_column)} and {table.label(index)}"
             raise ValueError(f"{swapped} look swapped. The order is redshift, value, error.")
         table.require(z >= 0, z_column, "is a negative redshift")
         table.require(z <= MAX_REDSHIFT, z_column, f"is past the redshift limit of {MAX_REDSHIFT}")
-        mistake = "a distance in Mpc" if self.unit == "mag" else "another quantity or unit"
-        limits = f"{low} and {high} {self.unit}".strip()
-        fault = f"is not between {limits}: it may be {mistake}, or columns swapped"
-        table.require((y >= low) & (y <= high), index, fault)
+        mistake = "a distance in Mpc" if "mag" in self.units else "another quantity or unit"
+        fault = f"is not between {low} and {high}: it may be {mistake}, or columns swapped"
+        table.require(~((y < low) | (y > high)), index, fault)
         return y
 
     def errors(
@@ -112,14 +119,15 @@ class Source:
         is_needed = table.precision is None and (self.cov is None or self.kind == "systematics")
         stems = columns.name_of(table, value) or "none", "|".join(family)
         several: Any = given if isinstance(given, list | tuple) else [given]
-        names, attached = columns.error_names(*stems), table.attached.get(value)
+        attached = table.attached.get(value)  # an error in the value's own cell comes first
+        names = columns.error_names(*stems) if attached is None else ()
         try:
             used = [self.choose("error", names, one, attached) for one in several]
         except (columns.MissingColumn, columns.AmbiguousColumn):
             if is_needed:
                 raise
             return None
-        self.chosen["error"], first = used[0], self._sigmas(used[0], y, rows=is_needed)
+        self.chosen["error"], first = used[0], self.sigmas(used[0], y, rows=is_needed)
         self.errors_are_rough = columns.name_of(table, used[0]).endswith("diag")
         if not is_needed:
             del self.chosen["error"]
@@ -135,14 +143,14 @@ class Source:
             for index in _unused.correlations(table):
                 raise _unused.left_out(table, index)
         self.notes += [f"{table.label(index)} added in quadrature" for index in used[1:]]
-        return np.hypot.reduce([first, *(self._sigmas(index, y) for index in used[1:])])
+        return np.hypot.reduce([first, *(self.sigmas(index, y) for index in used[1:])])
 
-    def _sigmas(self, index: int, y: Array, rows: bool = True) -> Array:
+    def sigmas(self, index: int, y: Array, rows: Array | bool = True) -> Array:
         """Return a column of errors, variances or percentages as 1σ errors in our unit."""
         power = 2 if re.search(columns.VARIANCE, columns.name_of(self.table, index)) else 1
         cells = self.table.numbers(index, rows)
         errors = np.sign(cells) * abs(cells) ** (1 / power)
-        if str(self.table.unit(index)) == "%" and self.unit != "mag":
+        if str(self.table.unit(index)) == "%" and "mag" not in self.units:
             return errors / 100 * y
         factor = self._factor(index, power)
         return errors * (self.factor if factor is None else factor)

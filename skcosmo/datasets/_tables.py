@@ -21,6 +21,7 @@ BRACKETS = re.compile(r"\[(.*?)\]|\(((?:[^()]|\(.*?\))*)\)")
 _WITH_ERROR = re.compile(
     r"\s*([-+]?(?=[.,]?\d)\d*[.,]?(\d*))(?:\s*±\s*([\d.,eE-]+)| ?\(([\d.,]+)\))\s*"
 )
+_BLANK = re.compile(r"[\W_]*|\\(nodata|ldots|dots)")
 
 Cells: TypeAlias = Sequence[str]
 
@@ -47,7 +48,8 @@ class Table:
 
     def is_numeric(self, index: int) -> bool:
         """Tell a column of numbers from one of names or notes."""
-        return mostly_numbers([str(cell) for cell in self.columns[index][:SAMPLE] if cell != ""])
+        cells = [str(cell) for cell in self.columns[index][:SAMPLE]]
+        return mostly_numbers([cell for cell in cells if not _BLANK.fullmatch(cell)])
 
     def sample(self, index: int) -> Array:
         """Return a column's first rows, with NaN for any that is no number."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._checks import Array
 from . import _columns as columns
-from ._tables import Table
+from ._tables import SAMPLE, Table
 
-#: Releases list these beside an error that already includes them.
+#: What marks an error's name; and the errors that releases list beside one which includes them.
+_OF_AN_ERROR = f"({columns.ERROR}|systematics?|syst?|statistical|stat(?!us|e))s?"
 _COMPONENTS = "raw|vpec|lens|int|diag"
-_KINDS = f"{columns.SYSTEMATIC}|{columns.STATISTICAL}|lo|low|lower|hi|high|up|upper|plus|minus|\\d"
 
 
 def beside_heliocentric(table: Table) -> int | None:
@@ -37,9 +37,16 @@ def further_errors(table: Table, error: int, stems: str, unused: list[int]) -> l
     name, first = columns.name_of(table, error), table.sample(error)
     if re.search(columns.FINAL, name):
         return []
-    of_value = f"{columns.error_of(stems)}(?!{_COMPONENTS}).*"
-    bare = f"({_KINDS})?{columns.ERROR}({stems})?({_KINDS})*|{columns.SYSTEMATIC}"
-    others = [index for index in columns.matches(table, f"{of_value}|{bare}") if index in unused]
+    stripped = {i: re.sub(_OF_AN_ERROR, "", columns.name_of(table, i)) for i in unused}
+    all_names = {columns.name_of(table, index) for index in range(len(table.columns))}
+    of_others = {other for other in all_names if other and not re.fullmatch(stems, other)}
+    others = [
+        index
+        for index, rest in stripped.items()
+        if rest != columns.name_of(table, index) or re.fullmatch(f"[de]({stems}).+", rest)
+        if rest not in of_others and not re.search(f"^(z|redshift)|({_COMPONENTS})$", rest)
+        if 0.02 < np.nanmedian(abs(table.sample(index)) / first) < 50
+    ]
     if not table.names and error + 1 in unused:
         after = table.sample(error + 1)
         is_probability = 0.9 < np.nanmax(after) <= 1  # as in Union2.1's last column
@@ -48,6 +55,9 @@ def further_errors(table: Table, error: int, stems: str, unused: list[int]) -> l
         )
     parts = [table.sample(index) for index in others]
     if not others or np.allclose(np.hypot.reduce(parts), first, rtol=0.1):
+        return []
+    are_statistical = all(re.search(columns.STATISTICAL, columns.name_of(table, i)) for i in others)
+    if are_statistical and np.all(parts <= 1.05 * first):
         return []
     are_systematic = all(re.search(columns.SYSTEMATIC, columns.name_of(table, i)) for i in others)
     is_no_total = re.search(columns.STATISTICAL, name) or np.any(parts > first)
@@ -59,11 +69,16 @@ def further_errors(table: Table, error: int, stems: str, unused: list[int]) -> l
     )
 
 
-def correlations(table: Table) -> list[int]:
+def correlations(table: Table, names: str = "(rho|corr|correlation)(coeff?.*)?|r") -> list[int]:
     """Return the columns that are named like a correlation, and could be one."""
-    named = columns.matches(table, "(rho|corr|correlation)[a-z]*|r(d?[mav](d?h|f?ap|d?md?h))?")
-    possible = [index for index in named if not (abs(table.sample(index)) > 1).any()]
-    return possible + columns.matches(table, "cov(ariance)?")
+    possible = [
+        index
+        for index in columns.matches(table, names)
+        if np.nanmax(abs(table.sample(index)), initial=0) <= 1
+        if any(re.fullmatch(r"\W*[\d.,]+\W*", str(cell)) for cell in table.columns[index][:SAMPLE])
+        or table.is_numeric(index)
+    ]
+    return [*possible, *columns.matches(table, "cov(ariance)?")]
 
 
 def left_out(table: Table, correlation: int) -> ValueError:

@@ -34,9 +34,8 @@ class ProbeDisplay(Display):
         """Plot a probe and a fitted estimator's prediction for it, into two Axes if given."""
         predicted = estimator.predict_probe(probe)
         if probe.scatter:
-            extra = estimator.setup_.named.find(probe).extra_variance(
-                estimator.parameters_.median()
-            )
+            named, draws = estimator.setup_.named.find(probe), estimator.universes_.inputs
+            extra = named.extra_variance({c: np.median(draws[c]) for c in named.columns.values()})
             probe = altered(probe, cov=widened(probe.cov, extra))
         return cls(probe, predicted).plot(ax)
 
