@@ -74,8 +74,13 @@ def band_summary(table, form="{:.1f}"):
 def magnitude_mock(kind, sn, cc, rng):
     sn, cc = add_noise([sn, cc], rng)
     inference = sk.AbsoluteMagnitudeInference(kind(), cc, random_state=rng)
-    layers = inference.fit(sn.X, sn.y, cov=sn.cov).layer_bins()
+    inference.fit(sn.X, sn.y, cov=sn.cov)
     pull = (inference.absolute_magnitude_ - M_B) / inference.absolute_magnitude_std_
+    try:
+        layers = inference.layer_bins()
+    except ValueError as refusal:  # a layer that is too poor to bound M_B: all count as misses
+        print(refusal)
+        return [pull, *[False] * 4]
     return [pull, *((layers["lower"] < M_B) & (layers["upper"] > M_B))]
 
 

@@ -90,9 +90,7 @@ def _align(table: Table, lines: list[str], separator: str, is_redshift: IsRedshi
     width, filled = len(columns), [(column != "").any() for column in columns]
     numeric = [table.is_numeric(index) for index in range(width)]
     if names and len(names) == width + 1 and is_redshift(names[1]) and not table.is_whole(0):
-        names = names[
-            1:
-        ]  # a tag before the names, as in "#CC z Hz errHz", and not an object's number
+        names = names[1:]  # a tag before the names, as in "#CC z Hz errHz"
     elif names and len(names) == width - 1 and is_redshift(names[0]) and table.is_whole(0):
         names = ["", *names]  # row names have no name
     # Rows may differ in length only in free text, such as references, after the numbers.
@@ -138,13 +136,8 @@ def _find_header(
     """Return the nearest line above the data that names the columns, and the names."""
     for n in reversed(range(len(lines))):
         if names := _as_header(lines[n], separator, width, is_redshift):
-            if (
-                sum(
-                    count_numbers(_split(_COMMENT.sub("", line), separator)) > 1
-                    for line in lines[:n]
-                )
-                > 2
-            ):
+            above = [_split(_COMMENT.sub("", line), separator) for line in lines[:n]]
+            if sum(count_numbers(cells) > 1 for cells in above) > 2:
                 raise ValueError(_STACKED.format(n + 1))
             return n, names
     # Names that we do not know are still names: the columns' order cannot be assumed.

@@ -82,10 +82,8 @@ class Source:
 
     def _factor(self, index: int, power: int = 1) -> Array | float | None:
         """Return what takes a column to our unit, if its name or metadata state one."""
-        stated, is_conformal = (
-            self.table.unit(index),
-            columns.name_of(self.table, index)[-2:] == "1z",
-        )
+        stated = self.table.unit(index)
+        is_conformal = columns.name_of(self.table, index).endswith("1z")
         if stated is None:
             return 1 + self.z if is_conformal else None
         has_little_h = "h" in map(str, stated.bases)  # which astropy would take for an hour
