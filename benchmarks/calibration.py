@@ -550,7 +550,7 @@ def far_tails():
         results = [test(network, share, random_state=one) for one in range(1, 11)]
         add_row("free curve", results, np.mean(plain >= results[0].statistic))
     precise = [data.with_errors_scaled(0.1) for data in like[:2]]
-    for share in (0.16, 0.19):
+    for share in (0.124, 0.148):
         w0wa = sk.ParametricRegressor("w0wa")
         results = [test(w0wa, share, precise, random_state=one) for one in range(1, 11)]
         add_row("w₀w_a, precise data", results, np.exp(-results[0].statistic / 2))
