@@ -462,6 +462,7 @@ def cmb_tests():
 DRIFTS = {
     "0.15 ln(1 + z)": lambda z: M_B + 0.15 * np.log1p(z),
     "−0.3 z/(1 + z)": lambda z: M_B - 0.3 * z / (1 + z),
+    "0.2 [1 − exp(−2z)]": lambda z: M_B + 0.2 * (1 - np.exp(-2 * z)),
     "0.1 tanh[(z − 0.6)/0.3]": lambda z: M_B + 0.1 * np.tanh((z - 0.6) / 0.3),
 }
 

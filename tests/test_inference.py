@@ -4,6 +4,7 @@ import emcee
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
@@ -11,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skcosmo import AbsoluteMagnitudeInference, BootstrapRegressor, MagnitudeANN
-from skcosmo.datasets import make_hubble_diagram, make_mock
+from skcosmo.datasets import load_chronometers, make_hubble_diagram, make_mock
 from skcosmo.validation import evolution_test
 
 
@@ -126,3 +127,16 @@ def test_chronometers_beyond_the_supernovae_say_nothing_of_evolution(survey, chr
     assert pvalues[0] == pytest.approx(pvalues[1], abs=0.02)
     with pytest.warns(UserWarning, match="test the extrapolation"):
         model.fit(near.X, near.y, cov=near.cov).layer_bins()
+
+
+def test_draws_that_run_away_beyond_the_supernovae_leave_m_b_alone():
+    truth, z = FlatLambdaCDM(70, 0.3), np.linspace(0.02, 0.3, 100)
+    sn = make_hubble_diagram(truth, z, 0.1, absolute_magnitude=-19.35, noise=False)
+    cc = make_mock(truth, load_chronometers(), noise=False)
+    model = BootstrapRegressor(MagnitudeANN(prior_scale=6))
+    every, nearby = (
+        AbsoluteMagnitudeInference(model, rows, random_state=0).fit(sn.X, sn.y, cov=sn.cov)
+        for rows in (cc, cc[cc.z < 0.3])
+    )
+    assert every.absolute_magnitude_ == pytest.approx(-19.35, abs=every.absolute_magnitude_std_)
+    assert 0.6 < every.absolute_magnitude_std_ / nearby.absolute_magnitude_std_ < 1

@@ -141,7 +141,7 @@ DRIFT = NetworkPrior(
     _drift_features,
     amplitude=0.3,
     ripple_amplitude=0.004,
-    factors=(1, 3, 9),
+    factors=(2, 4, 9),  # no probe holds the nearby drift, so the least of them sets its band
     ripple_factors=(1, 4, 16),
 )
 

@@ -41,7 +41,7 @@ from ..datasets import Chronometers, DistanceLadder, HubbleDiagram, load_chronom
 from ..datasets._naming import as_probes
 from ..datasets._standard_probes import MODULUS
 from .bins import Bins, cumulative_masks, layer_masks
-from .posterior import Comparison, Posterior
+from .posterior import Comparison, Posterior, bounded
 from .report import JointReport
 
 PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
@@ -192,7 +192,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             raise ValueError(f"{supernovae.name} measures M_B itself. Take it from parameters_.")
         ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
         pivot = level + MAG * np.log(ratio)
-        self.comparison_ = Comparison(self.chronometers_, hubble_rate(z, m - pivot, slope), pivot)
+        rates = bounded(hubble_rate(z, m - pivot, slope), self.chronometers_)
+        self.comparison_ = Comparison(self.chronometers_, rates, pivot)
         low, high = (pivot - 30, pivot + 30) if self.prior is None else self._bounds
         self.posterior_ = posterior = Posterior(self.comparison_, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):

@@ -17,6 +17,14 @@ from ..datasets import Chronometers
 #: The posterior reaches an edge if its density there is this share of the peak's: 3σ.
 _EDGE = np.exp(-4.5)
 _POINTS = 301
+#: A draw of H above so many times the highest chronometer says only that H is unknown there.
+_WILDEST = 100
+
+
+def bounded(rates: Array, chronometers: Chronometers) -> Array:
+    """Cut off draws of H that run away beyond the supernovae, or rounding would drown the rest."""
+    limit = _WILDEST * chronometers.y.max()
+    return np.nan_to_num(rates, nan=limit).clip(-limit, limit)
 
 
 @dataclass(frozen=True)
