@@ -24,7 +24,7 @@ _WILDEST = 100
 def bounded(rates: Array, chronometers: Chronometers) -> Array:
     """Cut off draws of H that run away beyond the supernovae, or rounding would drown the rest."""
     limit = _WILDEST * chronometers.y.max()
-    return np.nan_to_num(rates, nan=limit).clip(-limit, limit)
+    return np.where(abs(rates) < limit, rates, limit)  # past infinity, a draw comes back negative
 
 
 @dataclass(frozen=True)
