@@ -1,8 +1,9 @@
 """How much of a result's uncertainty the prior sets.
 
-The variance has three parts: the data's noise; what the prior fills in where the data say nothing;
-and the square of the error that a bump would cause if the data could not have noticed it. The last
-is not in the band, since only the prior rules the bump out. The share is that of the last two.
+The variance has four parts: the data's noise; what the prior fills in where the data say nothing;
+the square of the error from a bump that the data could not have noticed; and the square of the
+result's shift under a prior twice as wide. The last two are not in the band, since only the prior
+rules them out. The share is that of the last three.
 """
 
 from dataclasses import dataclass
@@ -43,7 +44,10 @@ class PriorShare:
     def _parts(self) -> _Parts:
         choice, covariances = self.choice, self.choice.covariances
         from_noise = choice.mean(covariances @ choice.best.hessian @ covariances)
-        from_prior = ANCHOR_SCALE**2 * (choice.mean(covariances) - from_noise)
+        wider = PriorChoice.of(choice.best, widening=2)
+        shift = wider.mean(wider.means) - choice.mean(choice.means)
+        from_prior = choice.mean(covariances) - from_noise + np.outer(shift, shift)
+        from_prior *= ANCHOR_SCALE**2
         space = choice.best.problem.likelihood.space
         curves = [False] * space.model.has_curve + [True] * space.has_free_drift
         hidden = [Bumps(choice, in_candles).hidden() for in_candles in curves]

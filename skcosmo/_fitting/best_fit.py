@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -98,6 +98,15 @@ class Problem:
         return self.likelihood.space.points(curves, parameters)
 
 
+class Posteriors(NamedTuple):
+    """The point's Gaussian posterior under each of C priors."""
+
+    means: Array  # (C, K + P)
+    covariances: Array  # (C, K + P, K + P)
+    #: (C,), up to one constant.
+    log_evidence: Array
+
+
 @dataclass(frozen=True)
 class BestFit:
     """A problem, and its solution for the real data."""
@@ -163,11 +172,10 @@ class BestFit:
         return [prior_kernels(networks)[0] for networks in self.trained.members.networks]
 
     @small_matrices()
-    def posteriors(self, curve_kernels: Array) -> tuple[Array, Array]:
+    def posteriors(self, curve_kernels: Array) -> Posteriors:
         """Linearise the fit under each of C prior covariances (C, K, K) of the curves.
 
-        Return the point's covariances (C, K + P, K + P), and the logarithms (C,) of the evidence,
-        up to one constant. All is done in square roots, which keeps rows of any precision.
+        All is done in square roots, which keeps rows of any precision.
         """
         (residuals, jacobian), (n_priors, k, _) = self.linearized, curve_kernels.shape
         size = jacobian.shape[1]
@@ -189,12 +197,15 @@ class BestFit:
         # The last is the root of the least χ² plus penalty. The others give Occam's factor.
         log_evidence = -(diagonals[:, -1] ** 2) / 2 - np.log(diagonals[:, :-1]).sum(axis=1)
         roots = to_point @ np.linalg.inv(triangles[:, :-1, :-1])
-        return roots @ roots.mT, log_evidence
+        means = (roots @ triangles[:, :-1, -1:])[:, :, 0]
+        means[:, k:] += self.point[0, k:]
+        return Posteriors(means, roots @ roots.mT, log_evidence)
 
     @cached_property
     def covariance(self) -> Array:
         """The covariance (K + P, K + P) of the point, with everything linearised."""
-        return self.posteriors(block_diag(np.empty((0, 0)), *self.prior_kernels)[None])[0][0]
+        kernel = block_diag(np.empty((0, 0)), *self.prior_kernels)
+        return self.posteriors(kernel[None]).covariances[0]
 
     @property
     def covariance_of_draws(self) -> Array:

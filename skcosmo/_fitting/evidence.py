@@ -55,25 +55,27 @@ class PriorChoice:
     best: BestFit
     factors: Array  # (C, number of curves, 2)
     ripples: list[Array]
-    #: (C, K + P, K + P): the point's posterior covariance under each.
+    #: The point's posterior means (C, K + P) and covariances (C, K + P, K + P).
+    means: Array
     covariances: Array
     probabilities: Array
 
     @classmethod
     @small_matrices()
-    def of(cls, best: BestFit) -> Self:
-        """Weigh the candidates."""
+    def of(cls, best: BestFit, widening: float = 1.0) -> Self:
+        """Weigh the candidates, with all their amplitudes multiplied by ``widening``."""
         space, priors = best.problem.likelihood.space, best.problem.priors
         ripples, n_nodes = [prior.ripples(space.grid) for prior in priors], len(space.grid)
-        factors = np.array(list(product(*(product(p.factors, p.ripple_factors) for p in priors))))
+        factors = np.array(list(product(*(product(p.factors, p.ripple_factors) for p in priors))), float)
+        factors *= widening
         kernels = np.zeros((len(factors), space.n_curve, space.n_curve))
         for curve, nodes in enumerate(chunks(space.n_curve, n_nodes)):
             at_nodes = ripples[curve][:n_nodes]
             parts = np.array([best.prior_kernels[curve], at_nodes @ at_nodes.T])
             kernels[:, nodes, nodes] = np.tensordot(factors[:, curve] ** 2, parts, 1)
-        covariances, log_evidence = best.posteriors(kernels)
+        means, covariances, log_evidence = best.posteriors(kernels)
         log_odds = np.log2(factors).sum(axis=(1, 2)) * np.log(_ODDS_PER_DOUBLING)
-        return cls(best, factors, ripples, covariances, softmax(log_evidence + log_odds))
+        return cls(best, factors, ripples, means, covariances, softmax(log_evidence + log_odds))
 
     def mean(self, by_candidate: Array) -> Array:
         """Average over the first axis, by probability."""
