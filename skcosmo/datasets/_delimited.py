@@ -4,12 +4,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable
-from io import StringIO
+from io import BytesIO
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from .._checks import MAX_ROWS, require_count
+from .._checks import MAX_ROWS, Array, require_count
 from ._tables import BRACKETS, COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, number
 
 #: Tells a column's name that is a redshift's.
@@ -36,7 +37,8 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     for key, pattern, replacement in _TIDYING:
         text = re.sub(pattern, replacement, text) if key in text else text
     lines = text.split("\n")
-    bare = _COMMENT.sub("", text).split("\n") if re.search("[#%!/]", text) else lines
+    n_marked = text.count("\n", 0, max(map(text.rfind, "#%!/")) + 1) + 1
+    bare = _COMMENT.sub("", "\n".join(lines[:n_marked])).split("\n") + lines[n_marked:]
     sample = [*filter(str.strip, bare)][-SAMPLE:]
     separator = max(_SEPARATORS, key=lambda option: _shape(sample, option)[0])
     width = _shape(sample, separator)[1]
@@ -60,28 +62,38 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     while last > first + 1 and _is_footer(lines[last - 1], separator, typical):
         last -= 1
 
-    # One column more than the table has shows rows that are too long.
-    rows = pd.read_csv(
-        StringIO("\n".join([separator.join("x" * (width + 1)), *bare[first:last]])),
-        sep=r"\s+" if separator == " " else separator,
-        usecols=range(width + 1),
-        index_col=False,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    ).to_numpy()
-    is_kept = (rows != "").any(axis=1)
-    for n in (n for n in range(first, last) if not lines[n].lstrip()[:1].isdigit()):
+    body, nothing = np.array(bare[first:last], dtype=object), f'{separator} \t"'
+    is_row = np.array([bool(line.strip(nothing)) for line in body])
+    columns = _columns_of(body[is_row], separator, width, "." in "".join(sample))
+    # A further header is a comment, or else it leaves no column of nothing but numbers.
+    is_suspect = ~is_row | all(column.dtype == object for column in columns)
+    is_kept = is_row.copy()
+    for n in (n for n in first + is_suspect.nonzero()[0] if not lines[n].lstrip()[:1].isdigit()):
         if header := _as_header(lines[n], separator, width, is_redshift):
             if header != _as_header(lines[header_line], separator, width, is_redshift):
                 raise ValueError(_STACKED.format(n + 1))
             is_kept[n - first] = False
-    table = Table(names, list(rows[is_kept].T), is_kept.nonzero()[0] + first + 1)
+    columns = [column[is_kept[is_row]] for column in columns]
+    table = Table(names, columns, is_kept.nonzero()[0] + first + 1)
     table.preamble = "\n".join(lines[:first])
     _align(table, bare, separator, is_redshift)
     table.split_errors()
     return table
+
+
+def _columns_of(lines: Array, separator: str, width: int, has_points: bool) -> list[Array]:
+    """Read one column more than the table has, which shows rows that are too long."""
+    frame = pd.read_csv(
+        BytesIO("\n".join([separator.join("x" * (width + 1)), *lines]).encode()),
+        sep=r"\s+" if separator == " " else separator,
+        decimal="." if has_points or separator == "," else ",",
+        usecols=range(width + 1),
+        index_col=False,
+        na_filter=False,
+        low_memory=False,
+        skipinitialspace=True,
+    )
+    return [column.to_numpy() for _, column in frame.items()]
 
 
 def _align(table: Table, lines: list[str], separator: str, is_redshift: IsRedshift) -> None:

@@ -86,7 +86,8 @@ def read_table(path: Path, is_redshift: IsRedshift) -> Table:
         f"Byte-by-byte.*{re.escape(path.name)}", as_text(read_bytes(readme))
     ):
         return _from_astropy(_with_astropy(str(path), "ascii.cds", readme=str(readme)))
-    if re.search(r"(?im)^\s*VARNAMES:", text):  # SNANA's keys go, and its other lines are comments
+    # SNANA's keys go, and its other lines are comments.
+    if re.search(r"(?im)^\s*VARNAMES:", text[: 2**20]):
         text = re.sub(r"(?im)^[ \t]*(VARNAMES|SN|ROW|GAL):|^[ \t]*\w+:.*", "", text)
     return read_delimited(text, is_redshift)
 

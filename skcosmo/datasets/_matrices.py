@@ -133,6 +133,7 @@ def require_row_order(totals: Array, errors: Array) -> None:
 
 def require_honest_errors(errors: Array, z: Array, smooth: Array) -> None:
     """Refuse independent errors that plainly leave out most of the scatter."""
+    errors, z, smooth = (column[:: len(z) // 20_000 + 1] for column in (errors, z, smooth))
     if len(z) >= 20 and (excess := np.sqrt(np.median(_scatter(z, smooth, errors) / errors**2))) > 3:
         raise ValueError(
             f"the values scatter {excess:.0f} times more than the errors say. Does the column hold "

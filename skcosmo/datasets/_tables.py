@@ -32,7 +32,7 @@ class Table:
 
     names: Cells | None
     columns: list[Any]
-    places: Sequence[int]
+    places: Sequence[int] | Array
     place_word: str = "line"
     #: The text above the rows.
     preamble: str = ""
