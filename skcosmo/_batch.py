@@ -7,6 +7,7 @@ instead, with finite differences: the same result, only slower.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,8 +62,21 @@ class Batch(NDArrayOperatorsMixin):
     slopes : ndarray that broadcasts to (*shape, T, B), or None if they are all zero
     """
 
-    def __init__(self, values: Array, slopes: Array | None, is_view: bool = False) -> None:
-        self.values, self.slopes, self._is_view = values, slopes, is_view
+    def __init__(
+        self, values: Array, slopes: Array | None, is_view: bool = False, factor: Operand = True
+    ) -> None:
+        self.values, self._slopes, self._factor, self._is_view = values, slopes, factor, is_view
+
+    @property
+    def slopes(self) -> Array | None:
+        # A chain of functions of one Batch multiplies only their factors, T times fewer numbers.
+        if self._factor is not True:
+            self._slopes, self._factor = self._factor * self._slopes, True
+        return self._slopes
+
+    def _chained(self, result: Array, derivative: Operand) -> "Batch":
+        """Return a function of this Batch, given its values and its derivative."""
+        return Batch(result, self._slopes, factor=_product(derivative, self._factor))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -115,18 +129,21 @@ class Batch(NDArrayOperatorsMixin):
         if ufunc is np.matmul:
             return _matmul(*inputs)
         arguments = [_values(operand) for operand in inputs]
-        result, slopes = ufunc(*arguments), None
+        result, total = ufunc(*arguments), None
         for position, operand in enumerate(inputs):
-            if isinstance(operand, Batch) and operand.slopes is not None and result.dtype != bool:
-                factor = _derivative(ufunc, position, result, arguments)
-                share = operand.slopes if factor is True else factor * operand.slopes
-                slopes = share if slopes is None else slopes + share
-        return Batch(result, slopes)
+            if isinstance(operand, Batch) and operand._slopes is not None and result.dtype != bool:
+                share = operand._chained(result, _derivative(ufunc, position, result, arguments))
+                total = share if total is None else Batch(result, _slopes(total) + _slopes(share))
+        return Batch(result, None) if total is None else total
 
     def __array_function__(self, function: Any, _: object, arguments: Any, options: Any) -> Any:
         if function not in _FUNCTIONS:
             return NotImplemented
         return _FUNCTIONS[function](*arguments, **options)
+
+
+def _product(first: Operand, second: Operand) -> Operand:
+    return second if first is True else first if second is True else first * second
 
 
 def _values(operand: Operand) -> Operand:
@@ -171,13 +188,16 @@ def _matmul(left: Operand, right: Operand) -> Operand:
 def _concatenate(parts: Sequence[Operand], axis: int = 0) -> Batch:
     shapes = [np.shape(part) for part in parts]
     axis = normalize_axis_index(axis, len(shapes[0]))
+    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+        raise ValueError("The shapes do not match.")
+    stops = [0, *accumulate(shape[axis] for shape in shapes)]
 
     def join(arrays: list[Array]) -> Array:
         last = max(array.shape[-2] for array in arrays), max(array.shape[-1] for array in arrays)
-        whole = [
-            _broadcast(array, shape + last) for array, shape in zip(arrays, shapes, strict=True)
-        ]
-        return np.concatenate(whole, axis)
+        whole = np.empty((*shapes[0][:axis], stops[-1], *shapes[0][axis + 1 :], *last))
+        for array, (start, stop) in zip(arrays, pairwise(stops), strict=True):
+            whole[(slice(None),) * axis + (slice(start, stop),)] = array
+        return whole
 
     has_slopes = any(getattr(part, "slopes", None) is not None for part in parts)
     return Batch(
@@ -187,8 +207,17 @@ def _concatenate(parts: Sequence[Operand], axis: int = 0) -> Batch:
 
 
 def _stack(parts: Sequence[Operand], axis: int = 0) -> Batch:
-    shape = np.stack([np.empty(np.shape(parts[0]))], axis).shape
-    return _concatenate([np.reshape(part, shape) for part in parts], axis)
+    new_axis = (slice(None),) * normalize_axis_index(axis, np.ndim(parts[0]) + 1) + (None,)
+    parts = [part if isinstance(part, Batch) else np.asarray(part) for part in parts]
+    return _concatenate([part[new_axis] for part in parts], axis)
+
+
+def _clip(array: Operand, low: Operand, high: Operand) -> Batch:
+    if isinstance(low, float) and isinstance(high, float):
+        values = array.values
+        if low <= values.min() and values.max() <= high:  # as usual, and then it costs nothing
+            return array
+    return np.minimum(np.maximum(array, low), high)
 
 
 def _where(condition: Operand, if_true: Operand, if_false: Operand) -> Batch:
@@ -200,7 +229,7 @@ def _where(condition: Operand, if_true: Operand, if_false: Operand) -> Batch:
 
 
 _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
-    np.clip: lambda array, low, high: np.minimum(np.maximum(array, low), high),
+    np.clip: _clip,
     np.concatenate: _concatenate,
     np.hstack: lambda parts: _concatenate([np.reshape(p, np.shape(p) or 1) for p in parts], -1),
     np.mean: Batch.mean,
@@ -245,7 +274,8 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
     n_members = max((len(array) for array in arrays.values()), default=1)
     sizes = [arrays[name][0].size for name in varied]
     # For each varied input, the (size, T) derivatives of its numbers by all varied numbers.
-    seeds = dict(zip(varied, np.split(np.eye(sum(sizes)), np.cumsum(sizes)), strict=False))
+    identity, places = np.eye(sum(sizes)), pairwise([0, *accumulate(sizes)])
+    seeds = {name: identity[slice(*place)] for name, place in zip(varied, places, strict=True)}
     batches = {}
     for name, array in arrays.items():
         slopes = seeds[name].reshape(*array.shape[1:], -1, 1) if name in seeds else None

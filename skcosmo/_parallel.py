@@ -1,12 +1,13 @@
-"""Long work in chunks through joblib, with a progress bar on a terminal."""
+"""Long work in chunks, on threads or through joblib, with a progress bar on a terminal."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib.parallel import get_active_backend
+from joblib.parallel import cpu_count, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -14,6 +15,8 @@ from tqdm import tqdm
 Result = TypeVar("Result")
 
 _pools = cache(ThreadpoolController)
+#: More threads would only wait for Python's lock.
+_MOST_THREADS = 4
 
 
 class SharedLimit:
@@ -64,11 +67,22 @@ def run_tasks(
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,
     label: str,
+    is_thread_safe: bool = False,
 ) -> Iterator[Result]:
-    """Yield ``function(*task)`` for each task, in order."""
+    """Yield ``function(*task)`` for each task, in order.
+
+    Tasks that are thread-safe share the cores that OpenMP may use, unless joblib was asked for.
+    """
+    backend, configured_jobs = get_active_backend()
     if len(tasks) == 1:
         yield function(*tasks[0])
+    elif is_thread_safe and n_jobs is None and configured_jobs is None:
+        allowed = [pool.num_threads for pool in _pools().select(user_api="openmp").lib_controllers]
+        n_threads = min(*allowed, cpu_count(), _MOST_THREADS)
+        # joblib's own threads look for results only every 10 ms.
+        with small_matrices(), ThreadPoolExecutor(n_threads) as pool:
+            yield from progress(pool.map(lambda task: function(*task), tasks), len(tasks), label)
     elif tasks:
-        streams = get_active_backend()[0].supports_return_generator
+        streams = backend.supports_return_generator
         workers = Parallel(n_jobs, return_as="generator" if streams else "list")
         yield from progress(workers(delayed(function)(*task) for task in tasks), len(tasks), label)

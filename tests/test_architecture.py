@@ -8,7 +8,16 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "skcosmo"
 #: From the bottom up, as in docs/architecture.md.
 LAYERS = [
-    {"_checks", "_hubble_law", "_files", "_parallel", "_units", "_batch", "_quadratic_form"},
+    {
+        "_checks",
+        "_hubble_law",
+        "_files",
+        "_parallel",
+        "_units",
+        "_batch",
+        "_quadratic_form",
+        "_smooth_table",
+    },
     {"_cosmology"},
     {"datasets", "_covariance", "_noise", "_draws", "_arithmetic"},
     {"_likelihood", "_summary"},

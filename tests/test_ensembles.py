@@ -121,6 +121,7 @@ def test_stalled_members_are_restarted_or_left_out(survey, monkeypatch):
         trained = train(solver, members, *rest)
         if len(members) > 1:
             trained.members.parameters[0] += 5
+            trained.misfits[0] += 1e4
         calls.append(len(members))
         return trained
 

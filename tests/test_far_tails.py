@@ -57,7 +57,7 @@ def test_data_beyond_all_mocks_get_a_bound():
 def test_weights_that_cannot_be_trusted_give_a_bound_and_say_so(distortion, reason):
     rng = np.random.default_rng(0)
     null = distortion(rng.chisquare(2, 999), rng)
-    tail = tail_of_form(30, null, np.ones(2), lambda x: distortion((x**2).sum(1), rng), rng)
+    tail = tail_of_form(30, null, np.ones(2), lambda x: distortion((x**2).sum(1), rng), rng, 999)
     result = SignificanceResult("It", 30, null, tail=tail)
     assert (result.is_bound, result.pvalue) == (True, 0.001)
     assert reason in str(result)

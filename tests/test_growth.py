@@ -28,7 +28,7 @@ def ours(cosmology, last_data, **more):
     return NAMED_MODELS["w0wa"].universe(Grid.up_to(last_data, 16), None, values, Candles())
 
 
-@pytest.mark.parametrize("last_data", [0.6, 1.5, 2.5])
+@pytest.mark.parametrize("last_data", [0.05, 0.2, 0.6, 1.5, 2.5])
 @pytest.mark.parametrize("omega_m", [0.15, 0.3, 0.9])
 def test_lcdm_has_the_closed_form(omega_m, last_data):
     def factor(a):

@@ -93,6 +93,19 @@ def test_bins(inference):
         inference.layer_bins([0, 2, 3])
 
 
+def test_cumulative_bins_are_layers_that_start_at_zero(inference, chronometers):
+    table, cov = inference.cumulative_bins(return_cov=True)
+    own_cov = inference.comparison_.linearized(inference.posterior_.mode)[1]
+    weights = np.zeros((len(table), len(chronometers)))
+    for row, (z, *numbers) in zip(weights, table.to_numpy(), strict=True):
+        assert_allclose(inference.layer_bins([0, z]).iloc[0, 1:], numbers, atol=1e-6)
+        inside = chronometers.z <= z
+        row[inside] = np.linalg.inv(own_cov[np.ix_(inside, inside)]).sum(axis=0)
+    dense = weights @ own_cov @ weights.T
+    scales = table["M_B_std"].to_numpy() / np.sqrt(dense.diagonal())
+    assert_allclose(cov, dense * np.outer(scales, scales), rtol=1e-6)
+
+
 def test_a_frozen_estimator_is_not_refitted(inference, survey, chronometers):
     frozen = AbsoluteMagnitudeInference(FrozenEstimator(inference.estimator_), chronometers)
     assert frozen.fit(survey.X, survey.y + 1).absolute_magnitude_ == inference.absolute_magnitude_

@@ -182,7 +182,14 @@ def test_evolution_test_pays_for_its_search(survey, chronometers):
 def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
     def run(y=survey.y, **options):
         return lcdm_test(
-            MagnitudeANN(), survey.X, y, cov=survey.cov, n_mocks=600, random_state=0, **options
+            MagnitudeANN(),
+            survey.X,
+            y,
+            cov=survey.cov,
+            n_mocks=1600,
+            n_jobs=1,
+            random_state=0,
+            **options,
         ).null_distribution
 
     expected, original, calls = run(), _gains.Gains.__call__, []
@@ -197,7 +204,7 @@ def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path)
     assert_array_equal(run(checkpoint=tmp_path), expected)
-    assert len(calls) == 4  # three chunks, of which one was cut off
+    assert len(calls) == 5  # four chunks, of which one was cut off
     assert not np.array_equal(run(survey.y + 0.1 * survey.z, checkpoint=tmp_path), expected)
 
 

@@ -13,7 +13,7 @@ from .._hubble_law import C_LIGHT
 from .._units import as_floats
 from .densities import MASSIVE_NEUTRINO
 from .parameters import COSMOLOGICAL, GROWTH_INDEX, OMEGA_B, W_BEYOND
-from .recombination import GRID_END, early_scale
+from .recombination import GRID_END, early_scales
 from .universe import Candles, Universe, slope
 
 #: An ``astropy.cosmology.FLRW``. Importing it for the type would cost a second.
@@ -144,7 +144,7 @@ def _early_values(
     baryons = baryons or (cosmology.Ob0 or 0) * cosmology.h**2
     if not baryons:
         try:
-            baryons = brentq(lambda b: early_scale("r_d", b, cold) - sound_horizon, 0.008, 0.06)
+            baryons = brentq(lambda b: early_scales(b, cold)["r_d"] - sound_horizon, 0.008, 0.06)
         except ValueError:
             raise ValueError(
                 f"No plausible baryon density gives r_d = {sound_horizon:g} Mpc in this cosmology. "

@@ -24,7 +24,7 @@ def other_densities(z: Operand, values: Mapping[str, Operand]) -> Operand:
         return density
     massive = (1 + (_K / (1 + z)) ** _SHARPNESS) ** (1 / _SHARPNESS)
     relativistic = (PHOTONS + _MASSLESS_NEUTRINO * (2 + massive)) * (1 + z) ** 4
-    return density + (relativistic - MASSIVE_NEUTRINO * (1 + z) ** 3) * (100 / values["H0"]) ** 2
+    return density + 100**2 * (relativistic - MASSIVE_NEUTRINO * (1 + z) ** 3) / values["H0"] ** 2
 
 
 def dark_energy_today(values: Mapping[str, Operand]) -> Operand:

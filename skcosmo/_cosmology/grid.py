@@ -83,6 +83,12 @@ class Grid:
         edges = np.append(self.edges[:2], np.log1p(GRID_END))
         return Grid(edges, (self.sizes[0], max(3 * self.sizes[0] // 2, 24)))
 
+    @cached_property
+    def for_growth(self) -> "Grid":
+        """The same range, with a panel of its own for where dark energy fades."""
+        last, end = self.to_recombination.edges[1:]
+        return Grid(np.array([0, last, last + (end - last) / 4, end]), (self.sizes[0], 14, 16))
+
     @property
     def last_data(self) -> float:
         """The redshift at which the first panel ends."""

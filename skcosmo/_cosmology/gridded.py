@@ -1,7 +1,6 @@
 """Universes that are held as values at the grid's nodes. Their curves are the polynomials."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 
 import numpy as np
 from scipy.special import hyp0f1
@@ -11,7 +10,7 @@ from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
 from .growth import growth_at_nodes
-from .universe import Candles, Universe, slope
+from .universe import Candles, Universe, remembered, slope
 
 
 def bounded_exp(exponent: Operand) -> Operand:
@@ -22,7 +21,7 @@ def bounded_exp(exponent: Operand) -> Operand:
 def log_rate_of(z: Array, dark_density: Operand, values: Mapping[str, Operand]) -> Operand:
     """Return ln E for a dark-energy density relative to today's (paper 1, Eq. 2)."""
     squared = other_densities(z, values) + dark_energy_today(values) * dark_density
-    return 0.5 * np.log(np.maximum(squared, 1e-12))
+    return 0.5 * np.log(np.clip(squared, 1e-12, np.inf))
 
 
 def density_change(z: Array, last: Operand, values: Mapping[str, Operand]) -> Operand:
@@ -49,14 +48,14 @@ class GriddedUniverse(Universe):
         last = np.array([self.grid.last_data])
         return continued_log_rate(z, last, self.log_rate(last), self.values)
 
-    @cached_property
+    @remembered
     def _growth_nodes(self) -> Operand:
-        grid, n_first = self.grid.to_recombination, self.grid.sizes[0]
+        grid, n_first = self.grid.for_growth, self.grid.sizes[0]
         rates = self.log_rate(grid.z[:n_first]), self.log_rate_beyond(grid.z[n_first:])
         return growth_at_nodes(grid, np.concatenate(rates), self.values)
 
     def growth(self, z: Array) -> Operand:
-        return self.grid.to_recombination.interpolate(self._growth_nodes, z)
+        return self.grid.for_growth.interpolate(self._growth_nodes, z)
 
 
 class RateUniverse(GriddedUniverse):
@@ -68,12 +67,12 @@ class RateUniverse(GriddedUniverse):
         super().__init__(values, candles)
         self.grid, self.rate_nodes = grid, rate_nodes
 
-    @cached_property
+    @remembered
     def distance_nodes(self) -> Operand:
         """ln(H₀ D_M / cx) at the nodes."""
         x, omega_k = self.grid.x, self.values["omega_k"]
         integrand = bounded_exp(x - self.rate_nodes)  # dz/E = (1 + z) dx/E
-        distance = np.maximum(self.grid.running_mean @ integrand, 1e-30)
+        distance = np.clip(self.grid.running_mean @ integrand, 1e-30, np.inf)
         if not (isinstance(omega_k, float) and omega_k == 0):
             # Curvature multiplies the flat distance χ by sinh(√u)/√u, with u = Ω_k χ² of either
             # sign. The antipode of a closed universe is at u = −π².

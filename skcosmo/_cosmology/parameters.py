@@ -10,7 +10,7 @@ import numpy as np
 from .._batch import Operand
 from .._checks import require_between
 from .densities import MASSIVE_NEUTRINO
-from .recombination import RECOMBINATION, early_scale
+from .recombination import RECOMBINATION
 
 if TYPE_CHECKING:
     from .universe import Universe
@@ -158,7 +158,7 @@ def _cold_matter(universe: "Universe") -> Operand:
 
 
 def _early_scale(name: str, universe: "Universe") -> Operand:
-    return early_scale(name, universe.parameter("omega_b_h2"), universe.parameter("omega_bc_h2"))
+    return universe.early_scales[name]
 
 
 def _acoustic_angle(universe: "Universe") -> Operand:

@@ -13,15 +13,16 @@ from .._batch import Operand
 _PIVOT_B, _PIVOT_BC = 0.02223, 0.14208
 #: Each row has the powers of the two logarithms, then the coefficients of the three results.
 _TABLE = np.loadtxt(Path(__file__).with_name("sound_horizon.csv"), delimiter=",")
-_COLUMNS = {"z_star": 2, "r_star": 3, "r_d": 4}
+(_POWERS_OF_U, _POWERS_OF_V), _COEFFICIENTS = _TABLE.T[:2].astype(int), _TABLE.T[2:]
+SCALES = "z_star", "r_star", "r_d"
 #: The CMB's own redshift, to within a few. A grid that reaches the early universe ends beyond it.
 RECOMBINATION, GRID_END = 1090.0, 1200.0
 
 
-def early_scale(name: str, omega_b_h2: Operand, omega_bc_h2: Operand) -> Operand:
-    """Return z_*, or the sound horizon r_* there or r_d at the end of the drag epoch, in Mpc."""
+def early_scales(omega_b_h2: Operand, omega_bc_h2: Operand) -> dict[str, Operand]:
+    """Return z_*, the sound horizon r_* there, and r_d at the end of the drag epoch, in Mpc."""
     u = np.log(omega_b_h2 / _PIVOT_B)
     v = np.log(np.maximum(omega_bc_h2, omega_b_h2) / _PIVOT_BC)
     u_powers, v_powers = (np.stack([1.0, x, x * x, x * x * x]) for x in (u, v))
-    terms = u_powers[_TABLE[:, 0].astype(int)] * v_powers[_TABLE[:, 1].astype(int)]
-    return np.exp(_TABLE[:, _COLUMNS[name]] @ terms)
+    scales = np.exp(_COEFFICIENTS @ (u_powers[_POWERS_OF_U] * v_powers[_POWERS_OF_V]))
+    return {name: scales[index] for index, name in enumerate(SCALES)}

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from .._hubble_law import C_LIGHT, MAG, MODULUS_AT_1_MPC, hubble_law
 from .._units import as_floats
 from .densities import dark_energy_today, other_densities
 from .parameters import DERIVED, LOG_DRIFT, Parameter, UnknownParameter, step_parameter
+from .recombination import early_scales
 
 
 class Quantity(NamedTuple):
@@ -42,6 +43,18 @@ def _quantity(unit: str, label: str, name: str | None = None) -> Callable[..., C
         return compute
 
     return register
+
+
+def remembered(compute: Callable[[Any], Operand]) -> Any:
+    """Make a property that is computed once. Python 3.11's own makes all threads wait for it."""
+
+    @wraps(compute)
+    def recall(universe: "Universe") -> Operand:
+        if (name := compute.__name__) not in vars(universe):
+            vars(universe)[name] = compute(universe)
+        return vars(universe)[name]
+
+    return property(recall)
 
 
 class Candles(NamedTuple):
@@ -89,6 +102,11 @@ class Universe(ABC):
                 self._derived[name] = DERIVED[name].compute(self)
             return self._derived[name]
         raise UnknownParameter(name, [*dict.fromkeys([*self.values, *DERIVED])])
+
+    @remembered
+    def early_scales(self) -> Mapping[str, Operand]:
+        """z_*, r_* and r_d, for standard early physics."""
+        return early_scales(self.parameter("omega_b_h2"), self.parameter("omega_bc_h2"))
 
     # The expansion
 

@@ -34,6 +34,11 @@ _STIFFEN, _SETTLE = 5.0, 1.2
 #: Without a network the parameters are damped, by this share of their curvature at first, and less
 #: after every good step.
 _FIRST_DAMPING, _RELAX = 3e-2, 0.15
+#: The share of that damping for a start near the solution.
+_NEAR = 1e-4
+#: A step that promises less than so many tolerances, and keeps its promise, leaves less than one.
+#: Checking that takes no derivatives, and pays if enough members need it.
+_LAST_STEP, _FEWEST_TO_CHECK = 30, 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +49,8 @@ class GaussNewton(Solver):
 
     max_iter: int = 300
     tol: float = 0.01
+    #: Training ends once no more than this share of the members is left, as suits a mere search.
+    may_abandon: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,7 +66,8 @@ class GaussNewton(Solver):
         net = _GaussNewtonNet(members, objective, self)
         net.run(n_rows=1)
         converged = ~np.isin(np.arange(len(members)), net.search_.members)
-        return net.result(converged)._replace(losses=net.losses_)
+        penalties = _squares(net.module_.shift)
+        return net.result(converged)._replace(misfits=net.losses_ - penalties, penalties=penalties)
 
 
 def _prior_widths(architecture: Architecture) -> Array:
@@ -103,6 +111,7 @@ class _GaussNewtonNet(Net):
     def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
         super().__init__(MembersInTraining(members, _prior_widths), solver, batch_size=1)
         self.objective, self.tol, self.near = objective, solver.tol, members.near
+        self.n_to_abandon = solver.may_abandon * len(members)
 
     def initialize_optimizer(self, *_: Any) -> Self:
         self.optimizer_ = _NoOptimizer()
@@ -111,25 +120,27 @@ class _GaussNewtonNet(Net):
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         module = self.module_.requires_grad_(False)
         self.bounds_ = torch.as_tensor(self.objective.bounds, device=module.free.device)
-        if self.near is not None:
-            self._start_near(self.near)
+        stiffness = np.ones(len(module.free))
+        if self.near is not None:  # then the first step needs hardly any damping
+            stiffness *= 1 / _SETTLE if module.curves else _NEAR
+            self._start_near(self.near, stiffness)
         start = torch.cat([module.shift, module.free], dim=1)
         n, unknown = len(start), np.full(len(start), np.inf)
         self.losses_, self.rest_ = unknown.copy(), self.objective.rest.mean()
-        self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, np.ones(n))
+        self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, stiffness)
 
     def _room(self, free: Tensor) -> Tensor | None:
         return self.bounds_[:, None] - free if np.isfinite(self.objective.bounds).any() else None
 
-    def _start_near(self, point: Array) -> None:
+    def _start_near(self, point: Array, stiffness: Array) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
         module = self.module_
-        outputs, layers = zip(*(one.output_layer_at_anchor() for one in module.curves), strict=True)
+        outputs, layers = module.output_layers_at_anchors()
         _, gradient, hessian = self.objective.normal_equations(point)
         offsets = to_numpy(torch.cat([*outputs, module.free], dim=1)) - point
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
         hessian = hessian + np.zeros((len(offsets), 1, 1))
-        stiffness, room = np.ones(len(offsets)), self._room(module.free)
+        room = self._room(module.free)
         (*steps, of_free), _ = _solve(
             layers, gradient, hessian, stiffness, room, module.free.device
         )
@@ -138,7 +149,7 @@ class _GaussNewtonNet(Net):
         module.free += of_free
 
     def on_epoch_begin(self, *_: Any, **__: Any) -> None:
-        if not len(self.search_.members):
+        if len(self.search_.members) <= self.n_to_abandon:
             raise Converged
         super().on_epoch_begin()
 
@@ -147,8 +158,7 @@ class _GaussNewtonNet(Net):
         search, module = self.search_, self.module_
         active = slice(None) if len(search.members) == len(self.losses_) else search.members
         trial = search.best + search.step
-        shift, free = trial.tensor_split([module.shift.shape[1]], dim=1)
-        free.clamp_(*self.bounds_)
+        shift, free = self._parts(trial)
         outputs, layers = module.linearize(shift, active)
         points = to_numpy(torch.cat([*outputs, free], dim=1))
         misfit, gradient, hessian = self.objective[active].normal_equations(points)
@@ -169,11 +179,29 @@ class _GaussNewtonNet(Net):
             trial[rows], step[rows] = search.best[rows], _BACKTRACK * search.step[rows]
             loss[worse] = search.loss[worse]
             forecast[worse] = search.forecast[worse] * _BACKTRACK * (2 - _BACKTRACK)
-        done = forecast < self.tol
-        module.shift[active], module.free[active], self.losses_[active] = shift, free, loss
         search = _Search(search.members, trial, step, loss, forecast, stiffness)
+        done = forecast < self.tol
+        is_last = ~done & ~worse & (forecast < _LAST_STEP * self.tol)
+        if is_last.sum() >= _FEWEST_TO_CHECK:
+            done[self._try_last_steps(search, np.flatnonzero(is_last))] = True
+        module.shift[active], module.free[active], self.losses_[active] = shift, free, loss
         self.search_ = search.keep(~done) if done.any() else search
         return {"loss": self.losses_.mean() + self.rest_}
+
+    def _parts(self, trial: Tensor) -> tuple[Tensor, Tensor]:
+        """Return views of u and of p, which is moved within its bounds."""
+        shift, free = trial.tensor_split([self.module_.shift.shape[1]], dim=1)
+        return shift, free.clamp_(*self.bounds_)
+
+    def _try_last_steps(self, search: _Search, rows: Array) -> Array:
+        """Take the steps of these rows that bring what they promise, and return their rows."""
+        members, trial = search.members[rows], search.best[rows].add_(search.step[rows])
+        shift, free = self._parts(trial)
+        points = to_numpy(torch.cat([*self.module_.outputs(shift, members), free], dim=1))
+        loss = self.objective[members].misfit(points) + _squares(shift)
+        is_kept = abs(search.loss[rows] - loss - search.forecast[rows]) < self.tol
+        search.best[rows[is_kept]], search.loss[rows[is_kept]] = trial[is_kept], loss[is_kept]
+        return rows[is_kept]
 
 
 def _solve(

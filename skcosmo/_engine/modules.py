@@ -41,19 +41,19 @@ class AnchoredNetworks(torch.nn.Module):
         shift[:, last] = -self.anchor[:, last] / self.step_sizes[last]
         return shift
 
-    def forward(self, shift: Tensor, masks: Sequence[Array]) -> Tensor:
-        """Return the outputs (B, K)."""
-        weights = self.weights(shift)
-        output = self.architecture.forward(weights, self.inputs, self.direct, masks).output
-        return self.amplitude * output
+    def forward(self, shift: Tensor, members: slice | Array, masks: Sequence[Array]) -> Tensor:
+        """Return some members' outputs (B, K)."""
+        weights, inputs = self.weights(shift, members), self._inputs_of(members)
+        output = self.architecture.forward(weights, inputs, self.direct[members], masks).output
+        return self.amplitude[members] * output
+
+    def _inputs_of(self, members: slice | Array) -> Tensor:
+        return self.inputs if len(self.inputs) == 1 else self.inputs[members]
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:
         """Return some members' outputs (B, K), and their derivatives' factors."""
-        architecture = self.architecture
-        inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
-        forward = architecture.forward(
-            self.weights(shift, members), inputs.detach().requires_grad_(), self.direct[members]
-        )
+        architecture, inputs = self.architecture, self._inputs_of(members).detach().requires_grad_()
+        forward = architecture.forward(self.weights(shift, members), inputs, self.direct[members])
         output = self.amplitude[members] * forward.output
         # Nodes do not mix, so one backward pass gives every node's δ.
         sensitivities = torch.autograd.grad(output.sum(), forward.sums)
@@ -101,8 +101,18 @@ class MembersInTraining(torch.nn.Module):
 
     def forward(self, masks: Sequence[Array] = ()) -> Tensor:
         """Return each member's point: its outputs at the nodes, then its free parameters."""
-        outputs = [curve(shift, masks) for curve, shift in self.by_curve(self.shift)]
-        return torch.cat([*outputs, self.free], dim=1)
+        return torch.cat([*self.outputs(self.shift, slice(None), masks), self.free], dim=1)
+
+    def outputs(
+        self, shift: Tensor, members: slice | Array, masks: Sequence[Array] = ()
+    ) -> list[Tensor]:
+        """Return some members' outputs for each curve."""
+        return [curve(part, members, masks) for curve, part in self.by_curve(shift)]
+
+    def output_layers_at_anchors(self) -> tuple[list[Tensor], list[Layer]]:
+        """Return the anchors' outputs for each curve, and the layers in which they are linear."""
+        found = [curve.output_layer_at_anchor() for curve in self.curves]
+        return [output for output, _ in found], [layer for _, layer in found]
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[list[Tensor], list[Layer]]:
         """Return some members' outputs for each curve, and all their layers."""

@@ -174,7 +174,9 @@ class Members:
         return len(self.parameters)
 
     def __getitem__(self, members: slice | Array) -> Self:
-        return type(self)(self.parameters[members], tuple(one[members] for one in self.networks))
+        near = self.near if self.near is None or len(self.near) == 1 else self.near[members]
+        networks = tuple(one[members] for one in self.networks)
+        return type(self)(self.parameters[members], networks, near)
 
     def curves(self) -> Array:
         """Evaluate the free curves, as (B, number of curves, nodes of the extended grid)."""

@@ -25,7 +25,8 @@ def torch_settings() -> Iterator[None]:
     and of joblib. It also makes results independent of the number of cores.
     """
     with _original_threads() as restore, torch.inference_mode(False), torch.enable_grad():
-        torch.set_num_threads(1)  # each Python thread has its own setting
+        torch.get_num_threads()  # each thread has its own setting, which its first use resets
+        torch.set_num_threads(1)
         try:
             yield
         finally:

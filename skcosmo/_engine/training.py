@@ -31,6 +31,9 @@ class Objective(Protocol):
     def n_batch_rows(self) -> int:
         """The number of rows to cut into mini-batches."""
 
+    def misfit(self, points: Array) -> Array:
+        """Return |r|²."""
+
     def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
         """Return |r|², Jᵀr and JᵀJ."""
 
@@ -48,8 +51,9 @@ class Trained(NamedTuple):
     converged: Array
     loss_curve: list[float]
     validation_curve: list[float]
-    #: For an exact solver: each member's |r|² plus its prior's penalty.
-    losses: Array | None = None
+    #: For an exact solver: each member's |r|², and its prior's penalty.
+    misfits: Array = np.empty(0)
+    penalties: Array = np.empty(0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,7 +53,8 @@ class BootstrapRegressor(EnsembleRegressor):
         perturbs the other probes. ``"auto"`` perturbs, except for another library's regressor
         without ``cov``.
     n_jobs : int, optional
-        joblib workers for the chunks of a large ensemble. Results do not depend on it.
+        joblib workers for the chunks of a large ensemble, which by default run on threads. Results
+        do not depend on it.
     random_state : int, Generator or RandomState, optional
         Seed.
 

@@ -39,7 +39,8 @@ class MCDropoutRegressor(EnsembleRegressor):
         If false, train with dropout and Adam and return the raw passes, as paper 2 does. Those
         error bars are not calibrated.
     n_jobs : int, optional
-        joblib workers for the chunks of a large ensemble. Results do not depend on it.
+        joblib workers for the chunks of a large ensemble, which by default run on threads. Results
+        do not depend on it.
     random_state : int, Generator or RandomState, optional
         Seed.
 

@@ -85,7 +85,9 @@ class Bootstrap:
         needs_rows = self.by_rows or not self.problem.solver.is_exact
         job = self if needs_rows else replace(self, problem=self.problem.without_rows())
         tasks = [(job[at], noise[at], rng.integers(2**63)) for at in job.problem.chunks(len(noise))]
-        return join(list(run_tasks(_train_chunk, tasks, n_jobs, "members")))
+        return join(
+            list(run_tasks(_train_chunk, tasks, n_jobs, "members", job.problem.is_thread_safe))
+        )
 
 
 def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
@@ -116,7 +118,7 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
     is_trusted = trained.converged
     if problem.solver.is_exact and is_trusted.mean() >= 0.5:
         ceiling = data.misfit(job.best) + _STALLED + 0.1 * real.misfit(job.best)
-        is_trusted &= data.misfit(problem.points(curves, parameters)) <= ceiling
+        is_trusted &= trained.misfits <= ceiling
         for _ in range(_RESTARTS):
             if not len(failed := np.flatnonzero(~is_trusted)):
                 break
@@ -124,6 +126,5 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
             fresh = Members(start[failed], job[failed].networks(len(failed), rng))
             again = problem.solver.train(fresh, data[failed], rng)
             curves[failed], parameters[failed] = again.members.curves(), again.members.parameters
-            misfit = data[failed].misfit(problem.points(curves[failed], parameters[failed]))
-            is_trusted[failed] = again.converged & (misfit <= ceiling[failed])
+            is_trusted[failed] = again.converged & (again.misfits <= ceiling[failed])
     return Sample(curves, parameters, real.chi2(problem.points(curves, parameters)), is_trusted)

@@ -70,6 +70,8 @@ def _settled_rounds(best: BestFit, n_effective: int, rng: np.random.Generator) -
     settled: list[_Round] = []
     n_failures = 0
     while sum(_effective_size(one.weights) for one in settled) < n_effective:
+        if earlier is not None:
+            mixture = _adapted(mixture, earlier)
         latest = _draw_round(best, mixture, power, rng)
         if earlier is not None:
             has_moved = _has_moved(earlier, latest)
@@ -81,13 +83,15 @@ def _settled_rounds(best: BestFit, n_effective: int, rng: np.random.Generator) -
             settled.append(latest)
         if n_failures > _MOST_FAILURES or not (abs(latest.points) < 1e50).all():
             raise _unsampled(best, has_moved)
-        # A cap on the weights keeps a few points from taking the mixture with them.
-        cap = np.sort(latest.wide_weights)[-min(10 * size, len(latest.points))]
-        capped = np.minimum(latest.wide_weights, max(cap, 1e-300))
-        for _ in range(2):
-            mixture = mixture.refitted(latest.points, capped)
         earlier = latest
     return settled
+
+
+def _adapted(mixture: StudentMixture, latest: _Round) -> StudentMixture:
+    # A cap on the weights keeps a few points from taking the mixture with them.
+    cap = np.sort(latest.wide_weights)[-min(10 * latest.points.shape[1], len(latest.points))]
+    capped = np.minimum(latest.wide_weights, max(cap, 1e-300))
+    return mixture.refitted(latest.points, capped).refitted(latest.points, capped)
 
 
 def _unsampled(best: BestFit, unsettled: Array) -> ValueError:
@@ -106,7 +110,7 @@ def _along_refits(best: BestFit, power: float, rng: np.random.Generator) -> Stud
     to data with twice the noise land there. Others start anywhere within the bounds, to find
     separate peaks.
     """
-    problem = replace(best.problem, solver=GaussNewton(max_iter=25, tol=0.05))
+    problem = replace(best.problem, solver=GaussNewton(max_iter=25, tol=0.05, may_abandon=0.05))
     likelihood, size = problem.likelihood, best.point.shape[1]
     n_refits = problem.chunks(_N_REFITS)[0].stop
     noise = 2 * rng.standard_normal((n_refits, likelihood.targets.shape[1]))

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Self
@@ -21,6 +21,7 @@ from .._fitting.report import Report
 from .._likelihood import Setup, Universes
 from .._likelihood.universes import Known, Reader
 from .._parallel import chunks
+from .._smooth_table import smooth_table
 from .._summary import Summary
 from .._units import as_floats, require_aligned
 from ..datasets import Chronometers, Probe
@@ -335,8 +336,16 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             raise ValueError("At most one of return_std and return_cov can be requested.")
         z, name = self._redshifts(X), "H" if self._measures is Chronometers else "m"
         quantity = f"d{name}/dz" if derivative else name
-        curves = self._curves(as_table(X), z, quantity, Known(), len(z) if cov else None)
-        return _summarize(curves, std, cov)
+        if cov:
+            (curve,) = self._curves(as_table(X), z, quantity, Known(), len(z))
+            return curve.mean, curve.cov
+
+        def moments(z: Array) -> Array:
+            curves = self._curves(as_table(X), z, quantity, Known())
+            return np.hstack([[c.mean, c.std] if std else [c.mean] for c in curves]).T
+
+        table = moments(z) if self._measures is None else smooth_table(moments, z)
+        return (table[:, 0], table[:, 1]) if std else table[:, 0]
 
     def score(
         self,
@@ -393,13 +402,3 @@ def rows_to_score(
     if model._measures is not None:
         require_kind(rows, model._measures)
     return rows
-
-
-def _summarize(curves: Iterable[Draws], std: bool, cov: bool) -> Array | tuple[Array, Array]:
-    """Join chunks of draws into a mean, with its error or covariance if asked for."""
-    means, spreads = [], []
-    for curve in curves:
-        means.append(curve.mean)
-        if std or cov:
-            spreads.append(curve.std if std else curve.cov)
-    return (np.concatenate(means), np.concatenate(spreads)) if spreads else np.concatenate(means)

@@ -19,7 +19,9 @@ from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
 _NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
 #: Data that reach beyond this redshift start from the second.
 _DEEP = 3
-_CHUNK_NUMBERS = 2**20
+_CHUNK_NUMBERS = 2**21
+#: From so many members on, networks train in an even number of chunks, for two cores.
+_WORTH_SHARING = 400
 _N_STARTS = 16
 #: A scatter has settled once no parameter moves by more than this share of its error.
 _SETTLED, _MOST_REWEIGHINGS = 0.03, 40
@@ -39,6 +41,13 @@ class Problem:
         own = [] if self.prior is None else [self.prior]
         return own + [DRIFT] * self.likelihood.space.has_free_drift
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether chunks may train side by side. A user's formula or callback may keep a state."""
+        solver = self.solver
+        is_plain = solver.is_exact and solver.device == "cpu" and not solver.callbacks
+        return is_plain and not self.likelihood.space.has_users_formulas
+
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
         return replace(self, likelihood=self.likelihood.without_rows())
@@ -52,8 +61,11 @@ class Problem:
         per_member += sum(term.n_rows for term in terms if term.catalogue is not None) // 16
         for layers in (prior.architecture for prior in self.priors):
             per_member += layers.n_weights + len(space.grid) * sum(layers.hidden)
-        most = int(np.clip(_CHUNK_NUMBERS // (per_member + 1), 1, 256 if self.priors else 1024))
-        return chunks(n, ceil(n / ceil(n / most)))
+        most = int(np.clip(_CHUNK_NUMBERS // (per_member + 1), 1, 512 if self.priors else 1024))
+        n_chunks = ceil(n / most)
+        if self.priors and n >= _WORTH_SHARING:
+            n_chunks += n_chunks % 2
+        return chunks(n, ceil(n / n_chunks))
 
     def start(self, rng: np.random.Generator) -> Members:
         """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
@@ -73,7 +85,7 @@ class Problem:
             return usual
         starts = space.scattered(usual.parameters.repeat(_N_STARTS, 0), np.random.default_rng(0))
         starts[0] = space.start
-        scout = GaussNewton(max_iter=25, tol=1e-3)
+        scout = GaussNewton(max_iter=25, tol=1e-3, may_abandon=0.15)
         ends = scout.train(Members(starts), self.likelihood).members.parameters
         misfits = np.nan_to_num(self.likelihood.misfit(ends), nan=np.inf)
         misfits[~(space.model.is_allowed(space.inputs(ends)) | (misfits == misfits[0]))] = np.inf
@@ -85,11 +97,7 @@ class Problem:
         data, least = self.likelihood.with_targets(targets), np.full(len(targets), np.nan)
         for member in range(len(start)):
             trained = self.solver.train(start[np.full(len(targets), member)], data)
-            misfits = trained.losses
-            if misfits is None or not with_prior:
-                misfits = data.misfit(
-                    self.points(trained.members.curves(), trained.members.parameters)
-                )
+            misfits = trained.misfits + with_prior * trained.penalties
             least = np.fmin(least, np.where(trained.converged, misfits, np.nan))
         return least
 

@@ -66,7 +66,9 @@ class PriorChoice:
         """Weigh the candidates, with all their amplitudes multiplied by ``widening``."""
         space, priors = best.problem.likelihood.space, best.problem.priors
         ripples, n_nodes = [prior.ripples(space.grid) for prior in priors], len(space.grid)
-        factors = np.array(list(product(*(product(p.factors, p.ripple_factors) for p in priors))), float)
+        factors = np.array(
+            list(product(*(product(p.factors, p.ripple_factors) for p in priors))), float
+        )
         factors *= widening
         kernels = np.zeros((len(factors), space.n_curve, space.n_curve))
         for curve, nodes in enumerate(chunks(space.n_curve, n_nodes)):

@@ -1,13 +1,17 @@
 """M_B in bins of the chronometers' redshift (paper 2, Sec. 4.2)."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from .._checks import Array
+from .._parallel import small_matrices
 from .._units import as_floats
-from .posterior import Comparison, Posterior
+from .posterior import Comparison, MagnitudeLikelihood, Posterior
 
 #: A bin's flat prior reaches this far, in mag, to each side of the overall M_B.
 _REACH = 3.0
@@ -26,34 +30,60 @@ def layer_masks(z: Array, edges: ArrayLike) -> Array:
     return masks
 
 
-def cumulative_masks(z: Array, first: int) -> Array:
-    """Return one row per highest redshift, from that of the ``first`` lowest points on."""
-    return z <= np.unique(np.sort(z)[first - 1 :])[:, None]
+def _bounded_posterior(likelihood: MagnitudeLikelihood, overall: float, z: Array) -> Posterior:
+    posterior = Posterior(likelihood, overall - _REACH, overall + _REACH)
+    if posterior.reaches_edge:
+        raise ValueError(
+            f"The bin from z = {z.min():g} to {z.max():g} is too poor to bound M_B: its posterior "
+            f"reaches {_REACH:g} mag from the overall value. Choose wider bins."
+        )
+    return posterior
 
 
+@dataclass(frozen=True)
 class Bins:
-    """Each bin's posterior, and the correlations between them."""
+    """Each bin's redshift and posterior, and the correlations between them."""
 
-    def __init__(self, comparison: Comparison, overall: float, masks: Array) -> None:
-        self.posteriors, weights = [], np.zeros(masks.shape)
+    z: Array
+    posteriors: list[Posterior]
+    correlation: Array
+
+    @classmethod
+    @small_matrices()
+    def of_layers(cls, comparison: Comparison, overall: float, edges: ArrayLike) -> Self:
+        """Infer M_B in each layer, which stands at the mid-range of its chronometers."""
+        z = comparison.chronometers.z
+        masks = layer_masks(z, edges)
+        posteriors, weights = [], np.zeros(masks.shape)
         for row, mask in zip(weights, masks, strict=True):
-            in_bin = comparison[mask]
-            self.posteriors.append(Posterior(in_bin, overall - _REACH, overall + _REACH))
-            if self.posteriors[-1].reaches_edge:
-                raise ValueError(
-                    f"The bin of {in_bin.chronometers} is too poor to bound M_B: its posterior "
-                    f"reaches {_REACH:g} mag from the overall value. Choose wider bins."
-                )
-            row[mask] = in_bin.influence(overall)
-        # The bins share the chronometers' systematics and one reconstruction.
-        shared = weights @ np.linalg.solve(comparison.linearized(overall)[1], weights.T)
-        self.correlation = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
+            layer = comparison[mask]
+            posteriors.append(_bounded_posterior(layer.likelihood, overall, z[mask]))
+            row[mask] = layer.influence(overall)
+        # The layers share the chronometers' systematics and one reconstruction.
+        cov = weights @ comparison.linearized(overall)[1] @ weights.T
+        middles = np.array([(z[mask].min() + z[mask].max()) / 2 for mask in masks])
+        return cls(middles, posteriors, cov / np.sqrt(np.outer(cov.diagonal(), cov.diagonal())))
 
-    def report(self, z: Array, return_cov: bool) -> pd.DataFrame | tuple[pd.DataFrame, Array]:
-        """Tabulate the bins at their redshifts ``z``."""
+    @classmethod
+    @small_matrices()
+    def cumulative(cls, comparison: Comparison, overall: float, first: int) -> Self:
+        """Infer M_B up to each redshift, from that of the ``first`` lowest chronometers on."""
+        by_redshift = comparison[np.argsort(comparison.chronometers.z, kind="stable")]
+        z = by_redshift.chronometers.z
+        highest = np.unique(z[first - 1 :])
+        counts, posteriors, precisions = np.searchsorted(z, highest, "right"), [], []
+        for n, likelihood in zip(counts, by_redshift.cumulative_likelihoods(counts), strict=True):
+            posteriors.append(_bounded_posterior(likelihood, overall, z[:n]))
+            precisions.append(np.sqrt(likelihood.information(overall)))
+        # The covariance of two best estimates, of which one has the other's data, is its variance.
+        ratios = np.divide.outer(precisions, precisions)
+        return cls(highest, posteriors, np.minimum(ratios, ratios.T))
+
+    def report(self, return_cov: bool) -> pd.DataFrame | tuple[pd.DataFrame, Array]:
+        """Tabulate the bins."""
         rows = [(p.mean, p.std, *p.interval(0.68)) for p in self.posteriors]
         table = pd.DataFrame(rows, columns=["M_B", "M_B_std", "lower", "upper"])
-        table.insert(0, "z", z)
+        table.insert(0, "z", self.z)
         std = table["M_B_std"].to_numpy()
         return (table, self.correlation * np.outer(std, std)) if return_cov else table
 

@@ -35,12 +35,13 @@ from .._fitting.tension import TensionWarning
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
 from .._likelihood.parameter_table import LABELS, UNITS
 from .._parallel import chunks, small_matrices
+from .._smooth_table import smooth_table
 from .._summary import Summary
 from .._units import as_floats
 from ..datasets import Chronometers, DistanceLadder, HubbleDiagram, load_chronometers
 from ..datasets._naming import as_probes
 from ..datasets._standard_probes import MODULUS
-from .bins import Bins, cumulative_masks, layer_masks
+from .bins import Bins, layer_masks
 from .posterior import Comparison, Posterior, bounded
 from .report import JointReport
 
@@ -195,7 +196,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         rates = bounded(hubble_rate(z, m - pivot, slope), self.chronometers_)
         self.comparison_ = Comparison(self.chronometers_, rates, pivot)
         low, high = (pivot - 30, pivot + 30) if self.prior is None else self._bounds
-        self.posterior_ = posterior = Posterior(self.comparison_, low, high)
+        self.posterior_ = posterior = Posterior(self.comparison_.likelihood, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
             cause = "y looks like distance moduli, which hold no M_B" if moduli else "Widen it"
             raise ValueError(
@@ -210,7 +211,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self.seed_ = [draw_seed(rng), fingerprint(curve.y, self.chronometers_.y)]
         rng = np.random.default_rng(self.seed_)  # so that other data get independent samples
         self.samples_ = posterior.quantile(rng.random(self.n_samples))
-        self.chi2_, self.dof_ = float(self.comparison_.chi2(posterior.mode)), len(z) - 1
+        self.chi2_, self.dof_ = float(self.comparison_.likelihood.chi2(posterior.mode)), len(z) - 1
         self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
         self.report_ = report = JointReport(supernovae, self.chronometers_)
         if IS_JUDGING.get():
@@ -281,7 +282,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         if n_draws is not None:
             require_count(n_draws, "n_draws", 1, len(comparison.rates))
             fewer = replace(comparison, rates=comparison.rates[:n_draws])
-            posterior = Posterior(fewer, *posterior.magnitudes[[0, -1]])
+            posterior = Posterior(fewer.likelihood, *posterior.magnitudes[[0, -1]])
         return pd.Series(
             posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density"
         )
@@ -334,7 +335,10 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         ndarray of shape (n, 4)
             d_L and its 1σ error in Mpc, then H and its 1σ error in km/s/Mpc.
         """
-        z = self._redshifts(X)
+        z, is_ours = self._redshifts(X), getattr(self.estimator_, "refits_", None) is None
+        return smooth_table(self._moments, z) if is_ours else self._moments(z)
+
+    def _moments(self, z: Array) -> Array:
         result = np.empty((len(z), len(_COLUMNS)))
         for chunk in chunks(len(z), CELLS // len(self.paired_magnitudes_) + 1):
             distance, rate = self._scaled(z[chunk]).values()
@@ -383,8 +387,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 f"z = {beyond[0]:.3g} on test the extrapolation and not M_B.",
                 stacklevel=2,
             )
-        middles = np.array([(z[mask].min() + z[mask].max()) / 2 for mask in masks])
-        return self._bins(masks).report(middles, return_cov)
+        return Bins.of_layers(self.comparison_, self.posterior_.mode, edges).report(return_cov)
 
     def cumulative_bins(self, first: int = 6, *, return_cov: bool = False) -> Any:
         """Infer M_B from all chronometers up to each redshift (paper 2, Fig. 7).
@@ -402,10 +405,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             As for :meth:`layer_bins`, with ``z`` the bin's highest redshift.
         """
         check_is_fitted(self)
-        z = self.chronometers_.z
-        require_count(first, "first", 1, len(z))
-        masks = cumulative_masks(z, first)
-        return self._bins(masks).report((z * masks).max(axis=1), return_cov)
+        require_count(first, "first", 1, len(self.chronometers_))
+        return Bins.cumulative(self.comparison_, self.posterior_.mode, first).report(return_cov)
 
     def layer_samples(self, edges: ArrayLike = PAPER_EDGES) -> pd.DataFrame:
         """Draw joint samples of the layers' M_B, in mag, as for a corner plot.
@@ -420,15 +421,11 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         DataFrame of shape (n_samples, n_layers)
         """
         check_is_fitted(self)
-        bins = self._bins(layer_masks(self.chronometers_.z, edges))
+        bins = Bins.of_layers(self.comparison_, self.posterior_.mode, edges)
         names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(as_floats(edges))]
         return pd.DataFrame(
             bins.sample(self.n_samples, np.random.default_rng(self.seed_)), columns=names
         )
-
-    @small_matrices()
-    def _bins(self, masks: Array) -> Bins:
-        return Bins(self.comparison_, self.posterior_.mode, masks)
 
 
 def _require_supernovae_alone(model: SingleFitRegressor) -> None:

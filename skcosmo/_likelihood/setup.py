@@ -220,7 +220,13 @@ class Setup:
         fixed = {**self.fixed, RADIATION.name: RADIATION.start}
         if not self.reads(W_BEYOND.name):  # a prior on it frees it
             fixed[W_BEYOND.name] = W_BEYOND.start
-        return Space(self.model, grid, self.candles, self.parameters, fixed, self.is_early)
+        formulas = [getattr(self.model, "density", self.model), *self.probes]
+        is_ours = all(
+            str(getattr(one, "__module__", "")).startswith("skcosmo.") for one in formulas
+        )
+        return Space(
+            self.model, grid, self.candles, self.parameters, fixed, self.is_early, not is_ours
+        )
 
     def terms(self, grid: Grid) -> tuple[Term, ...]:
         """Compress the data."""

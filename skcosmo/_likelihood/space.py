@@ -35,6 +35,8 @@ class Space:
     fixed: Mapping[str, float | Array]
     #: Whether the universes continue from the last data to the CMB.
     is_early: bool = False
+    #: Whether the model or any probe is a user's own.
+    has_users_formulas: bool = False
 
     @cached_property
     def free(self) -> tuple[str, ...]:

@@ -19,7 +19,8 @@ MAX_MOCKS = 1_000_000
 #: Mocks in a task, where each is a whole fit.
 FITS_PER_TASK = 10
 CAMPAIGN_DOC = """n_jobs : int, optional
-        joblib workers. Results depend neither on this nor on joblib's backend.
+        joblib workers. By default, mocks that train as one batch run on threads. Results depend
+        neither on this nor on joblib's backend.
     checkpoint : path-like, optional
         A folder for finished chunks. The same call, with an integer ``random_state``, resumes
         from it; any other call ignores what is there.
@@ -42,15 +43,16 @@ def run_campaign(
     random_state: Seed,
     n_jobs: int | None,
     checkpoint: PathLike | None,
+    is_thread_safe: bool = False,
 ) -> Array:
-    """Stack ``task(seeds)`` over chunks of mocks. Each mock has its own seed."""
+    """Stack ``task(seeds)`` over chunks of mocks."""
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
     if checkpoint is not None and random_state is None:
         raise ValueError("A campaign can resume only with a random_state.")
     seeds = as_generator(random_state).integers(2**63, size=n_mocks)
     tasks = [(seeds[chunk],) for chunk in chunks(n_mocks, size)]
     if checkpoint is None:
-        return np.concatenate(list(run_tasks(task, tasks, n_jobs, "mocks")))
+        return np.concatenate(list(run_tasks(task, tasks, n_jobs, "mocks", is_thread_safe)))
 
     # A user's function can change without its name or even its code, through what it calls. So the
     # first mock is always run, and its result is part of every chunk's name.
@@ -58,7 +60,7 @@ def run_campaign(
     files = [Path(checkpoint, f"{_digest((key, chunk))}.npy") for (chunk,) in tasks]
     results = {file: _load(file, len(chunk)) for file, (chunk,) in zip(files, tasks, strict=True)}
     missing = {file: job for file, job in zip(files, tasks, strict=True) if results[file] is None}
-    finished = run_tasks(task, list(missing.values()), n_jobs, "mocks")
+    finished = run_tasks(task, list(missing.values()), n_jobs, "mocks", is_thread_safe)
     for file, result in zip(missing, finished, strict=True):
         with staged(checkpoint) as scratch:
             np.save(scratch / file.name, result)

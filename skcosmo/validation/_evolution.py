@@ -126,7 +126,7 @@ def evolution_test(
         )
     elif needs_weights(statistic, null):
         tail = tail_of_form(
-            statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng
+            statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng, n_mocks
         )
     return SignificanceResult(_CONSTANT, statistic, null, step_redshift=best, tail=tail)
 
@@ -182,7 +182,8 @@ def _from_bins(
     comparison = inference.comparison_[inference.chronometers_.z <= inference.redshift_range_[1]]
     z = comparison.chronometers.z
     at = _step_redshifts(z, steps)
-    offsets, precision = comparison.linearized(inference.posterior_.mode)
+    offsets, cov = comparison.linearized(inference.posterior_.mode)
+    precision = np.linalg.inv(cov)
     level = precision.sum(axis=0)
     about_constant = precision - np.outer(level, level) / level.sum()
     jumps = (z >= at[:, None]).astype(float)

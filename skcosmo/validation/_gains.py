@@ -15,7 +15,12 @@ from .._parallel import run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
 from ._result import SignificanceResult
-from ._tails import needs_weights, tail_of_form
+from ._tails import Tail, needs_weights, tail_of_form
+
+#: A mock's χ² need be no more exact than this.
+_TOLERANCE = 1e-3
+#: So many plain mocks tell whether weighted ones are needed, and check them.
+_ENOUGH_TO_CHECK = 250
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,8 @@ class Gains:
         return restricted - self.free.least_misfits(self.free_start, targets, self.with_prior)
 
     def __call__(self, seeds: Array) -> Array:
-        size = self.exact_targets.shape[1]
-        return self.of(
-            self.exact_targets
-            + [np.random.default_rng(seed).standard_normal(size) for seed in seeds]
-        )
+        shape = len(seeds), self.exact_targets.shape[1]
+        return self.of(self.exact_targets + np.random.default_rng(seeds[0]).standard_normal(shape))
 
     def of_tilted(self, along_axes: Array, axes: Array, seed: int) -> Array:
         """Return the gains of mocks whose noise along some axes (M, d) is given (n, d)."""
@@ -56,8 +58,8 @@ class Gains:
         self, n_mocks: int, random_state: Seed, n_jobs: int | None, checkpoint: PathLike | None
     ) -> Array:
         """Return the null distribution."""
-        size = self.free.chunks(n_mocks)[0].stop
-        gains = run_campaign(self, n_mocks, size, random_state, n_jobs, checkpoint)
+        size, is_safe = self.free.chunks(n_mocks)[0].stop, self.free.is_thread_safe
+        gains = run_campaign(self, n_mocks, size, random_state, n_jobs, checkpoint, is_safe)
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -65,13 +67,26 @@ class Gains:
 
 
 def on_terms_of(null: BestFit, problem: Problem) -> Problem:
-    """Give a problem the terms of the null hypothesis, which differ if a scatter is fitted."""
+    """Ready a problem for mocks of the null, whose terms differ if a scatter is fitted."""
     likelihood = replace(problem.likelihood, terms=null.problem.likelihood.terms)
-    return replace(problem, likelihood=likelihood.without_rows())
+    solver = replace(problem.solver, tol=max(problem.solver.tol, _TOLERANCE))
+    return replace(problem, likelihood=likelihood.without_rows(), solver=solver)
 
 
-def starts_of(best: BestFit) -> Members:
-    """Return where mocks start: where the data did, and also as usual if that was elsewhere."""
+def fit_to_exact(best: BestFit, free: Problem, exact: Array) -> BestFit:
+    """Fit the free model to the null's noise-free data."""
+    noise_free = replace(free, likelihood=free.likelihood.with_targets(exact))
+    return fit_on(best.setup, noise_free, best.degeneracy)
+
+
+def starts_of(best: BestFit, noise_free: BestFit) -> Members:
+    """Return where mocks start.
+
+    Networks have one optimum, near that for no noise. A parametric model may have several, so it
+    starts where it did for the data, and also as usual if that was elsewhere.
+    """
+    if best.problem.priors:
+        return replace(best.start, near=noise_free.point)
     usual = best.problem.likelihood.space.start
     if np.array_equal(best.start.parameters[0], usual):
         return best.start
@@ -86,27 +101,34 @@ def significance(
     random_state: Seed,
     n_jobs: int | None,
     checkpoint: PathLike | None = None,
+    only_pvalue: bool = False,
 ) -> SignificanceResult:
-    """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter."""
-    exact = null.problem.likelihood.predicted_targets(null.point)
-    free, restricted = on_terms_of(null, best.problem), null.problem.without_rows()
-    # A network is anchored to where it starts, but parameters may as well start at their best.
-    start = null.start if restricted.priors else null.trained.members
-    gains = Gains(free, starts_of(best), restricted, start, exact)
-    statistic = null.chi2 - best.chi2
-    mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
-    if not needs_weights(statistic, mocks):
-        return SignificanceResult(hypothesis, statistic, mocks)
+    """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter.
 
-    noise_free = replace(free, likelihood=free.likelihood.with_targets(exact))
-    eigenvalues, axes = _quadratic_form(fit_on(best.setup, noise_free, best.degeneracy), null)
+    With ``only_pvalue``, fewer plain mocks are run where weighted ones give the p-value.
+    """
+    exact = null.problem.likelihood.predicted_targets(null.point)
+    free, restricted = on_terms_of(null, best.problem), on_terms_of(null, null.problem)
+    noise_free, start = fit_to_exact(best, free, exact), replace(null.start, near=null.point)
+    gains = Gains(free, starts_of(best, noise_free), restricted, start, exact)
+    statistic = null.chi2 - best.chi2
     rng = np.random.default_rng([draw_seed(as_generator(random_state)), 1])
 
-    def gains_of(along_axes: Array) -> Array:
-        tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
-        return np.concatenate(list(run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks")))
+    def tail_beyond(mocks: Array) -> Tail:
+        eigenvalues, axes = _quadratic_form(noise_free, null)
 
-    tail = tail_of_form(statistic, mocks, eigenvalues, gains_of, rng)
+        def gains_of(along_axes: Array) -> Array:
+            tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
+            found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
+            return np.concatenate(list(found))
+
+        return tail_of_form(statistic, mocks, eigenvalues, gains_of, rng, n_mocks)
+
+    for n_plain in sorted({n_mocks, min(n_mocks, _ENOUGH_TO_CHECK if only_pvalue else n_mocks)}):
+        mocks = gains.of_mocks(n_plain, random_state, n_jobs, checkpoint)
+        tail = tail_beyond(mocks) if needs_weights(statistic, mocks) else None
+        if tail is not None and not tail.note:
+            break
     return SignificanceResult(hypothesis, statistic, mocks, tail=tail)
 
 

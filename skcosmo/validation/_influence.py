@@ -26,7 +26,7 @@ from ..datasets import BAO, HubbleDiagram, Probe
 from ..datasets._naming import NamedProbe
 from ._campaign import MAX_MOCKS
 from ._gains import significance
-from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
+from ._lcdm_fit import lcdm_beside, require_an_alternative
 from ._models import exact_fit, single_fit_in, without_draws
 
 _MAX_PARTS = 200
@@ -69,9 +69,9 @@ def influence(
     z_edges : sequence of float, default=(0.1, 0.3, 0.6, 1.0)
         Where the Hubble diagrams are cut into ranges.
     n_mocks : int, default=999
-        For each part. They train as one batch, and all parts get the same seeds.
+        For each part, as in :func:`lcdm_test`. All parts get the same seeds.
     n_jobs : int, optional
-        joblib workers for the parts. Results do not depend on it.
+        joblib workers for the parts, which by default run on threads. Results do not depend on it.
     random_state : int, Generator or RandomState, optional
         Seed of the mocks.
 
@@ -103,7 +103,8 @@ def influence(
     seed = random_state if isinstance(random_state, int) else draw_seed(as_generator(random_state))
     refit = _Refit(clone(fitted).set_params(probes=None), probes, n_mocks, seed)
     parts.insert(0, _Part("nothing", {}))
-    results = list(run_tasks(refit, [(part,) for part in parts], n_jobs, "parts"))
+    tasks = [(part,) for part in parts]
+    results = list(run_tasks(refit, tasks, n_jobs, "parts", best.problem.is_thread_safe))
     table = pd.DataFrame(results, index=pd.Index([part.label for part in parts], name="left_out"))
 
     names = list(independent_columns(fitted.parameters_))
@@ -181,9 +182,8 @@ class _Refit:
                 best = model.fit(None, None).best_fit_
             row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
             null = lcdm_beside(best)
-            result = significance(
-                name_of(null.setup), best, null, self.n_mocks, self.seed, n_jobs=1
-            )
+            mocks = self.n_mocks, self.seed
+            result = significance("", best, null, *mocks, n_jobs=1, only_pvalue=bool(part.rows))
         except ValueError as error:
             return {**row, "is_bound": False, "note": str(error)}
         numbers = ("statistic", "pvalue", "sigma", "is_bound")

@@ -15,7 +15,7 @@ from .._files import PathLike
 from .._fitting import Problem
 from .._likelihood.terms import Term
 from ._campaign import MAX_MOCKS, documented
-from ._gains import Gains, on_terms_of, starts_of
+from ._gains import Gains, fit_to_exact, on_terms_of, starts_of
 from ._lcdm_fit import lcdm_beside
 from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
@@ -73,7 +73,8 @@ def phantom_test(
         )
     null = lcdm_beside(best, keep_fixed_matter=True)
     free = on_terms_of(null, best.problem)
-    exact, start = null.problem.likelihood.predicted_targets(null.point), starts_of(best)
+    exact = null.problem.likelihood.predicted_targets(null.point)
+    start = starts_of(best, fit_to_exact(best, free, exact))
     gains = Gains(free, start, _without_phantom(free), start, exact, with_prior=True)
     observed = gains.of(free.likelihood.targets).item()
     if np.isnan(observed):

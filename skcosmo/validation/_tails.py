@@ -46,8 +46,9 @@ def tail_of_form(
     eigenvalues: Array,
     gains_of: Callable[[Array], Array],
     rng: np.random.Generator,
+    n_mocks: int,
 ) -> Tail:
-    """Estimate the share of gains above ``statistic``, to about 2/√(number of plain mocks).
+    """Estimate the share of gains above ``statistic``, to about 2/√n_mocks.
 
     ``gains_of`` takes the noise (n, d) along the form's axes, adds any other, and runs the fits.
     """
@@ -58,7 +59,7 @@ def tail_of_form(
     threshold = value_at(_FARTHEST, eigenvalues) if is_beyond else statistic
 
     tilt = max(tilt_for(threshold, eigenvalues), 0)
-    shrinking, n_pool = 1 - 2 * tilt * eigenvalues, min(50 * len(null), 400_000)
+    shrinking, n_pool = 1 - 2 * tilt * eigenvalues, min(50 * n_mocks, 400_000)
     pool = rng.standard_normal((n_pool, len(eigenvalues))) / np.sqrt(shrinking)
     forms = pool**2 @ eigenvalues
     log_weights = -tilt * forms - np.log(shrinking).sum() / 2
@@ -71,15 +72,18 @@ def tail_of_form(
         shares = has_reached * np.exp(log_weights[chosen]) / (n_pool * chances[chosen])
         pvalue, squares = shares.sum(), np.sum(shares**2)
         variance = squares - pvalue**2 / len(shares)
-        is_precise = is_beyond or variance < 4 / len(null) * pvalue**2
+        allowed = 4 / n_mocks * pvalue**2
+        is_precise = is_beyond or variance < allowed
         is_trusted = pvalue**2 > _FEWEST_EFFECTIVE / (1 + is_beyond) * squares
-        if (is_precise and is_trusted) or len(chosen) >= min(5 * len(null), _MOST_FITS):
+        if (is_precise and is_trusted) or len(chosen) >= min(5 * n_mocks, _MOST_FITS):
             break
         offsets = np.nan_to_num(np.sqrt(gains.clip(0)) - np.sqrt(forms[chosen]))
         shortfalls = np.sqrt(threshold) - np.sqrt(forms)
         highest = offsets[shortfalls[chosen] < 2].max(initial=0)
         interest = _interest(shortfalls, tilt * (threshold - forms), highest)
-        more = rng.choice(n_pool, size=max(_ROUND, len(chosen) // 2), p=interest)
+        # As many more as the precision seems to need. Each round waits for its slowest fit.
+        wanted = len(chosen) * (variance / allowed - 1) if pvalue else np.inf
+        more = rng.choice(n_pool, size=int(np.clip(wanted, _ROUND, 3 * len(chosen))), p=interest)
         chosen, gains = np.append(chosen, more), np.append(gains, gains_of(pool[more]))
         chances += len(more) * interest
 
