@@ -188,16 +188,11 @@ def _matmul(left: Operand, right: Operand) -> Operand:
 def _concatenate(parts: Sequence[Operand], axis: int = 0) -> Batch:
     shapes = [np.shape(part) for part in parts]
     axis = normalize_axis_index(axis, len(shapes[0]))
-    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
-        raise ValueError("The shapes do not match.")
-    stops = [0, *accumulate(shape[axis] for shape in shapes)]
 
     def join(arrays: list[Array]) -> Array:
         last = max(array.shape[-2] for array in arrays), max(array.shape[-1] for array in arrays)
-        whole = np.empty((*shapes[0][:axis], stops[-1], *shapes[0][axis + 1 :], *last))
-        for array, (start, stop) in zip(arrays, pairwise(stops), strict=True):
-            whole[(slice(None),) * axis + (slice(start, stop),)] = array
-        return whole
+        whole = [_broadcast(one, shape + last) for one, shape in zip(arrays, shapes, strict=True)]
+        return np.concatenate(whole, axis)
 
     has_slopes = any(getattr(part, "slopes", None) is not None for part in parts)
     return Batch(
@@ -222,7 +217,7 @@ def _clip(array: Operand, low: Operand, high: Operand) -> Batch:
 
 def _where(condition: Operand, if_true: Operand, if_false: Operand) -> Batch:
     chosen: Array = _values(condition)
-    values = np.asarray(np.where(chosen, _values(if_true), _values(if_false)))
+    values: Operand = np.where(chosen, _values(if_true), _values(if_false))
     if all(getattr(part, "slopes", None) is None for part in (if_true, if_false)):
         return Batch(values, None)
     return Batch(values, np.where(chosen, _slopes(if_true), _slopes(if_false)))
@@ -270,7 +265,7 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
 
     The T derivatives are by each number of each varied input, in order.
     """
-    arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Operand] = {k: v for k, v in inputs.items() if getattr(v, "ndim", 0)}
     n_members = max((len(array) for array in arrays.values()), default=1)
     sizes = [arrays[name][0].size for name in varied]
     # For each varied input, the (size, T) derivatives of its numbers by all varied numbers.
@@ -279,7 +274,7 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
     batches = {}
     for name, array in arrays.items():
         slopes = seeds[name].reshape(*array.shape[1:], -1, 1) if name in seeds else None
-        batches[name] = Batch(np.ascontiguousarray(array.T)[..., None, :], slopes)
+        batches[name] = Batch((array.T if array.ndim > 1 else array).copy()[..., None, :], slopes)
     with np.errstate(all="ignore"):
         try:
             result = formula({**inputs, **batches})
@@ -287,7 +282,8 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
             # The formula needs plain numbers. If it has a fault of its own, that shows there.
             result = None
         if result is None:
-            return _one_at_a_time(formula, inputs, seeds, n_members)
+            on_host = {name: np.asarray(array) for name, array in arrays.items()}
+            return _one_at_a_time(formula, {**inputs, **on_host}, seeds, n_members)
     shape = np.shape(result)
     values = _broadcast(np.atleast_2d(_values(result)), (*shape, 1, n_members))[..., 0, :]
     slopes = _broadcast(_slopes(result), (*shape, sum(sizes), n_members))

@@ -11,7 +11,8 @@ from .._checks import Array
 from .callbacks import require_meaningful
 from .modules import MembersInTraining
 from .network import Architecture, Members
-from .runtime import to_numpy, torch_settings
+from .on_device import as_array, as_tensor
+from .runtime import torch_settings
 from .training import Net, Objective, Solver, Trained
 
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
@@ -101,6 +102,6 @@ class _AdamNet(Net):
     def _loss(self, points: Tensor, rows: Array) -> tuple[Tensor, Tensor]:
         """Return χ² per row, averaged over members, and each member's gradient of its own."""
         objective = self.objective.batch(rows)
-        misfit, half_gradient, _ = objective.normal_equations(to_numpy(points))
-        gradient = torch.as_tensor(2 * half_gradient / len(rows), device=points.device)
-        return torch.tensor(np.mean(misfit + objective.rest) / len(rows)), gradient
+        misfit, half_gradient, _ = objective.normal_equations(as_array(points))
+        gradient = as_tensor(2 * half_gradient / len(rows), points.device)
+        return torch.tensor(np.mean(np.asarray(misfit) + objective.rest) / len(rows)), gradient

@@ -21,6 +21,7 @@ from .._checks import Array
 from .callbacks import require_meaningful
 from .modules import AnchoredNetworks, Layer, MembersInTraining
 from .network import Architecture, Members, Networks
+from .on_device import as_array, as_tensor
 from .runtime import to_numpy, torch_settings
 from .training import Converged, Net, Objective, Solver, Trained
 
@@ -137,9 +138,9 @@ class _GaussNewtonNet(Net):
         module = self.module_
         outputs, layers = module.output_layers_at_anchors()
         _, gradient, hessian = self.objective.normal_equations(point)
-        offsets = to_numpy(torch.cat([*outputs, module.free], dim=1)) - point
+        offsets = as_array(torch.cat([*outputs, module.free], dim=1)) - point
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
-        hessian = hessian + np.zeros((len(offsets), 1, 1))
+        hessian = hessian + 0 * offsets[:, :1, None]  # one for each member
         room = self._room(module.free)
         (*steps, of_free), _ = _solve(
             layers, gradient, hessian, stiffness, room, module.free.device
@@ -160,9 +161,9 @@ class _GaussNewtonNet(Net):
         trial = search.best + search.step
         shift, free = self._parts(trial)
         outputs, layers = module.linearize(shift, active)
-        points = to_numpy(torch.cat([*outputs, free], dim=1))
+        points = as_array(torch.cat([*outputs, free], dim=1))
         misfit, gradient, hessian = self.objective[active].normal_equations(points)
-        loss = misfit + _squares(shift)
+        loss = np.asarray(misfit) + _squares(shift)
 
         # The output layer is linear. Only the hidden ones need damping, when a step disappoints.
         disappointed = search.loss - loss < 0.5 * search.forecast
@@ -197,8 +198,8 @@ class _GaussNewtonNet(Net):
         """Take the steps of these rows that bring what they promise, and return their rows."""
         members, trial = search.members[rows], search.best[rows].add_(search.step[rows])
         shift, free = self._parts(trial)
-        points = to_numpy(torch.cat([*self.module_.outputs(shift, members), free], dim=1))
-        loss = self.objective[members].misfit(points) + _squares(shift)
+        points = as_array(torch.cat([*self.module_.outputs(shift, members), free], dim=1))
+        loss = np.asarray(self.objective[members].misfit(points)) + _squares(shift)
         is_kept = abs(search.loss[rows] - loss - search.forecast[rows]) < self.tol
         search.best[rows[is_kept]], search.loss[rows[is_kept]] = trial[is_kept], loss[is_kept]
         return rows[is_kept]
@@ -217,7 +218,7 @@ def _solve(
     ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow, if
     there are any.
     """
-    g, h, s = (torch.as_tensor(a, device=device) for a in (gradient, hessian, stiffness))
+    g, h, s = (as_tensor(a, device) for a in (gradient, hessian, stiffness))
     k, s = layers[-1].nodes.stop if layers else 0, s[:, None, None]
 
     # The point moves by fall + kernel @ solution. The first is the weights' fall to their anchor.

@@ -79,12 +79,12 @@ class Likelihood:
     def predicted_targets(self, points: Array) -> Array:
         """Return the targets (B, M) that noise-free data of these points would have."""
         predicted = evaluate(self._formula, self.space.inputs(points))
-        return self._whiten(np.ascontiguousarray(predicted)[:, :, None])[:, :, 0]
+        return self._whiten(predicted.copy()[:, :, None])[:, :, 0]
 
     def linearize(self, points: Array) -> tuple[Array, Array]:
         """Return the residuals r (B, M), and their Jacobian J (B, M, K + P)."""
         predicted, slopes = self.space.linearize(self._formula, points)
-        white = self._whiten(np.ascontiguousarray(predicted)[:, :, None])[:, :, 0]
+        white = self._whiten(predicted.copy()[:, :, None])[:, :, 0]
         return white - self.targets, self._whiten(slopes)
 
     def misfit(self, points: Array) -> Array:

@@ -145,9 +145,9 @@ class Space:
         """Return a formula's result (B, n), and its derivatives (B, n, K + P), or (B, n, P)."""
         varied = (CURVES, *self.free) if self.n_curve and by_curve else self.free
         result, slopes = linearize(formula, self.inputs(points), varied)
-        slopes = np.array(slopes, order="C")
         values = self.values(points)
         by_coordinate = np.where(self.is_logarithmic, values, 1)
         by_coordinate[:, self.is_squared] = 0.5 / values[:, self.is_squared]
-        slopes[:, :, slopes.shape[2] - len(self.free) :] *= by_coordinate[:, None, :]
-        return result, slopes
+        of_curves = np.ones((len(points), slopes.shape[2] - len(self.free)))
+        by_coordinate = np.concatenate([of_curves, by_coordinate], axis=1)
+        return result, np.multiply(slopes, by_coordinate[:, None, :], order="C")

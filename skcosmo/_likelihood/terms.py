@@ -109,7 +109,7 @@ class Term:
         if not isinstance(self.whitening, Covariance):
             return self.whitening @ columns
         n_members, m, k = columns.shape
-        white = self.whitening.whiten(columns.transpose(1, 0, 2).reshape(m, -1))
+        white = self.whitening.whiten(np.moveaxis(columns, 0, 1).reshape(m, -1))
         return white.reshape(m, n_members, k).transpose(1, 0, 2)
 
     def from_catalogue(self, catalogue: Catalogue, rows: Array | None = None) -> Self:

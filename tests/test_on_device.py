@@ -1,0 +1,71 @@
+"""The path that a GPU takes, run on the CPU: the same results, and no bulk sent to the host."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import skcosmo as sk
+from skcosmo import datasets
+from skcosmo._engine import adam, gauss_newton
+from skcosmo._engine.on_device import OnDevice
+
+SN, DESI, CMB = (
+    datasets.load_pantheon_plus_compressed(),
+    datasets.fetch_desi_dr2(),
+    datasets.load_cmb(),
+)
+GROWTH = datasets.BAO([0.3, 0.8], [0.47, 0.45], [0.03**2] * 2, ["fsigma8"] * 2)
+RATES = datasets.load_chronometers()
+
+
+class OneAtATime(sk.Probe):
+    def predict(self, universe, _):
+        return [math.sqrt(universe.H(z)) for z in self.z]
+
+
+class ManyRows(sk.Probe):
+    def predict(self, universe, _):
+        return np.tanh(universe.E(self.z) / 3)
+
+
+Z = np.linspace(0.1, 1, 300)
+MANY = ManyRows(Z, np.tanh((1 + 0.7 * Z) / 3) + 0.1 * np.sin(1e3 * Z), 0.1**2 + 0 * Z)
+STAYING = {
+    "rate": sk.MagnitudeANN(probes=[SN, RATES, DESI, CMB]),
+    "integral": sk.IofZRegressor(probes=[SN, DESI, CMB]),
+    "direct": sk.MagnitudeANN(probes=[SN], parametrization="direct"),
+    "parametric": sk.ParametricRegressor("w0wa", probes=[SN, DESI, CMB]),
+    "drift": sk.MagnitudeANN(probes=[SN, DESI], magnitude_drift="free"),
+    "growth": sk.MagnitudeANN(probes=[SN, GROWTH, CMB, DESI]),
+    "scatter": sk.HubbleRateANN(probes=[RATES.with_errors_scaled(0.3).with_fitted_scatter()]),
+    "adam": sk.MagnitudeANN(probes=[SN, DESI], solver="adam", max_iter=5, batch_size=12),
+}
+PARTLY_ON_THE_HOST = {
+    "curvature": sk.MagnitudeANN(probes=[SN, DESI], omega_k="fit"),
+    "plain numbers": sk.MagnitudeANN(probes=[SN, OneAtATime([0.5], [9.6], [0.1])]),
+    "many rows": sk.MagnitudeANN(probes=[SN, MANY]),
+}
+
+
+@pytest.mark.parametrize("name", [*STAYING, *PARTLY_ON_THE_HOST])
+def test_a_step_stays_on_the_device(name, monkeypatch):
+    def draws():
+        model = sk.BootstrapRegressor((STAYING | PARTLY_ON_THE_HOST)[name], 40, random_state=0)
+        model.fit(None, None)
+        # The posterior's sampler runs on the host, and is chaotic in its start.
+        compared = model.estimator_ if name == "parametric" else model
+        return compared.reconstruct([0.5, 2], "E").samples
+
+    expected, fetched, fetch = draws(), [], OnDevice.__array__
+
+    def counted(array, *_, **__):
+        fetched.append(array.ndim)
+        return fetch(array)
+
+    monkeypatch.setattr(OnDevice, "__array__", counted)
+    for solver in (adam, gauss_newton):
+        monkeypatch.setattr(solver, "as_array", lambda tensor: OnDevice(tensor.detach()))
+    assert_allclose(draws(), expected, rtol=1e-5)
+    assert (set(fetched) == {1}) == (name in STAYING)  # one loss for each member
