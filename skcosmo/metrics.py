@@ -1,14 +1,15 @@
-"""χ² scorers for model selection, and paper 1's distance from ΛCDM."""
+"""χ² scorers for model selection, paper 1's distance from ΛCDM, and the figure of merit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.validation import check_is_fitted
 
 from ._batch import Inputs, Operand, linearize
-from ._checks import Array, require_redshifts
+from ._checks import Array, require_option, require_redshifts
 from ._cosmology.grid import Grid
 from ._cosmology.models import FreeIntegral
 from ._cosmology.universe import Candles
@@ -21,7 +22,14 @@ from ._estimators.tables import TableLike
 from ._estimators.wrappers import Estimator, final_step, transformed
 from ._units import as_floats, require_aligned, standard_unit, unit_of
 
-__all__ = ["chi2", "delta_lcdm", "distance_response", "neg_chi2_scorer", "neg_mean_chi2_scorer"]
+__all__ = [
+    "chi2",
+    "delta_lcdm",
+    "distance_response",
+    "figure_of_merit",
+    "neg_chi2_scorer",
+    "neg_mean_chi2_scorer",
+]
 
 _N_NODES = 48
 
@@ -82,6 +90,30 @@ class _Chi2Scorer:
 neg_chi2_scorer = _Chi2Scorer(per_row=False)
 #: For ``scoring=``: the same per row, so that folds of different size compare.
 neg_mean_chi2_scorer = _Chi2Scorer(per_row=True)
+
+
+def figure_of_merit(estimator: Estimator, parameters: Sequence[str] = ("w0", "wa")) -> float:
+    """Compute 1/√det of some parameters' covariance: for w₀ and w_a, 1/[σ(w_p) σ(w_a)].
+
+    Parameters
+    ----------
+    estimator : fitted ensemble
+        Usually around ``ParametricRegressor("w0wa")``. The result has the prior's bounds in it.
+    parameters : sequence of str, default=("w0", "wa")
+        Columns of its ``parameters_``.
+
+    Returns
+    -------
+    float
+        In the inverse of their units.
+    """
+    check_is_fitted(model := final_step(estimator), "parameters_")
+    for name in parameters:
+        require_option(name, "Each of parameters", model.parameters_)
+    draws = model.parameters_[list(parameters)]
+    if (draws.nunique() <= len(parameters)).any():
+        raise ValueError("A figure of merit needs draws. Wrap the model in BootstrapRegressor.")
+    return float(np.linalg.det(draws.cov()) ** -0.5)
 
 
 def distance_response(z: ArrayLike, omega_m: float = 0.3) -> Array:

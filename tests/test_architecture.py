@@ -26,7 +26,7 @@ LAYERS = [
     {"_estimators"},
     {"_ensembles"},
     {"_inference"},
-    {"metrics", "_presets"},
+    {"metrics", "export", "_presets"},
     {"validation"},
     {"plots"},
     {"cli", "_api", "__init__", "__main__"},

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from .._checks import Array
 from .._hubble_law import C_LIGHT
 from .._units import as_floats
-from .densities import MASSIVE_NEUTRINO
+from .densities import MASSIVE_NEUTRINO, STANDARD_RADIATION
 from .parameters import COSMOLOGICAL, GROWTH_INDEX, OMEGA_B, W_BEYOND
 from .recombination import GRID_END, early_scales
 from .universe import Candles, Universe, slope
@@ -128,8 +128,8 @@ def _with_radiation(cosmology: Cosmology) -> Cosmology:
     if cosmology.has_massive_nu:
         return cosmology
     cold = cosmology.Om0 - MASSIVE_NEUTRINO / cosmology.h**2
-    changes = {"Om0": cold, "Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06]}
-    parameters = {**cosmology.parameters, **changes}  # clone() fails if it has no name
+    # clone() fails if it has no name.
+    parameters = {**cosmology.parameters, "Om0": cold, **STANDARD_RADIATION}
     hot = type(cosmology)(**parameters)
     if abs(hot.Ok0 - cosmology.Ok0) > 1e-12:  # a class with a free Ω_DE has kept that instead
         hot = type(cosmology)(**parameters | {"Ode0": hot.Ode0 + hot.Ok0 - cosmology.Ok0})

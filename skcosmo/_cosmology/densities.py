@@ -9,6 +9,8 @@ from collections.abc import Mapping
 
 from .._batch import Operand
 
+#: The same in astropy's terms.
+STANDARD_RADIATION: dict[str, Operand] = {"Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06]}
 #: Today's physical densities ω = Ω h²: of photons, one massless neutrino, and the massive one.
 PHOTONS, MASSIVE_NEUTRINO = 2.472975e-5, 6.44867e-4
 _MASSLESS_NEUTRINO = PHOTONS * 7 / 8 * (4 / 11) ** (4 / 3) * 3.044 / 3

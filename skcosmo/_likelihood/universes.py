@@ -58,6 +58,11 @@ class Universes:
     def __len__(self) -> int:
         return len(self.inputs[CURVES])  # type: ignore[arg-type]
 
+    def only(self, draw: int) -> Self:
+        """Keep one draw."""
+        inputs = {k: v[[draw]] if isinstance(v, np.ndarray) else v for k, v in self.inputs.items()}
+        return replace(self, inputs=inputs)
+
     def first(self) -> Universe:
         """Return the first draw by itself."""
         inputs = self.inputs.items()

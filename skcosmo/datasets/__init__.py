@@ -32,6 +32,7 @@ from ._shipped import (
     load_published_magnitudes,
 )
 from ._standard_probes import BAO, Chronometers, GaussianPrior, HubbleDiagram
+from ._survey import Survey
 
 __all__ = [
     "BAO",
@@ -42,6 +43,7 @@ __all__ = [
     "HubbleDiagram",
     "Probe",
     "QuasarFluxes",
+    "Survey",
     "compress",
     "concatenate",
     "fetch_des_dovekie",

@@ -1,7 +1,7 @@
 """Mock measurements of any astropy cosmology."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from .._checks import (
     fingerprint,
     require_finite,
     require_option,
-    require_redshifts,
 )
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
 from .._cosmology.grid import Grid
@@ -23,15 +22,14 @@ from .._cosmology.parameters import COSMOLOGICAL, DERIVED, GROWTH_INDEX, M_B, R_
 from .._cosmology.universe import QUANTITIES, Candles, Universe
 from .._covariance import Covariance, join
 from .._units import as_floats
-from ._dataset import Origin, altered
+from ._dataset import Dataset, Origin, altered
 from ._naming import NamedProbes, as_probes, correlated_groups, name_probes
 from ._needs import needs_of
 from ._probe import Probe
 from ._standard_probes import APPARENT, MODULUS, HubbleDiagram, ParameterProbe
+from ._survey import Survey, placeholder_for, with_absolute_errors
 
 _OF_GROWTH = SIGMA_8.name, GROWTH_INDEX.name
-
-Probes = TypeVar("Probes", bound=Probe | Sequence[Probe])
 
 
 def make_hubble_diagram(
@@ -64,14 +62,9 @@ def make_hubble_diagram(
     -------
     HubbleDiagram
     """
-    z = as_floats(z).reshape(-1)
-    require_redshifts(z)
-    if not isinstance(errors, Covariance):
-        errors = Covariance.from_errors(np.broadcast_to(as_floats(errors, "mag"), z.shape))
-    like = HubbleDiagram(z, np.zeros(len(z)), errors)
     mock = make_mock(
         cosmology,
-        like,
+        Survey("m", z, errors),
         absolute_magnitude=absolute_magnitude,
         noise=noise,
         random_state=random_state,
@@ -81,21 +74,21 @@ def make_hubble_diagram(
 
 def make_mock(
     cosmology: Cosmology,
-    like: Probes,
+    like: Probe | Survey | Iterable[Probe | Survey],
     *,
     absolute_magnitude: Magnitude | None = None,
     sound_horizon: float = R_D.start,
     parameters: Mapping[str, float] | None = None,
     noise: bool = True,
     random_state: Seed = None,
-) -> Probes:
-    """Simulate a data set again: the same redshifts and covariance, in another universe.
+) -> Any:
+    """Simulate a data set again, or a planned survey: its redshifts and covariance, in a universe.
 
     Parameters
     ----------
     cosmology : astropy.cosmology.FLRW
         The true universe.
-    like : Probe, or list of them
+    like : Probe or Survey, or a list of them
         The measurements to imitate: ours, or your own. Pass the CMB or BBN together with the other
         probes, so that all have one r_d. A cosmology without radiation then gets the standard one.
     absolute_magnitude : float or callable, optional
@@ -113,21 +106,27 @@ def make_mock(
 
     Returns
     -------
-    same type as ``like``
+    Probe, or list of them
     """
-    named = name_probes(with_magnitude_kind(as_probes(like), absolute_magnitude))
+    is_single = isinstance(like, Survey | Dataset) or not isinstance(like, Iterable)
+    plans: list[Any] = [like] if is_single else list(like)  # type: ignore[arg-type]
+    probes = as_probes([placeholder_for(one) if isinstance(one, Survey) else one for one in plans])
+    named = name_probes(with_magnitude_kind(probes, absolute_magnitude))
     truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, parameters)
-    mocks = noise_free(named, truth)
+    mocks = [
+        with_absolute_errors(mock) if isinstance(plan, Survey) and plan.relative else mock
+        for plan, mock in zip(plans, noise_free(named, truth), strict=True)
+    ]
     if noise:
         mocks = add_noise(mocks, as_generator(random_state))
     origins = {mock.origin: Origin() for mock in mocks}
     about = {"citation": "", "notes": (), "true_sound_horizon": float(truth.parameter("r_d"))}
     for index, mock in enumerate(mocks):
         # Its noise is its own: it shares objects with its cuts and summaries alone.
-        sources = frozenset({f"one mock ({fingerprint(mock.y / mock.cov.errors):x})"})
+        sources = frozenset({f"one mock ({fingerprint(mock.y, mock.y / mock.cov.errors):x})"})
         name, origin = f"mock {mock.name}", origins[mock.origin]
         mocks[index] = altered(mock, name=name, origin=origin, sources=sources, **about)
-    return mocks[0] if isinstance(like, Probe) else mocks  # type: ignore[return-value]
+    return mocks[0] if is_single else mocks
 
 
 def with_magnitude_kind(probes: list[Probe], absolute_magnitude: Magnitude | None) -> list[Probe]:

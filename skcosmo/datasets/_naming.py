@@ -96,7 +96,7 @@ def as_probes(probes: Probe | Iterable[Probe] | None) -> list[Probe]:
         if not isinstance(probe, Probe):
             raise TypeError(
                 "A probe must be a HubbleDiagram, Chronometers, BAO, GaussianPrior or your own "
-                f"subclass of Probe, not {probe!r}."
+                f"subclass of Probe, not {probe!r}. A Survey becomes one through make_mock."
             )
     return found
 

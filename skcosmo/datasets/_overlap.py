@@ -47,6 +47,8 @@ def _evidence_of_overlap(a: Dataset, b: Dataset) -> str | None:
         return "they are the same measurement" if rows[0] & rows[1] else None
     if not (isinstance(a, type(b)) or isinstance(b, type(a))):
         return None
+    if a.mock == b.mock == "exact":  # forecasts of one universe agree wherever they meet
+        return None
     both = _rows_at_equal_redshift(a, b)
     if _is_beyond_chance(np.sum(both["y_a"] == both["y_b"]), both, np.append(a.y, b.y)):
         return "they have rows in common"

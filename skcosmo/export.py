@@ -1,0 +1,197 @@
+"""Handing a fit on: to astropy, to getdist, and as a table to any other code."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ._checks import Array, require_count, require_redshifts
+from ._cosmology.astropy_universe import Cosmology
+from ._cosmology.models import NAMED_MODELS
+from ._cosmology.parameters import M_B
+from ._cosmology.universe import QUANTITIES
+from ._ensembles import EnsembleRegressor
+from ._estimators.wrappers import Estimator, final_step
+from ._inference import AbsoluteMagnitudeInference
+from ._likelihood import Undetermined, Universes
+from ._likelihood.parameter_table import LABELS, REDUNDANT, UNITS
+from ._likelihood.universes import Known
+from ._units import as_floats
+
+__all__ = ["background", "to_astropy", "to_getdist"]
+
+_BACKGROUND = "E", "H", "D_M", "d_A", "d_L", "lookback_time", "q", "f_DE", "w"
+_N_ROWS, _N_KNOTS = 500, 4000
+
+
+def background(
+    estimator: Estimator, z: ArrayLike | None = None, *, draw: int | None = None, **known: ArrayLike
+) -> pd.DataFrame:
+    """Tabulate one universe of a fit, so that the columns agree with each other.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        Any of ours, also inside a Pipeline or search.
+    z : array-like of shape (n,), optional
+        By default 500 redshifts, even in ln(1 + z), from 0 to the last data, or with the CMB or BBN
+        to 1200.
+    draw : int, optional
+        A row of ``parameters_`` and of ``reconstruct``. By default the best fit.
+    **known
+        ``omega_m``, ``absolute_magnitude`` or ``H0``, as for ``reconstruct``.
+
+    Returns
+    -------
+    DataFrame
+        ``z``, the scale factor ``a``, and whatever the fit determines of: ``E``; ``H`` in km/s/Mpc;
+        ``D_M``, ``d_A`` and ``d_L`` in Mpc; ``lookback_time`` in Gyr; ``q``, ``f_DE`` and ``w``.
+        Its ``attrs`` have the ``units`` and any ``assumption``.
+    """
+    universe = _one_universe(estimator, draw, Known(**known))
+    space = universe.space
+    if z is None:
+        z = _even_redshifts(space.whole_grid.z[-1] if space.is_early else space.grid.last_data)
+    else:
+        require_redshifts(z := as_floats(z).ravel())
+    curves = {}
+    for name in _BACKGROUND:
+        with suppress(Undetermined):
+            curves[name] = universe.reconstruct(z, name)
+    table = pd.DataFrame({"z": z, "a": 1 / (1 + z)} | {k: c.samples[0] for k, c in curves.items()})
+    assumption = max((curve.assumption for curve in curves.values()), key=len, default="")
+    table.attrs = {UNITS: {k: QUANTITIES[k].unit for k in curves}, "assumption": assumption}
+    return table
+
+
+def to_astropy(estimator: Estimator, *, draw: int | None = None, **known: ArrayLike) -> Cosmology:
+    """Turn the best fit, or one draw, into an astropy cosmology with the same distances.
+
+    ΛCDM, wCDM and w₀w_a become astropy's own classes. Any other has its dark-energy density as a
+    table, as far as ``reconstruct`` reaches, and constant beyond.
+
+    Parameters
+    ----------
+    estimator, draw, **known
+        As for :func:`background`. astropy needs H₀ and Ω_m, so pass those that the fit lacks. A
+        free curve's distances do not depend on that Ω_m.
+
+    Returns
+    -------
+    astropy.cosmology.FLRW
+        With the CMB or BBN it has their radiation, and its ``Om0`` leaves out the massive neutrino.
+    """
+    from ._cosmology.as_astropy import cosmology_of
+
+    universe = _one_universe(estimator, draw, Known(**known))
+    space, z = universe.space, _even_redshifts(universe.space.whole_grid.z[-1], _N_KNOTS)
+    values = {"radiation": 0.0, **universe.first().values}
+    values["H0"] = universe.reconstruct(np.zeros(1), "H").samples.item()
+    density = universe.reconstruct(z, "f_DE")
+    values["omega_m"] = universe.matter_density().item()
+    about = {"name": "skcosmo", "meta": {"draw": draw, "assumption": density.assumption}}
+    formula = None if "omega_m" in known else getattr(space.model, "density", None)
+    for name, model in NAMED_MODELS.items():
+        if formula is model.density:
+            return cosmology_of(
+                name, values, **{p.name: values[p.name] for p in model.parameters}, **about
+            )
+    return cosmology_of(None, values, redshifts=z, densities=density.samples[0], **about)
+
+
+def to_getdist(estimator: Estimator, label: str | None = None) -> Any:
+    """Give the draws of the parameters to getdist, with their symbols and bounds.
+
+    Parameters
+    ----------
+    estimator : fitted ensemble or AbsoluteMagnitudeInference
+        Columns that you have added to its ``parameters_`` go along.
+    label : str, optional
+        The fit's name in getdist's legends, which matplotlib reads as it would any label.
+
+    Returns
+    -------
+    getdist.MCSamples
+        In the units of ``parameters_``. A name's spaces and signs become underscores.
+    """
+    from getdist import MCSamples
+
+    model = _fitted(estimator)
+    if isinstance(model, AbsoluteMagnitudeInference):
+        table, symbols, bounds = pd.DataFrame({M_B.name: model.samples_}), {M_B.name: M_B.label}, {}
+    else:
+        table = model.parameters_
+        symbols, bounds = table.attrs[LABELS], _bounds(model.universes_)
+    if table.empty or (table.nunique() == 1).all():
+        raise ValueError(
+            "This fit has no draws of any parameter. Use BootstrapRegressor, or probes."
+        )
+    names = [re.sub(r"\W+", "_", str(column)).strip("_") for column in table]
+    labels = [
+        symbol[1:-1] if re.fullmatch(r"\$[^$]*\$", symbol) else _as_mathematics(symbol)
+        for symbol in (symbols.get(column) or str(column) for column in table)
+    ]
+    derived = table.attrs.get(REDUNDANT, ())
+    return MCSamples(
+        samples=table.to_numpy(float),
+        names=[name + "*" * (column in derived) for name, column in zip(names, table, strict=True)],
+        labels=labels,
+        ranges={n: bounds[c] for n, c in zip(names, table, strict=True) if c in bounds},
+        label=label,
+        sampler="uncorrelated",
+    )
+
+
+def _as_mathematics(text: str) -> str:
+    """Write a label that has words in it as getdist wants it, with no dollars around."""
+    pieces = re.split(r"\$([^$]*)\$", text)  # words, then mathematics, in turn
+    for index in range(0, len(pieces), 2):
+        words = re.sub(r"[ _%{}]", r"\\\g<0>", re.sub(r"[\\^~#&$!]", " ", pieces[index]))
+        pieces[index] = words and rf"\mathrm{{{words}}}"
+    return "".join(pieces)
+
+
+def _bounds(universes: Universes) -> dict[str, list[float | None]]:
+    bounds = {}
+    for name, parameter in universes.space.parameters.items():
+        low, high = parameter.bounds
+        low = max(low, 0) if parameter.squared else low
+        bounds[name] = [bound if np.isfinite(bound) else None for bound in (low, high)]
+    return bounds
+
+
+def _even_redshifts(last: float, n: int = _N_ROWS) -> Array:
+    return np.expm1(np.linspace(0, np.log1p(last), n))
+
+
+def _fitted(estimator: Estimator) -> Estimator:
+    model = final_step(estimator)
+    if isinstance(model, FrozenEstimator):
+        return _fitted(model.estimator)
+    check_is_fitted(model)
+    if not (hasattr(model, "universes_") or isinstance(model, AbsoluteMagnitudeInference)):
+        raise TypeError(
+            "Only our own estimators, and ensembles of them, have an expansion history."
+        )
+    return model
+
+
+def _one_universe(estimator: Estimator, draw: int | None, known: Known) -> Universes:
+    model = _fitted(estimator)
+    if isinstance(model, AbsoluteMagnitudeInference):
+        if known.absolute_magnitude is not None or known.H0 is not None:
+            raise ValueError("This fit determines M_B, and so H0. Leave them out.")
+        magnitude = model.absolute_magnitude_ if draw is None else model.paired_magnitudes_
+        return _one_universe(model.estimator_, draw, known._replace(absolute_magnitude=magnitude))
+    if draw is None:
+        if known.n_draws > 1:
+            raise ValueError("The best fit takes one number for each of what you know. Pass draw=.")
+        best = final_step(model.estimator_) if isinstance(model, EnsembleRegressor) else model
+        return best.universes_.given(known)
+    require_count(draw, "draw", 0, len(model.universes_) - 1)
+    return model.universes_.given(known).only(draw)
