@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_validate
 
 import skcosmo as sk
-from skcosmo import datasets, metrics, plots, validation
+from skcosmo import datasets, export, metrics, plots, validation
 
 
 def features(n_rows, folder):
@@ -77,6 +77,10 @@ def features(n_rows, folder):
         "bootstrap with a fitted scatter": lambda: sk.BootstrapRegressor(
             sk.MagnitudeANN(probes=[sn.with_errors_scaled(0.5).with_fitted_scatter()])
         ).fit(None, None),
+        "to_astropy and background": lambda: (export.to_astropy(free), export.background(free)),
+        "a Survey's noise-free mock": lambda: datasets.make_mock(
+            LCDM, datasets.Survey("H", z, 0.1, relative=True), noise=False
+        ),
         "coverage, 10 mocks": lambda: validation.coverage(
             inference.estimator_, sn, LCDM, n_mocks=10
         ),

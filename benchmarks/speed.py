@@ -1,11 +1,12 @@
 """Time skcosmo beside its peers. Each job runs in a fresh process, one after another.
 
-    pip install --no-deps refann gp6
+    pip install cobaya && pip install --no-deps refann gp6
     python benchmarks/speed.py [--full] [JOB ...]
 
 The data are ΛCDM mocks with the real catalogues' redshifts and covariance, so that every fit has
-an accuracy. Times cover the factorisation, the fit and the prediction, but no imports. Ours are
-the median of five runs. Without --full, ReFANN and paper 2's recipe run a tenth of their steps.
+an accuracy; desi_jobs.py has those on the real, compressed data.
+ Times cover the factorisation, the fit and the prediction, but no imports. Ours are
+medians of several runs. Without --full, ReFANN and paper 2's recipe run a tenth of their steps.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+import desi_jobs
 import numpy as np
 import pandas as pd
 import peers
@@ -126,6 +128,39 @@ def predict():
     return partial(model.predict, z, return_std=True)
 
 
+def many(job, n_jobs):
+    data = datasets.load_pantheon_plus_compressed()
+    arguments, shared = (data.X, data.y), {"n_jobs": n_jobs, "random_state": 0}
+    if job == "members":
+        return partial(sk.BootstrapRegressor(None, 5000, **shared).fit, *arguments, cov=data.cov)
+    return partial(lcdm_test, sk.MagnitudeANN(), *arguments, cov=data.cov, n_mocks=10**4, **shared)
+
+
+def cumulative(n_rows):
+    data, z = supernovae(), np.linspace(0.05, 2, n_rows)
+    plan = datasets.Survey("H", z, sk.Covariance.from_errors(10 + 5 * z, 3 + z))
+    inference = sk.AbsoluteMagnitudeInference(None, datasets.make_mock(LCDM, plan, random_state=0))
+    return inference.set_params(random_state=0).fit(data.X, data.y, cov=data.cov).cumulative_bins
+
+
+def quasar_fluxes(n_rows=None):
+    quasars, rng = datasets.fetch_quasar_fluxes(drift=True), np.random.default_rng(0)
+    if n_rows:
+        rows = rng.integers(len(quasars), size=n_rows)
+        z, variances = quasars.z[rows] * rng.uniform(0.98, 1, n_rows), quasars.cov.errors[rows] ** 2
+        ultraviolet = quasars.log_uv[rows], quasars.log_uv_error[rows]
+        like = datasets.QuasarFluxes(z, quasars.y[rows], variances, *ultraviolet, drift=True)
+        quasars = datasets.make_mock(LCDM, like, random_state=0)
+    probes = [datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), quasars]
+    return partial(
+        sk.BootstrapRegressor(sk.MagnitudeANN(probes=probes), random_state=0).fit, None, None
+    )
+
+
+def cholesky(data):
+    return partial(linalg.cholesky, np.asarray(data.cov).T, True, check_finite=False)
+
+
 def peer(function, load, **options):
     data = load()
     shift = M_B * (data.kind == "distance modulus")
@@ -165,7 +200,8 @@ def jobs(share):
     """Map each job to the function that prepares it, and its number of runs."""
     cli = partial(command, "-m", "skcosmo")
     return {
-        "bootstrap": (lambda: bootstrap(supernovae()), 5),
+        "bootstrap": (lambda: bootstrap(supernovae()), 15),
+        "Cholesky": (lambda: cholesky(supernovae()), 15),
         "joint": (joint, 5),
         "magnitude": (magnitude, 5),
         "scan": (scan, 5),
@@ -174,10 +210,16 @@ def jobs(share):
         "1e5 rows": (partial(large, 10**5), 5),
         "1e6 rows": (partial(large, 10**6), 5),
         "dense 1e4": (lambda: bootstrap(dense()), 3),
-        "Cholesky 1e4": (
-            lambda: partial(linalg.cholesky, np.asarray(dense().cov).T, True, check_finite=False),
-            3,
-        ),
+        "Cholesky 1e4": (lambda: cholesky(dense()), 3),
+        **{name: (prepare, 5) for name, prepare in desi_jobs.JOBS.items()},
+        "5000 members": (partial(many, "members", None), 5),
+        "5000 members, one thread": (partial(many, "members", 1), 5),
+        "1e4 mocks": (partial(many, "mocks", None), 5),
+        "1e4 mocks, one thread": (partial(many, "mocks", 1), 5),
+        "cumulative 800": (partial(cumulative, 800), 3),
+        "cumulative 5000": (partial(cumulative, 5000), 1),
+        "quasar fluxes": (quasar_fluxes, 5),
+        "1e5 quasar fluxes": (partial(quasar_fluxes, 10**5), 5),
         "predict 1e6": (predict, 3),
         "skcosmo magnitude": (partial(cli, "magnitude", "--out", "{}"), 3),
         "skcosmo dark-energy": (partial(cli, "dark-energy", "--out", "{}"), 3),
@@ -209,6 +251,14 @@ RATIOS = [
     ("paper 1", "scan", ""),
     ("scikit-learn GP, quasars", "lcdm_test", "≥ 1"),
     ("scikit-learn GP", "search", "≥ 1"),
+    ("bootstrap", "Cholesky", "≤ 2.5"),
+    ("cobaya", "w0wa", "≥ 30"),
+    ("cobaya", "free w", "≥ 20"),
+    ("cobaya", "5 sigma", "≥ 8"),
+    ("cobaya", "whole analysis", "≥ 1"),
+    ("5000 members, one thread", "5000 members", "≥ 1.6"),
+    ("1e4 mocks, one thread", "1e4 mocks", "≥ 1.6"),
+    ("1e5 quasar fluxes", "quasar fluxes", "≤ 15"),
     ("joint", "bootstrap", "≤ 2"),
     ("1e6 rows", "bootstrap", "≤ 15"),
     ("1e6 rows", "1e5 rows", "≤ 10"),

@@ -104,15 +104,13 @@ def to_astropy(estimator: Estimator, *, draw: int | None = None, **known: ArrayL
     return cosmology_of(None, values, redshifts=z, densities=density.samples[0], **about)
 
 
-def to_getdist(estimator: Estimator, label: str | None = None) -> Any:
+def to_getdist(estimator: Estimator) -> Any:
     """Give the draws of the parameters to getdist, with their symbols and bounds.
 
     Parameters
     ----------
     estimator : fitted ensemble or AbsoluteMagnitudeInference
         Columns that you have added to its ``parameters_`` go along.
-    label : str, optional
-        The fit's name in getdist's legends, which matplotlib reads as it would any label.
 
     Returns
     -------
@@ -142,7 +140,6 @@ def to_getdist(estimator: Estimator, label: str | None = None) -> Any:
         names=[name + "*" * (column in derived) for name, column in zip(names, table, strict=True)],
         labels=labels,
         ranges={n: bounds[c] for n, c in zip(names, table, strict=True) if c in bounds},
-        label=label,
         sampler="uncorrelated",
     )
 

@@ -144,7 +144,7 @@ def test_getdist_gets_names_symbols_and_bounds(tmp_path):
     probes = [DESI, CMB, Rates(RATES.z, RATES.y, RATES.cov)]
     model = fit(sk.ParametricRegressor("w0wa", probes=probes, magnitude_drift="log"), 1000)
     model.parameters_["w(1)"] = model.reconstruct([1], "w").samples[:, 0]
-    samples = to_getdist(model, "ours")
+    samples = to_getdist(model)
     samples.saveAsText(str(tmp_path / "chain"))
     stored = loadMCSamples(str(tmp_path / "chain"), no_cache=True)
     assert_allclose(stored.getMeans(), model.parameters_.mean(), rtol=1e-6)

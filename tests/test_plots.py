@@ -253,3 +253,12 @@ def test_influence_shows_each_part(bao):
     assert left.get_yticklabels()[1].get_text() == f"without {bao.name}: z = 0.3"
     assert_allclose(line(left, "all data")[0], display.table["sigma"].iloc[0])
     assert_allclose(right.lines[0].get_xdata(), display.table["H0_r_d_shift"])
+
+
+def test_a_display_draws_into_a_subfigure(tmp_path):
+    figure = plt.figure()
+    curve = sk.Draws(np.arange(3.0), np.eye(3), "q", "", np.zeros(3, bool))
+    plots.CurveDisplay(curve).plot(figure.subfigures(1, 2)[0].subplots()).figure_.savefig(
+        tmp_path / "whole.png"
+    )
+    assert figure.axes[0].get_legend() is not None

@@ -69,7 +69,7 @@ def _legend_above(ax: Any) -> None:
     if not labels:
         return
     # About 15 characters fit into an inch, and a key takes the room of 6.
-    room = 15 * ax.get_position().width * ax.figure.get_figwidth()
+    room = 15 * ax.bbox.width / ax.figure.dpi
     lengths = [6 + len(re.sub(r"\\\w+|[$_{}]", "", label)) for label in labels]
     widths = [sum(map(max, np.array_split(lengths, n))) for n in range(1, len(labels) + 1)]
     n_columns = max((n for n, width in enumerate(widths, 1) if width <= room), default=1)
@@ -131,5 +131,5 @@ class Display(ABC):
         for panel in axes:
             panel.tick_params(direction="in", which="both", top=True, right=True)
             _legend_above(panel)
-        self.ax_, self.figure_ = ax, axes[0].figure
+        self.ax_, self.figure_ = ax, axes[0].figure.canvas.figure  # also from a subfigure
         return self

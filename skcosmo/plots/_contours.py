@@ -147,7 +147,7 @@ class CornerDisplay:
             spacing = {"top": 1 - 0.35 / size, "wspace": 0.06, "hspace": 0.06}
             ax = plt.subplots(n, n, figsize=(size, size), gridspec_kw=margins | spacing)[1]
         self.ax_ = np.reshape(ax, (n, n))
-        self.figure_ = self.ax_[0, 0].figure
+        self.figure_ = self.ax_[0, 0].figure.canvas.figure
         for (row, column), panel in np.ndenumerate(self.ax_):
             if column > row:
                 panel.set_axis_off()
