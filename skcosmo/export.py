@@ -15,6 +15,7 @@ from ._cosmology.astropy_universe import Cosmology
 from ._cosmology.models import NAMED_MODELS
 from ._cosmology.parameters import M_B
 from ._cosmology.universe import QUANTITIES
+from ._draws import Draws
 from ._ensembles import EnsembleRegressor
 from ._estimators.wrappers import Estimator, final_step
 from ._inference import AbsoluteMagnitudeInference
@@ -30,7 +31,13 @@ _N_ROWS, _N_KNOTS = 500, 4000
 
 
 def background(
-    estimator: Estimator, z: ArrayLike | None = None, *, draw: int | None = None, **known: ArrayLike
+    estimator: Estimator,
+    z: ArrayLike | None = None,
+    *,
+    draw: int | None = None,
+    omega_m: ArrayLike | None = None,
+    absolute_magnitude: ArrayLike | None = None,
+    H0: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """Tabulate one universe of a fit, so that the columns agree with each other.
 
@@ -43,8 +50,8 @@ def background(
         to 1200.
     draw : int, optional
         A row of ``parameters_`` and of ``reconstruct``. By default the best fit.
-    **known
-        ``omega_m``, ``absolute_magnitude`` or ``H0``, as for ``reconstruct``.
+    omega_m, absolute_magnitude, H0 : float or array-like of shape (n_draws,), optional
+        What the fit lacks, as for ``reconstruct``: Ω_m, and M_B in mag or H₀ in km/s/Mpc.
 
     Returns
     -------
@@ -53,7 +60,7 @@ def background(
         ``D_M``, ``d_A`` and ``d_L`` in Mpc; ``lookback_time`` in Gyr; ``q``, ``f_DE`` and ``w``.
         Its ``attrs`` have the ``units`` and any ``assumption``.
     """
-    universe = _one_universe(estimator, draw, Known(**known))
+    universe = _one_universe(estimator, draw, Known(omega_m, absolute_magnitude, H0))
     space = universe.space
     if z is None:
         z = _even_redshifts(space.whole_grid.z[-1] if space.is_early else space.grid.last_data)
@@ -69,15 +76,22 @@ def background(
     return table
 
 
-def to_astropy(estimator: Estimator, *, draw: int | None = None, **known: ArrayLike) -> Cosmology:
+def to_astropy(
+    estimator: Estimator,
+    *,
+    draw: int | None = None,
+    omega_m: ArrayLike | None = None,
+    absolute_magnitude: ArrayLike | None = None,
+    H0: ArrayLike | None = None,
+) -> Cosmology:
     """Turn the best fit, or one draw, into an astropy cosmology with the same distances.
 
     ΛCDM, wCDM and w₀w_a become astropy's own classes. Any other has its dark-energy density as a
-    table, as far as ``reconstruct`` reaches, and constant beyond.
+    table. A free curve's is constant beyond the last data, which ages then rest on.
 
     Parameters
     ----------
-    estimator, draw, **known
+    estimator, draw, omega_m, absolute_magnitude, H0
         As for :func:`background`. astropy needs H₀ and Ω_m, so pass those that the fit lacks. A
         free curve's distances do not depend on that Ω_m.
 
@@ -88,14 +102,23 @@ def to_astropy(estimator: Estimator, *, draw: int | None = None, **known: ArrayL
     """
     from ._cosmology.as_astropy import cosmology_of
 
-    universe = _one_universe(estimator, draw, Known(**known))
-    space, z = universe.space, _even_redshifts(universe.space.whole_grid.z[-1], _N_KNOTS)
-    values = {"radiation": 0.0, **universe.first().values}
-    values["H0"] = universe.reconstruct(np.zeros(1), "H").samples.item()
-    density = universe.reconstruct(z, "f_DE")
+    universe = _one_universe(estimator, draw, Known(omega_m, absolute_magnitude, H0))
+    space, values = universe.space, {"radiation": 0.0, **universe.first().values}
+    ends_with_data = space.model.has_curve and not space.is_early
+    last = space.grid.last_data if ends_with_data else space.whole_grid.z[-1]
+    z = _even_redshifts(last, _N_KNOTS)
+    try:
+        values["H0"] = universe.reconstruct(np.zeros(1), "H").samples.item()
+        density = universe.reconstruct(z, "f_DE")
+    except Undetermined:
+        raise ValueError(
+            "astropy needs H0 and omega_m. Pass what is not among the fit's parameters_, as H0= "
+            "(or absolute_magnitude=) and omega_m=."
+        ) from None
     values["omega_m"] = universe.matter_density().item()
-    about = {"name": "skcosmo", "meta": {"draw": draw, "assumption": density.assumption}}
-    formula = None if "omega_m" in known else getattr(space.model, "density", None)
+    assumed = [density.assumption, f"a constant density beyond z = {last:.3g}" * ends_with_data]
+    about = {"name": "skcosmo", "meta": {"assumption": " and ".join(filter(None, assumed))}}
+    formula = getattr(space.model, "density", None) if omega_m is None else None
     for name, model in NAMED_MODELS.items():
         if formula is model.density:
             return cosmology_of(
@@ -104,13 +127,16 @@ def to_astropy(estimator: Estimator, *, draw: int | None = None, **known: ArrayL
     return cosmology_of(None, values, redshifts=z, densities=density.samples[0], **about)
 
 
-def to_getdist(estimator: Estimator) -> Any:
+def to_getdist(estimator: Estimator, *curves: Draws) -> Any:
     """Give the draws of the parameters to getdist, with their symbols and bounds.
 
     Parameters
     ----------
     estimator : fitted ensemble or AbsoluteMagnitudeInference
-        Columns that you have added to its ``parameters_`` go along.
+        Also inside a Pipeline or search.
+    *curves : Draws
+        From an ensemble's ``reconstruct``. Each redshift becomes a parameter, such as ``w_0_3`` for
+        w(0.3). Its label gets a star if the prior sets it.
 
     Returns
     -------
@@ -123,11 +149,20 @@ def to_getdist(estimator: Estimator) -> Any:
     if isinstance(model, AbsoluteMagnitudeInference):
         table, symbols, bounds = pd.DataFrame({M_B.name: model.samples_}), {M_B.name: M_B.label}, {}
     else:
-        table = model.parameters_
-        symbols, bounds = table.attrs[LABELS], _bounds(model.universes_)
+        table = model.parameters_.copy()
+        symbols, bounds = dict(table.attrs[LABELS]), _bounds(model.universes_)
+    for curve in curves:
+        if len(curve.samples) != len(table):
+            raise ValueError(
+                f"The draws of {curve.quantity} are not those of this fit's parameters."
+            )
+        for z, draws, is_marked in zip(curve.z, curve.samples.T, curve.set_by_prior, strict=True):
+            table[name := f"{curve.quantity}({z:g})"] = draws
+            symbols[name] = name + "$^*$" * bool(is_marked)
     if table.empty or (table.nunique() == 1).all():
         raise ValueError(
-            "This fit has no draws of any parameter. Use BootstrapRegressor, or probes."
+            "There are no draws to give. Fit an ensemble, and pass curves if its data determine "
+            "no parameter."
         )
     names = [re.sub(r"\W+", "_", str(column)).strip("_") for column in table]
     labels = [

@@ -109,7 +109,7 @@ def figure_of_merit(estimator: Estimator, parameters: Sequence[str] = ("w0", "wa
     """
     check_is_fitted(model := final_step(estimator), "parameters_")
     for name in parameters:
-        require_option(name, "Each of parameters", model.parameters_)
+        require_option(name, "Unless the model is w0wa, each of parameters", model.parameters_)
     draws = model.parameters_[list(parameters)]
     if (draws.nunique() <= len(parameters)).any():
         raise ValueError("A figure of merit needs draws. Wrap the model in BootstrapRegressor.")

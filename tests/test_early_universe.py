@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import skcosmo as sk
 from skcosmo import datasets
+from skcosmo._cosmology.recombination import early_scales
 from skcosmo.datasets import GaussianPrior, load_bbn, load_cmb, make_mock
 from skcosmo.validation import fit_lcdm
 
@@ -149,3 +150,16 @@ def test_the_shipped_desi_table_is_the_release(downloads):
     assert_allclose(np.transpose([DESI.z, DESI.y]), table[["z", "y"]], atol=1e-5)
     assert_allclose(DESI.cov, np.loadtxt(cov), rtol=1e-3)
     assert [f"{q[0]}{q[2]}_over_rs" for q in DESI.quantity] == list(table["label"])
+
+
+def test_bao_and_bbn_have_one_solution_for_h0():
+    probes = [
+        datasets.load_pantheon_plus_compressed(),
+        datasets.fetch_desi_dr2(),
+        datasets.load_bbn(),
+    ]
+    model = sk.ParametricRegressor("wcdm", probes=probes, omega_k="fit")
+    rates = sk.BootstrapRegressor(model, random_state=0).fit(None, None).parameters_["H0"]
+    assert rates.between(50, 85).all()
+    h = np.geomspace(0.05, 1000, 200)
+    assert (np.diff([one * early_scales(0.0222, 0.3 * one**2)["r_d"] for one in h]) > 0).all()

@@ -1,6 +1,7 @@
 """What astropy, CAMB and getdist make of a fit is the fit."""
 
 import pickle
+from copy import copy
 
 import camb
 import numpy as np
@@ -18,7 +19,7 @@ from skcosmo.export import background, to_astropy, to_getdist
 
 SN, RATES = datasets.load_pantheon_plus_compressed(), datasets.load_chronometers()
 DESI, CMB = datasets.fetch_desi_dr2(), datasets.load_cmb()
-Z = np.array([0.01, 0.3, 1.1, 2.2, 4])
+Z = np.array([0.01, 0.3, 1.1, 1.8, 2.2])
 
 
 def fit(estimator, n=30):
@@ -78,18 +79,45 @@ def free():
     return fit(sk.IofZRegressor(probes=[DESI, CMB]), 400)
 
 
-def test_the_cosmology_does_what_astropys_own_do(free):
+def test_the_cosmology_does_what_astropys_own_do(free, tmp_path):
     found = to_astropy(free)
     assert found.is_flat
     assert found.age(0).value == pytest.approx(13.8, abs=0.1)
     z = cosmology.z_at_value(found.luminosity_distance, found.luminosity_distance(0.7))
     assert z.value == pytest.approx(0.7)
-    for copy in (pickle.loads(pickle.dumps(found)), found.clone(name="copy")):
-        assert copy.comoving_distance(1090) == found.comoving_distance(1090)
+    found.write(tmp_path / "found.ecsv")
+    stored = cosmology.Cosmology.read(tmp_path / "found.ecsv")
+    for same in (
+        pickle.loads(pickle.dumps(found)),
+        found.clone(name="copy"),
+        found.nonflat,
+        stored,
+    ):
+        assert_allclose(same.comoving_distance(1090), found.comoving_distance(1090), rtol=1e-9)
     assert not found.is_equivalent(to_astropy(free, draw=0))
     assert found.H(0.5 * cosmology.units.redshift) == found.H(0.5)
     mock = datasets.make_mock(found, [DESI, CMB], noise=False)[0]
     assert_allclose(mock.y, free.estimator_.predict_probe(DESI).median, rtol=1e-4)
+
+
+def test_matter_dominates_beyond_the_data():
+    found = to_astropy(fit(sk.MagnitudeANN()), H0=70, omega_m=0.3)
+    assert_allclose(found.age([0, 10]), cosmology.FlatLambdaCDM(70, 0.3).age([0, 10]), rtol=0.03)
+    assert "constant density beyond z = 2.26" in found.meta["assumption"]
+
+
+def test_what_the_prior_sets_keeps_its_star(free):
+    w = free.reconstruct([0.3, 1.5, 3], "w")
+    assert w.set_by_prior.tolist() == [False, True, True]
+    labels = [
+        name.label for name in to_getdist(free, free.reconstruct([0.3, 1.5], "w")).paramNames.names
+    ]
+    assert labels[-2:] == [r"\mathrm{w(0.3)}", r"\mathrm{w(1.5)}^*"]
+    added = copy(free)
+    added.parameters_ = free.parameters_.assign(w=w.samples[:, 1])
+    assert added.summary()["prior_share"].isna().to_dict() == {
+        n: n == "w" for n in added.parameters_
+    }
 
 
 def test_camb_takes_the_background(free):
@@ -121,11 +149,12 @@ def test_what_is_not_determined_is_asked_for():
     model = fit(sk.MagnitudeANN())
     assert list(background(model)) == ["z", "a", "E", "q"]
     for call, cause in (
-        (lambda: to_astropy(model, omega_m=0.3), "needs a distance scale"),
-        (lambda: to_astropy(model, H0=70), "needs the matter density"),
+        (lambda: to_astropy(model, omega_m=0.3), "astropy needs H0"),
+        (lambda: to_astropy(model, H0=70), "astropy needs H0"),
+        (lambda: to_astropy(model, H0=0.7, omega_m=0.3), "H0, in km/s/Mpc, must be"),
         (lambda: to_astropy(model, H0=np.full(30, 70.0), omega_m=0.3), "Pass draw="),
         (lambda: background(model, draw=30), "draw must be a whole number from 0"),
-        (lambda: to_getdist(model), "no draws of any parameter"),
+        (lambda: to_getdist(model), "no draws to give"),
         (lambda: to_getdist(sk.MagnitudeANN()), "not fitted"),
     ):
         with pytest.raises(ValueError, match=cause):
@@ -143,11 +172,10 @@ def test_getdist_gets_names_symbols_and_bounds(tmp_path):
 
     probes = [DESI, CMB, Rates(RATES.z, RATES.y, RATES.cov)]
     model = fit(sk.ParametricRegressor("w0wa", probes=probes, magnitude_drift="log"), 1000)
-    model.parameters_["w(1)"] = model.reconstruct([1], "w").samples[:, 0]
-    samples = to_getdist(model)
+    samples = to_getdist(model, w := model.reconstruct([1], "w"))
     samples.saveAsText(str(tmp_path / "chain"))
     stored = loadMCSamples(str(tmp_path / "chain"), no_cache=True)
-    assert_allclose(stored.getMeans(), model.parameters_.mean(), rtol=1e-6)
+    assert_allclose(stored.getMeans(), [*model.parameters_.mean(), *w.mean], rtol=1e-6)
     assert stored.paramNames.parWithName("omega_m").label == r"\Omega_m"
     assert stored.paramNames.parWithName("H0_r_d").isDerived
     assert (stored.getLower("wa"), stored.getUpper("wa"), stored.getUpper("H0")) == (-3, 2, None)

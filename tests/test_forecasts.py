@@ -1,5 +1,6 @@
 """Planned surveys, against a Fisher matrix from astropy."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from astropy import units as u
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose
 import skcosmo as sk
 from skcosmo.datasets import Survey, load_cmb, make_mock
 from skcosmo.metrics import figure_of_merit
+from skcosmo.plots import CurveDisplay
 
 Z_SN, Z_BAO = np.linspace(0.02, 1.5, 6000), np.arange(0.3, 2.5, 0.2)
 BOTH = "D_M/r_d", "D_H/r_d"
@@ -38,7 +40,7 @@ def test_the_figure_of_merit_is_that_of_the_fisher_matrix():
     assert figure_of_merit(model) == pytest.approx(expected, rel=0.05)
     with pytest.raises(ValueError, match="needs draws"):
         figure_of_merit(model.estimator_)
-    with pytest.raises(ValueError, match="Each of parameters must be one of"):
+    with pytest.raises(ValueError, match="each of parameters must be one of"):
         figure_of_merit(model, ["w0", "w1"])
 
 
@@ -52,7 +54,7 @@ def test_surveys_of_every_kind_share_one_universe_with_the_cmb():
     plans = [
         Survey("m", z, 1 * u.percent, relative=True),
         Survey("m", z, 20 * u.mmag, name="more"),
-        Survey("H", z, 3),
+        Survey("H", z, 3, relative=False),
         Survey(Sirens, z, 0.05, relative=True),
         *(Survey(name, z, 0.01, relative=True) for name in (*BOTH, "fsigma8")),
     ]
@@ -64,6 +66,24 @@ def test_surveys_of_every_kind_share_one_universe_with_the_cmb():
     assert_allclose(best[["H0", "w0", "wa"]], [Planck18.H0.value, -1, 0], atol=0.01)
 
 
+def test_three_quantities_take_a_whole_covariance():
+    n = len(Z_BAO)
+    cov = sk.Covariance.from_errors(np.full(3 * n, 0.01), np.full(3 * n, 0.003))
+    mock = make_mock(Planck18, Survey([*BOTH, "fsigma8"], Z_BAO, cov, relative=True), noise=False)
+    assert mock.quantity[::n].tolist() == ["D_M", "D_H", "fsigma8"]
+    assert_allclose(mock.cov, np.asarray(cov) * np.outer(mock.y, mock.y))
+
+
+def test_the_reference_line_is_the_mocks_universe():
+    plans = [Survey(BOTH, Z_BAO, 0.01, relative=True), load_cmb()]
+    bao, cmb = make_mock(Planck18, plans, noise=False)
+    model = sk.IofZRegressor(probes=[bao, cmb]).fit(None, None)
+    for name, expected in {"w": -1, "D_H/r_d": bao.y[len(Z_BAO) :]}.items():
+        (line,) = CurveDisplay.from_estimator(model, name, reference=Planck18).reference
+        assert_allclose(line.values(Z_BAO), expected, rtol=1e-6)
+    plt.close("all")
+
+
 def test_noise_has_the_relative_size():
     mock = make_mock(Planck18, Survey("H", Z_SN, 0.03, relative=True), random_state=0)
     assert np.std(mock.y / Planck18.H(Z_SN).value) == pytest.approx(0.03, rel=0.03)
@@ -73,11 +93,14 @@ def test_noise_has_the_relative_size():
     ("plan", "cause"),
     [
         (Survey("D_M", Z_BAO, 1), "quantity must be one of 'D_M/r_d'"),
-        (Survey(BOTH, Z_BAO, 0.01), "a pair of errors"),
-        (Survey("H", Z_BAO, [1, 2]), "one per redshift"),
+        (Survey(BOTH, Z_BAO, 0.01), "Say whether the errors are shares"),
+        (Survey(BOTH, Z_BAO, Z_BAO, relative=False), "one entry for each"),
+        (Survey("H", Z_BAO, [1, 2], relative=False), "one per redshift"),
+        (Survey(BOTH, Z_BAO, (0.5, 0.9), relative=True), "0.02 for 2%"),
+        (Survey("m", [0, 1], 0.1), "redshifts of magnitudes must be positive"),
         (Survey("H", Z_BAO, 2, relative=True), "0.02 for 2%"),
-        (Survey("H", Z_BAO, 2, correlation=0.5), "needs a pair"),
-        (Survey(BOTH, Z_BAO, (1, 1), correlation=1.5), "not positive definite"),
+        (Survey("H", Z_BAO, 2, relative=False, correlation=0.5), "needs two quantities"),
+        (Survey(BOTH, Z_BAO, 1, relative=False, correlation=-40), "between −1 and 1"),
     ],
 )
 def test_an_unclear_survey_is_refused(plan, cause):

@@ -361,3 +361,14 @@ def test_a_probe_can_ask_for_the_distance_to_recombination(bao):
     truth = FlatLambdaCDM(rate, cold, Tcmb0=2.7255, Neff=3.044, m_nu=[0, 0, 0.06])
     expected = np.sqrt(omega_m) * truth.comoving_distance(1089.9) / truth.hubble_distance
     assert found.predict_probe(probes[1]).mean == pytest.approx(expected.value, rel=1e-4)
+
+
+def test_distances_in_another_unit_are_refused(lcdm):
+    class Distances(sk.Probe):
+        def predict(self, universe, _):
+            return universe.d_L(self.z)
+
+    z = np.linspace(0.1, 1, 10)
+    in_gpc = lcdm.luminosity_distance(z).value / 1000
+    with pytest.raises(ValueError, match="unit must be wrong"):
+        sk.ParametricRegressor(probes=[Distances(z, in_gpc, (0.05 * in_gpc) ** 2)]).fit(None, None)

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 import skcosmo as sk
 from skcosmo import datasets
+from skcosmo.datasets._dataset import altered
 from skcosmo.validation import fit_lcdm, lcdm_test
 
 
@@ -197,3 +198,23 @@ def test_pantheon_plus_needs_no_further_scatter(name):
     data = getattr(datasets, f"fetch_{name}")().with_fitted_scatter()
     scatter = posterior(data, estimator=sk.MagnitudeANN).parameters_["scatter"]
     assert 0 < scatter.quantile(0.95) < 0.04
+
+
+@pytest.mark.filterwarnings("ignore:The data disagree")
+@pytest.mark.parametrize(
+    ("drift", "expected", "error"), [(False, -1.08, 0.10), (True, -0.29, 0.20)]
+)
+def test_the_quasars_deviation_in_distance_modulus(pantheon_plus, drift, expected, error):
+    class Deviating(datasets.QuasarFluxes):
+        smooth, linear_in = False, ()
+
+        def predict(self, universe, p):
+            modulus = p["deviation"] * np.log((1 + self.z) / 2.5).clip(0) / np.log(4 / 2.5)
+            return super().predict(universe, p) + 0.4 * (p["slope"] - 1) * modulus
+
+    real = datasets.fetch_quasar_fluxes()
+    quasars = Deviating(real.z, real.y, real.cov, real.log_uv, real.log_uv_error, drift=drift)
+    quasars = altered(quasars, parameters=(*quasars.parameters, sk.Parameter("deviation", 0.0)))
+    draws = posterior(pantheon_plus, quasars).parameters_["deviation"]
+    assert draws.mean() == pytest.approx(expected, abs=0.2 * error)
+    assert draws.std() == pytest.approx(error, rel=0.1)

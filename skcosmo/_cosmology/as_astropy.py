@@ -14,12 +14,14 @@ from .._units import as_floats
 from .densities import MASSIVE_NEUTRINO, STANDARD_RADIATION
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Reconstruction(cosmology.FLRW):
-    """A cosmology whose dark-energy density is a table, and stays constant beyond its end."""
+    """A cosmology whose dark-energy density is a table, and stays constant beyond its ends."""
 
-    redshifts: Any = cosmology.Parameter(doc="The table's redshifts, from zero.")  # noqa: RUF009
-    densities: Any = cosmology.Parameter(doc="f_DE there.")  # noqa: RUF009
+    __signature__ = None  # astropy's readers then find the arguments, and not its base class's
+
+    redshifts: Any = cosmology.Parameter(default=(0, 1), doc="From zero up.")  # noqa: RUF009
+    densities: Any = cosmology.Parameter(default=(1, 1), doc="f_DE there.")  # noqa: RUF009
 
     @cached_property
     def _spline(self) -> CubicSpline:
@@ -27,16 +29,16 @@ class Reconstruction(cosmology.FLRW):
 
     def de_density_scale(self, z: Any) -> Array:
         """Return the dark-energy density relative to today's."""
-        return self._spline(np.log1p(np.minimum(as_floats(z), self.redshifts[-1])))[()]
+        return self._spline(np.log1p(np.clip(as_floats(z), 0, self.redshifts[-1])))[()]
 
     def w(self, z: Any) -> Array:
         """Return the dark energy's equation of state."""
         z, last = as_floats(z), self.redshifts[-1]
-        slope = self._spline(np.log1p(np.minimum(z, last)), 1) * (z <= last)
+        slope = self._spline(np.log1p(np.clip(z, 0, last)), 1) * ((z >= 0) & (z <= last))
         return slope / (3 * self.de_density_scale(z)) - 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class FlatReconstruction(cosmology.FlatFLRWMixin, Reconstruction):
     """The same with no curvature."""
 

@@ -94,6 +94,8 @@ def as_parameters(given: Parameter | Iterable[Parameter] | None) -> list[Paramet
 
 
 H0 = Parameter("H0", 70.0, "km/s/Mpc", "$H_0$", logarithmic=True)
+#: An H₀ outside this range, in km/s/Mpc, comes from a wrong unit.
+PLAUSIBLE_H0 = 5, 1000
 R_D = Parameter("r_d", 147.0, "Mpc", "$r_d$", logarithmic=True)
 OMEGA_M = Parameter("omega_m", 0.3, "", r"$\Omega_m$", (0, 1))
 OMEGA_K = Parameter("omega_k", 0.0, "", r"$\Omega_k$", (-1, 1))

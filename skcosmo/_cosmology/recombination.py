@@ -1,7 +1,8 @@
 """When the CMB last scattered, and how far sound had travelled, for standard early physics.
 
 Each is a cubic in the logarithms of the baryons' and the cold matter's physical densities, fitted
-to CAMB. It is good to 5e-6 for ω_b from 0.0195 to 0.025 and ω_bc from 0.10 to 0.20.
+to CAMB. It is good to 5e-6 for ω_b from 0.0195 to 0.025 and ω_bc from 0.10 to 0.20. A factor e
+from the middle of those ranges, it goes over into a power law.
 """
 
 from pathlib import Path
@@ -19,10 +20,16 @@ SCALES = "z_star", "r_star", "r_d"
 RECOMBINATION, GRID_END = 1090.0, 1200.0
 
 
+def _powers(logarithm: Operand) -> Operand:
+    # Far from the pivot a cubic would turn over, and give a second universe that fits the BAO.
+    near = np.clip(logarithm, -1.0, 1.0)
+    return np.stack([1.0, logarithm, square := near * near, square * near])
+
+
 def early_scales(omega_b_h2: Operand, omega_bc_h2: Operand) -> dict[str, Operand]:
     """Return z_*, the sound horizon r_* there, and r_d at the end of the drag epoch, in Mpc."""
     u = np.log(omega_b_h2 / _PIVOT_B)
     v = np.log(np.maximum(omega_bc_h2, omega_b_h2) / _PIVOT_BC)
-    u_powers, v_powers = (np.stack([1.0, x, x * x, x * x * x]) for x in (u, v))
+    u_powers, v_powers = _powers(u), _powers(v)
     scales = np.exp(_COEFFICIENTS @ (u_powers[_POWERS_OF_U] * v_powers[_POWERS_OF_V]))
     return {name: scales[index] for index, name in enumerate(SCALES)}

@@ -82,7 +82,7 @@ class PriorShare:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
             from_data += read(copies.given(known.first(n_known))).var(axis=0)
         share = from_prior / (from_data + from_prior)
-        share[z > self.choice.best.setup.redshift_range[1] * (1 + 1e-9)] = 1
         # What is the same in every universe, as E(0) is, owes nothing to the prior.
         is_constant = np.isclose(values, values[0], rtol=1e-14, atol=1e-14).all(axis=0)
-        return np.where(is_constant, 0, np.nan_to_num(share, nan=1))
+        is_beyond = z > self.choice.best.setup.redshift_range[1] * (1 + 1e-9)
+        return np.select([is_beyond, is_constant], [1, 0], np.nan_to_num(share, nan=1))

@@ -321,12 +321,14 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             ``to_latex()`` rounded to its errors, with a star where the prior sets them.
         """
         check_is_fitted(self, "parameters_")
-        names = self.parameters_.columns  # to which the user may have added
+        names = self.universes_.table().columns
 
         def read(universes: Universes) -> Array:
-            return universes.table().reindex(columns=names, fill_value=0).to_numpy(float)
+            return universes.table()[names].to_numpy(float)
 
         share = self._prior_share_of(read, np.zeros(len(names)), Known())
+        if share is not None:  # that of a column which the user has added is not known
+            share = pd.Series(share, names).reindex(self.parameters_.columns).to_numpy()
         return Summary.of(self.parameters_, self.universes_.fixed_matter, share)
 
     def _predict(

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
 from .._cosmology.models import Model
-from .._cosmology.parameters import GROWTH_INDEX
+from .._cosmology.parameters import GROWTH_INDEX, PLAUSIBLE_H0
 from .._covariance import CovarianceLike
 from .._engine import Solver
 from .._fitting import BestFit, NetworkPrior, fit_best
@@ -169,6 +169,9 @@ class SingleFitRegressor(CurveRegressor):
             if report.conflict:
                 warnings.warn(f"{report.conflict} See fit_report_.", TensionWarning, stacklevel=3)
         self._store(best)
+        if IS_JUDGING.get() and main.noise_dof == np.inf and "H0" in self.parameters_:
+            fitted = "The data's unit must be wrong: the H0 that they give, in km/s/Mpc,"
+            require_between(self.parameters_["H0"].item(), fitted, *PLAUSIBLE_H0)
 
     def _main_data(
         self,

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._batch import Inputs, Operand, evaluate
-from .._checks import Array, require_option, require_positive
+from .._checks import Array, require_between, require_option
 from .._cosmology.gridded import WithMatter
-from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, REMEDIES
+from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
 from .._cosmology.universe import QUANTITIES, Universe, slope
 from .._draws import Draws
 from .._parallel import small_matrices
@@ -97,7 +97,9 @@ class Universes:
         if known.H0 is not None:
             if self.degeneracy.is_determined("H0"):
                 raise ValueError("This fit has its own H0. Leave H0 out.")
-            require_positive(rate := self._per_draw(known.H0, H_UNIT, "H0"), "H0")
+            rate = self._per_draw(known.H0, H_UNIT, "H0")
+            for extreme in (rate.min(), rate.max()):
+                require_between(float(extreme), "H0, in km/s/Mpc,", *PLAUSIBLE_H0)
             universes = universes._moved("H0", np.log(rate / self.inputs["H0"]))
         if known.absolute_magnitude is not None:
             magnitude = self._per_draw(known.absolute_magnitude, "mag", "absolute_magnitude")

@@ -23,6 +23,7 @@ def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
     (lines, numbers), chi2 = parameters_of(w0wa), w0wa.estimator_.chi2_
     shown = [line for line in lines if line.split()[0] in ("w0", "wa", "omega_m", "H0", "omega_k")]
     report.lines += ["", f"With w = w0 + wa z/(1 + z): χ² = {chi2:.2f}", *shown]
+    report.parameters["w0wa"] = w0wa.summary()
     report.summary["w0wa"] = {**numbers, "chi2": chi2}
     add_redshift(report, report.summary["w0wa"], "crossing_redshift", w0wa)
     if not report.conflict:

@@ -82,6 +82,8 @@ class Report:
     lines: list[str] = field(default_factory=list)
     summary: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    #: The fits' ``summary()``, which are written for LaTeX too.
+    parameters: dict[str, pd.DataFrame] = field(default_factory=dict)
     #: Each takes ``skcosmo.plots`` and returns a Display. They run only if they are saved.
     figures: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
     #: Names the probes that disagree, if any do.
@@ -156,6 +158,9 @@ class Report:
 
         from .. import plots
 
+        for name, parameters in self.parameters.items():
+            self.tables[name] = parameters.reset_index()
+            parameters.to_latex(folder / f"{name}.tex")
         for name, table in self.tables.items():
             table.map(_as_text).to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
         for name, draw in self.figures.items():

@@ -96,7 +96,8 @@ def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
 def add_parameters(report: Report, model: Any) -> None:
     """Record an ensemble's parameters."""
     lines, numbers = parameters_of(model)
-    is_marked = model.summary()["prior_share"] > SET_BY_PRIOR
+    is_marked = (table := model.summary())["prior_share"] > SET_BY_PRIOR
+    report.parameters |= {"parameters": table} if len(table) else {}
     report.lines += [line + report.mark(mark) for line, mark in zip(lines, is_marked, strict=True)]
     report.summary |= {**numbers, "set_by_prior": list(is_marked.index[is_marked])}
 

@@ -148,6 +148,10 @@ def true_universe(
     further_names: Iterable[str] = (),
 ) -> AstropyUniverse:
     """Give a cosmology the true value of every parameter that the probes need."""
+    if not hasattr(cosmology, "efunc"):
+        raise TypeError(
+            "cosmology must be one of astropy's. For a fit, take its export.to_astropy."
+        )
     values = {name: p.start for name, p in named.parameters.items() if name not in COSMOLOGICAL}
     for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
         values[column] = diagram.probe.zero_point.start  # type: ignore[attr-defined]

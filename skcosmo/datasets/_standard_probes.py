@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._batch import Operand
 from .._checks import Array, require, require_between, require_option
-from .._cosmology.parameters import H0, M_B, MU_OFFSET, Parameter
+from .._cosmology.parameters import H0, M_B, MU_OFFSET, PLAUSIBLE_H0, Parameter
 from .._cosmology.universe import QUANTITIES, Universe
 from .._covariance import Covariance, CovarianceLike, described
 from .._hubble_law import hubble_law
@@ -176,7 +176,7 @@ class ParameterProbe(Probe):
 #: Each prior's unit, and bounds that only a wrong unit or sign would pass.
 _PLAUSIBLE = {
     "M_B": ("mag", -30, -5),
-    "H0": (H_UNIT, 5, 1000),
+    "H0": (H_UNIT, *PLAUSIBLE_H0),
     "r_d": ("Mpc", 5, 2000),
     "H0_r_d": ("km / s", 1000, 100_000),
     "omega_m": ("", 0, 1),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import MAX_DENSE_ROWS, require_count, require_option
+from .._checks import Array, require, require_option, require_positive
 from .._covariance import Covariance
 from .._hubble_law import MAG
 from .._units import as_floats
@@ -16,6 +16,8 @@ from ._probe import Probe
 from ._standard_probes import BAO, BAO_QUANTITIES, Chronometers, HubbleDiagram
 
 _KINDS = {"m": HubbleDiagram, "H": Chronometers}
+#: No BAO peak is detected with a larger relative error.
+_MOST_OF_A_RULER = 0.2
 _BAO_LABELS = {quantity: label for label, quantity in BAO_QUANTITIES.items()}
 
 
@@ -25,17 +27,19 @@ class Survey:
 
     Parameters
     ----------
-    quantity : str, pair of str, or subclass of Probe
-        ``"m"`` for candles; ``"H"``; one or two of ``"D_M/r_d"``, ``"D_H/r_d"``, ``"D_V/r_d"``,
+    quantity : str, list of str, or subclass of Probe
+        ``"m"`` for candles; ``"H"``; one or more of ``"D_M/r_d"``, ``"D_H/r_d"``, ``"D_V/r_d"``,
         ``"F_AP"`` and ``"fsigma8"``; or your own probe's class.
     z : array-like of shape (n,)
         Redshifts.
     errors : float, array-like of shape (n,), or Covariance
-        1σ errors in the quantity's unit. A pair of quantities takes a pair of numbers or arrays.
-    relative : bool, default=False
-        The errors are shares of the true values, or for ``"m"`` of the distances.
+        1σ errors in the quantity's unit. Several quantities take a list with an entry for each, or
+        a Covariance of all rows of the first, then of the second, and so on.
+    relative : bool
+        Whether the errors are shares of the true values, or for ``"m"`` of the distances. It may be
+        left out for errors in mag and for a Covariance, which are then absolute.
     correlation : float or array-like of shape (n,), default=0
-        Between a pair of quantities at each redshift.
+        Between the first two quantities at each redshift.
     name : str, optional
         What results call it, after "mock".
 
@@ -52,7 +56,7 @@ class Survey:
     z: ArrayLike
     errors: ArrayLike | Covariance
     _: KW_ONLY
-    relative: bool = False
+    relative: bool | None = None
     correlation: ArrayLike = 0.0
     name: str = ""
 
@@ -62,41 +66,51 @@ def placeholder_for(survey: Survey) -> Probe:
     z, quantity = as_floats(survey.z).ravel(), survey.quantity
     if isinstance(quantity, type) or (isinstance(quantity, str) and quantity in _KINDS):
         kind: Any = quantity if isinstance(quantity, type) else _KINDS[quantity]
-        cov = _covariance(survey, [survey.errors], len(z), kind.unit)
-        cov = cov.scaled(MAG) if survey.relative and issubclass(kind, HubbleDiagram) else cov
+        cov = _covariance(survey, [quantity], len(z), kind.unit)
+        if issubclass(kind, HubbleDiagram):
+            require_positive(z, "The redshifts of magnitudes")
+            cov = cov.scaled(MAG) if survey.relative else cov
         return kind(z, np.ones(len(z)), cov, name=survey.name)
     quantities = [quantity] if isinstance(quantity, str) else list(quantity)
-    require_count(len(quantities), "The number of a survey's quantities", 1, 2)
     for one in quantities:
         require_option(one, "Unless it is 'm', 'H' or a Probe's class, quantity", _BAO_LABELS)
-    errors = survey.errors if len(quantities) == 2 else [survey.errors]
-    if not isinstance(errors, list | tuple) or len(errors) != len(quantities):
-        raise ValueError("A pair of quantities needs a pair of errors, such as (0.01, 0.02).")
     labels = np.repeat([_BAO_LABELS[one] for one in quantities], len(z))
-    cov = _covariance(survey, errors, len(z), "")
-    return BAO(np.resize(z, len(cov)), np.ones(len(cov)), cov, labels, name=survey.name)
+    cov = _covariance(survey, quantities, len(z), "")
+    return BAO(np.resize(z, len(labels)), np.ones(len(labels)), cov, labels, name=survey.name)
 
 
 def _covariance(
-    survey: Survey, errors: Sequence[ArrayLike | Covariance], n: int, unit: str | None
+    survey: Survey, quantities: Sequence[object], n: int, unit: str | None
 ) -> Covariance:
-    correlation = as_floats(survey.correlation)
-    if correlation.any() and len(errors) == 1:
-        raise ValueError("correlation needs a pair of quantities. For rows, pass a Covariance.")
-    if len(errors) == 1 and isinstance(errors[0], Covariance):
-        return errors[0]
-    columns = [as_floats(one, "" if survey.relative else unit) for one in errors]
-    if any(column.shape not in ((), (n,)) for column in (*columns, correlation)):
-        raise ValueError(f"errors and correlation must be one number, or one per redshift ({n}).")
-    sigma = np.concatenate([column + np.zeros(n) for column in columns])
-    if survey.relative and (sigma >= 1).any():
-        raise ValueError("Relative errors are shares, below 1: pass 0.02 for 2%.")
-    independent = Covariance.from_errors(sigma)
+    correlation, errors = _per_redshift(survey.correlation, n, ""), survey.errors
+    if correlation.any() and (len(quantities) == 1 or isinstance(errors, Covariance)):
+        raise ValueError("correlation needs two quantities, and errors that are no Covariance.")
+    require(abs(correlation) < 1, correlation, "correlation", "between −1 and 1")
+    if isinstance(errors, Covariance):
+        return errors
+    if survey.relative is None and unit != "mag":
+        raise ValueError("Say whether the errors are shares of the values: relative=True or False.")
+    each: Any = (
+        [errors] * len(quantities) if len(quantities) == 1 or np.isscalar(errors) else errors
+    )
+    if not isinstance(each, list | tuple) or len(each) != len(quantities):
+        raise ValueError("errors must be a list with one entry for each quantity, as (0.01, 0.02).")
+    sigma = np.array([_per_redshift(one, n, "" if survey.relative else unit) for one in each])
+    for name, shares in zip(quantities, sigma, strict=True) if survey.relative else ():
+        if shares.max() >= (most := _MOST_OF_A_RULER if "r_d" in str(name) else 1):
+            raise ValueError(f"Relative errors are shares, below {most:g}: pass 0.02 for 2%.")
+    independent = Covariance.from_errors(sigma.ravel())
     if not correlation.any():
         return independent
-    require_count(2 * n, "The number of correlated rows", 2, MAX_DENSE_ROWS)
-    between = np.diag(correlation * sigma[:n] * sigma[n:], k=n)
-    return Covariance(np.asarray(independent) + between + between.T)
+    matrix, first = np.asarray(independent), np.arange(n)
+    matrix[first, first + n] = matrix[first + n, first] = correlation * sigma[0] * sigma[1]
+    return Covariance(matrix)
+
+
+def _per_redshift(values: ArrayLike, n: int, unit: str | None) -> Array:
+    if np.shape(values) not in ((), (n,)):
+        raise ValueError(f"errors and correlation must be one number, or one per redshift ({n}).")
+    return as_floats(values, unit) + np.zeros(n)
 
 
 def with_absolute_errors(mock: Probe) -> Probe:

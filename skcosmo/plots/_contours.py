@@ -100,6 +100,7 @@ class ContourDisplay(Display):
         xlabel, ylabel = (parameter_label(self.samples, name) for name in self.samples)
         xlim, ylim = ((min(values), max(values)) for values in limits)
         ax.set(xlabel=xlabel, ylabel=ylabel, xlim=xlim, ylim=ylim)
+        ax.locator_params(nbins=6)
 
 
 @dataclass(eq=False, repr=False)

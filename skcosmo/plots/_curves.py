@@ -47,7 +47,9 @@ class Reference(NamedTuple):
     values: Callable[[Array], Array]
 
 
-def _as_reference(model: Any, label: str | None, curve: Draws, known: dict[str, Any]) -> Reference:
+def _as_reference(
+    model: Any, label: str | None, curve: Draws, known: dict[str, Any], is_early: bool
+) -> Reference:
     quantity, named = curve.quantity, None if label is None else plain(label)
     scale = {k: np.mean(v) for k, v in known.items() if k != "omega_m" and v is not None}
     if isinstance(model, LCDMFit):
@@ -64,7 +66,7 @@ def _as_reference(model: Any, label: str | None, curve: Draws, known: dict[str, 
         magnitude = curve.mean[tightest] - model.distmod(curve.z[tightest]).value
         usual += f", zero point matched at $z$ = {curve.z[tightest]:.2g}"
     zero_point = M_B.start if magnitude is None else as_floats(magnitude, "mag").item()
-    truth = AstropyUniverse(model, zero_point, {})
+    truth = AstropyUniverse(model, zero_point, {}, early=is_early)
     return Reference(named or usual, partial(QUANTITIES[quantity].compute, truth))
 
 
@@ -139,7 +141,8 @@ class CurveDisplay(Display):
             Measurements, of which the rows that measure this quantity are drawn.
         reference : LCDMFit, fitted estimator or astropy cosmology, optional
             Drawn dashed. Several go in a list, or in a dict by their labels. A cosmology's m is
-            matched to the curve, unless ``absolute_magnitude`` is given; its r_d is 147 Mpc.
+            matched to the curve, unless ``absolute_magnitude`` is given. Its r_d and radiation
+            are as in ``make_mock`` of the fit's probes.
         difference, ratio : bool, default=False
             Subtract the first reference from everything, or divide by it.
         label, color : str
@@ -159,7 +162,8 @@ class CurveDisplay(Display):
         else:
             several = reference if isinstance(reference, list | tuple) else [reference]
             models = [(None, model) for model in several if model is not None]
-        lines = [_as_reference(model, name, curve, known) for name, model in models]
+        is_early = hasattr(estimator, "setup_") and estimator.setup_.is_early
+        lines = [_as_reference(model, name, curve, known, is_early) for name, model in models]
         data = None if data is None else _measurements_of(quantity, data)
         hatched = prior_dominated(estimator, curve)
         return cls(curve, hatched, data, lines, difference, label, color, ratio).plot(ax)
