@@ -242,10 +242,8 @@ def evolution_mock(sn, cc, rng):
 
 
 def significance():
-    plus, quasars = (
-        datasets.fetch_pantheon_plus(),
-        datasets.fetch_pantheon_quasars(free_zero_point=False),
-    )
+    plus = datasets.fetch_pantheon_plus()
+    quasars = datasets.fetch_pantheon_quasars(free_zero_point=False)
     cases = [
         ("Pantheon+", size, data, sk.MagnitudeANN(), "ΛCDM") for size, data in surveys(plus).items()
     ]
@@ -388,10 +386,8 @@ def smooth_universes():
             if method == "IofZRegressor" and not has_cmb:
                 model.set_params(omega_m=truth.Om0)
             parameters = ["H0", "omega_m", "r_d", "M_B"] if has_cmb else ["H0_r_d"]
-            names, case = (
-                [*parameters, "m", "H", "q", "f_DE", "w"],
-                ("smooth", method, has_cmb, name),
-            )
+            names = [*parameters, "m", "H", "q", "f_DE", "w"]
+            case = ("smooth", method, has_cmb, name)
             table = cover(sk.BootstrapRegressor(model), data, truth, names, Z, *case)
             kinds = table["quantity"].where(~table["quantity"].isin(parameters), "parameters")
             rows.append(

@@ -39,10 +39,8 @@ def cobaya():
 
 
 def w0wa():
-    model, seeds = (
-        sk.BootstrapRegressor(sk.ParametricRegressor("w0wa", probes=probes()), 1000),
-        count(),
-    )
+    model = sk.BootstrapRegressor(sk.ParametricRegressor("w0wa", probes=probes()), 1000)
+    seeds = count()
 
     def run():
         draws = model.set_params(random_state=next(seeds)).fit(None, None).parameters_

@@ -44,10 +44,8 @@ drifting = fit(sk.MagnitudeANN(probes=[sn, rates], magnitude_drift="free"))
 DriftDisplay.from_estimator(drifting, layers=layers, ax=second)
 
 lcdm = {"ΛCDM": sk.ParametricRegressor(probes=probes).fit(None, None)}
-free, w0wa = (
-    fit(sk.IofZRegressor(probes=probes)),
-    fit(sk.ParametricRegressor("w0wa", probes=probes)),
-)
+free = fit(sk.IofZRegressor(probes=probes))
+w0wa = fit(sk.ParametricRegressor("w0wa", probes=probes))
 CurveDisplay.from_estimator(free, "w", label="free curve", reference=lcdm, ax=third)
 CurveDisplay.from_estimator(w0wa, "w", label="w₀wₐ", ax=third)
 figure.savefig(Path(__file__).parents[1] / "docs" / "overview.png", dpi=100)

@@ -314,8 +314,6 @@ if __name__ == "__main__":
         run = kernel()
         with FlopCounterMode(display=False) as counter:
             run()
-        ours, peak = (
-            counter.get_total_flops() / seconds["kernel"],
-            2 * 2000**3 / seconds["matmul 2000"],
-        )
+        ours = counter.get_total_flops() / seconds["kernel"]
+        peak = 2 * 2000**3 / seconds["matmul 2000"]
         print(f"\nOn one thread, training does {ours / 1e9:.1f} GFLOP/s of {peak / 1e9:.0f}.")

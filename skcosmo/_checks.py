@@ -78,6 +78,11 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
+def row_keys(*columns: Array) -> Array:
+    """Return a number for each row that only equal rows share, and that is quick to sort."""
+    return np.sum([np.pi**power * column for power, column in enumerate(columns)], axis=0)
+
+
 def fingerprint(*arrays: Array) -> int:
     """Return a number that differs between arrays, unless they agree to three decimals."""
     rounded = (np.round(array, 3) + 0.0 for array in arrays)  # the sum turns −0 into 0

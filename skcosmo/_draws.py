@@ -21,6 +21,11 @@ SET_BY_PRIOR = 0.5
 PRIOR_NOTE = "* set by the prior more than by the data"
 
 
+def with_stars(table: pd.DataFrame, is_marked: Array) -> pd.DataFrame:
+    """Add a column that stars the rows which the prior sets, if there are any."""
+    return table.assign(**{"": np.where(is_marked, "*", "")}) if is_marked.any() else table
+
+
 def central_levels(level: float) -> list[float]:
     """Return the levels of the two quantiles that enclose a probability ``level``."""
     if not 0 < level < 1:
@@ -258,15 +263,13 @@ class Draws(NDArrayOperatorsMixin):
         return f"{len(self.samples)} draws of {self.quantity}{unit}{assumption}"
 
     def _marked_frame(self) -> pd.DataFrame:
-        table = self.to_frame().round({"prior_share": 2})
-        marks = {"": np.where(self.set_by_prior, "*", "")}
-        return table.assign(**marks) if self.set_by_prior.any() else table
+        return with_stars(self.to_frame().round({"prior_share": 2}), self.set_by_prior)
 
     def __repr__(self) -> str:
         lines = [self._title(), self._marked_frame().to_string(index=False, max_rows=10)]
-        return "\n".join(lines + [PRIOR_NOTE] * bool(self.set_by_prior.any()))
+        return "\n".join([*lines, PRIOR_NOTE] if self.set_by_prior.any() else lines)
 
     def _repr_html_(self) -> str:
         table = pd.concat({self._title(): self._marked_frame()}, axis=1)
-        note = f"<p>{PRIOR_NOTE}</p>" * bool(self.set_by_prior.any())
+        note = f"<p>{PRIOR_NOTE}</p>" if self.set_by_prior.any() else ""
         return table.to_html(index=False, max_rows=10) + note

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ._checks import Array
-from ._draws import PRIOR_NOTE, SET_BY_PRIOR, Draws
+from ._draws import PRIOR_NOTE, SET_BY_PRIOR, Draws, with_stars
 from ._likelihood.parameter_table import LABELS, UNITS
 
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -63,11 +63,7 @@ class Summary(pd.DataFrame):
         if self["lower_68"].isna().all():
             columns = {"best fit": columns["68%"]}
         table = pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))
-        return (
-            table.assign(**{"": np.where(self._is_marked, "*", "")})
-            if self._is_marked.any()
-            else table
-        )
+        return with_stars(table, self._is_marked)
 
     @property
     def _is_marked(self) -> Array:
@@ -80,9 +76,9 @@ class Summary(pd.DataFrame):
 
     def _footnote(self, form: str) -> str:
         assumption = self.attrs.get("assumption")
-        notes = [f"With {assumption}."] * bool(assumption) + [PRIOR_NOTE] * bool(
-            self._is_marked.any()
-        )
+        notes = [f"With {assumption}."] if assumption else []
+        if self._is_marked.any():
+            notes.append(PRIOR_NOTE)
         return "".join(map(form.format, notes))
 
     def _repr_html_(self) -> str:

@@ -116,8 +116,10 @@ def to_astropy(
             "(or absolute_magnitude=) and omega_m=."
         ) from None
     values["omega_m"] = universe.matter_density().item()
-    assumed = [density.assumption, f"a constant density beyond z = {last:.3g}" * ends_with_data]
-    about = {"name": "skcosmo", "meta": {"assumption": " and ".join(filter(None, assumed))}}
+    assumed = [density.assumption] if density.assumption else []
+    if ends_with_data:
+        assumed.append(f"a constant density beyond z = {last:.3g}")
+    about = {"name": "skcosmo", "meta": {"assumption": " and ".join(assumed)}}
     formula = getattr(space.model, "density", None) if omega_m is None else None
     for name, model in NAMED_MODELS.items():
         if formula is model.density:
@@ -158,7 +160,7 @@ def to_getdist(estimator: Estimator, *curves: Draws) -> Any:
             )
         for z, draws, is_marked in zip(curve.z, curve.samples.T, curve.set_by_prior, strict=True):
             table[name := f"{curve.quantity}({z:g})"] = draws
-            symbols[name] = name + "$^*$" * bool(is_marked)
+            symbols[name] = f"{name}$^*$" if is_marked else name
     if table.empty or (table.nunique() == 1).all():
         raise ValueError(
             "There are no draws to give. Fit an ensemble, and pass curves if its data determine "
@@ -172,7 +174,7 @@ def to_getdist(estimator: Estimator, *curves: Draws) -> Any:
     derived = table.attrs.get(REDUNDANT, ())
     return MCSamples(
         samples=table.to_numpy(float),
-        names=[name + "*" * (column in derived) for name, column in zip(names, table, strict=True)],
+        names=[f"{n}*" if c in derived else n for n, c in zip(names, table, strict=True)],
         labels=labels,
         ranges={n: bounds[c] for n, c in zip(names, table, strict=True) if c in bounds},
         sampler="uncorrelated",

@@ -63,11 +63,11 @@ class _Chi2Scorer:
     def __call__(
         self, estimator: Estimator, X: TableLike, y: ArrayLike, cov: CovarianceLike | None = None
     ) -> float:
-        model, seen = final_step(estimator), transformed(estimator, X)
+        model, inner_X = final_step(estimator), transformed(estimator, X)
         if isinstance(model, TransformedTargetRegressor):  # its regressor_ has the fold
-            model, seen = final_step(model.regressor_), transformed(model.regressor_, seen)
+            model, inner_X = final_step(model.regressor_), transformed(model.regressor_, inner_X)
         if isinstance(model, CurveRegressor):
-            rows = rows_to_score(model, seen, y, None, cov)
+            rows = rows_to_score(model, inner_X, y, None, cov)
             if not rows.absolute:
                 raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
             total, n = rows.cov.chi2(residuals_of(rows, estimator.predict(X))), len(rows.y)

@@ -42,6 +42,8 @@ class Reconstruction(cosmology.FLRW):
 class FlatReconstruction(cosmology.FlatFLRWMixin, Reconstruction):
     """The same with no curvature."""
 
+    __signature__ = None
+
 
 #: For each named model, and for any other: astropy's flat and curved classes.
 _CLASSES = {
@@ -52,15 +54,17 @@ _CLASSES = {
 }
 
 
-def cosmology_of(model: str | None, values: Mapping[str, float], **own: Any) -> cosmology.FLRW:
-    """Build astropy's class for a model. ``own`` are its arguments beyond the densities."""
+def cosmology_of(
+    model: str | None, values: Mapping[str, float], **arguments: Any
+) -> cosmology.FLRW:
+    """Build astropy's class for a model. ``arguments`` are those beyond the densities."""
     flat, curved = _CLASSES[model]
     shared = {"H0": values["H0"], "Om0": values["omega_m"]}
     if values["radiation"]:  # astropy counts the massive neutrino apart from the matter
         squared_h = (values["H0"] / 100) ** 2
         shared["Om0"] -= MASSIVE_NEUTRINO / squared_h
         shared |= {"Ob0": values["omega_b_h2"] / squared_h, **STANDARD_RADIATION}
-    result = flat(**shared, **own)
+    result = flat(**shared, **arguments)
     if values["omega_k"] == 0:
         return result
-    return curved(Ode0=result.Ode0 - values["omega_k"], **shared, **own)
+    return curved(Ode0=result.Ode0 - values["omega_k"], **shared, **arguments)

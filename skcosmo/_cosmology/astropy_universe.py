@@ -39,11 +39,9 @@ class AstropyUniverse(Universe):
         zero_point: str = "M_B",
         early: bool = False,
     ) -> None:
-        self.cosmology, self._absolute_magnitude, self._is_early = (
-            cosmology,
-            absolute_magnitude,
-            early,
-        )
+        self.cosmology = cosmology
+        self._absolute_magnitude = absolute_magnitude
+        self._is_early = early
         today = np.zeros(1)
         known = {name: parameter.start for name, parameter in COSMOLOGICAL.items()} | {
             zero_point: self._true_magnitude(today).item(),

@@ -71,7 +71,8 @@ class Candles(NamedTuple):
     @property
     def parameters(self) -> list[Parameter]:
         """Those of the steps and the drift."""
-        return [*map(step_parameter, self.steps), *[LOG_DRIFT] * (self.drift == "log")]
+        steps = [step_parameter(z) for z in self.steps]
+        return [*steps, LOG_DRIFT] if self.drift == "log" else steps
 
 
 class Universe(ABC):

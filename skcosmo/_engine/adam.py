@@ -104,4 +104,5 @@ class _AdamNet(Net):
         objective = self.objective.batch(rows)
         misfit, half_gradient, _ = objective.normal_equations(as_array(points))
         gradient = as_tensor(2 * half_gradient / len(rows), points.device)
-        return torch.tensor(np.mean(np.asarray(misfit) + objective.rest) / len(rows)), gradient
+        chi2 = np.asarray(misfit) + objective.chi2_floor
+        return torch.tensor(chi2.mean() / len(rows)), gradient

@@ -127,7 +127,7 @@ class _GaussNewtonNet(Net):
             self._start_near(self.near, stiffness)
         start = torch.cat([module.shift, module.free], dim=1)
         n, unknown = len(start), np.full(len(start), np.inf)
-        self.losses_, self.rest_ = unknown.copy(), self.objective.rest.mean()
+        self.losses_, self.chi2_floor_ = unknown.copy(), self.objective.chi2_floor.mean()
         self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, stiffness)
 
     def _room(self, free: Tensor) -> Tensor | None:
@@ -187,7 +187,7 @@ class _GaussNewtonNet(Net):
             done[self._try_last_steps(search, np.flatnonzero(is_last))] = True
         module.shift[active], module.free[active], self.losses_[active] = shift, free, loss
         self.search_ = search.keep(~done) if done.any() else search
-        return {"loss": self.losses_.mean() + self.rest_}
+        return {"loss": self.losses_.mean() + self.chi2_floor_}
 
     def _parts(self, trial: Tensor) -> tuple[Tensor, Tensor]:
         """Return views of u and of p, which is moved within its bounds."""

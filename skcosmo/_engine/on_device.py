@@ -48,8 +48,8 @@ class OnDevice(NDArrayOperatorsMixin):
     def _sent(self, operand: Any) -> Any:
         if isinstance(operand, list):
             return [self._sent(part) for part in operand]
-        own = operand if isinstance(operand, OnDevice) else np.array(operand)
-        return as_tensor(own, self.tensor.device)
+        array = operand if isinstance(operand, OnDevice) else np.array(operand)
+        return as_tensor(array, self.tensor.device)
 
     def __array__(self, *_: object, **__: object) -> np.ndarray:
         return to_numpy(self.tensor)

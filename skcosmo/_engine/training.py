@@ -17,10 +17,10 @@ from .runtime import require_device
 
 
 class Objective(Protocol):
-    """χ² = |r|² + rest, as a function of each member's point: K outputs, then P parameters."""
+    """χ² = |r|² + chi2_floor, at each member's point: K outputs, then P parameters."""
 
     @property
-    def rest(self) -> Array:
+    def chi2_floor(self) -> Array:
         """The part that no point changes."""
 
     @property

@@ -55,6 +55,14 @@ def fit_through_wrappers(
         return estimator.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
 
 
+def refitted_step(fitted: Estimator) -> SingleFitRegressor:
+    """Return our estimator inside fitted Pipelines and searches."""
+    inner = final_step(fitted)
+    if not isinstance(inner, SingleFitRegressor) or not hasattr(inner, "best_fit_"):
+        raise ValueError("A search must refit, and end in one of our estimators.")
+    return inner
+
+
 def require_plain_wrappers(estimator: Estimator, outer: str) -> None:
     """Refuse one of our estimators where its covariance or its probes would get lost."""
     inner = final_step(estimator)
@@ -219,18 +227,11 @@ def fit_inner(
     if inner.random_state is None:
         inner.set_params(random_state=seed)
     ensemble.estimator_ = fit_through_wrappers(estimator, X, y, cov, sample_weight)
-    if not isinstance(inner := final_step(estimator), SingleFitRegressor) or not hasattr(
-        inner, "best_fit_"
-    ):
-        raise ValueError(
-            "A search inside an ensemble must refit, and end in one of our estimators."
-        )
+    inner = refitted_step(estimator)
     if X is not None:
         validate_data(ensemble, X, y, skip_check_array=True)
-    ensemble.redshift_column_, ensemble.redshift_range_ = (
-        inner.redshift_column_,
-        inner.redshift_range_,
-    )
+    ensemble.redshift_column_ = inner.redshift_column_
+    ensemble.redshift_range_ = inner.redshift_range_
     ensemble.report_ = inner.report_
     best = inner.best_fit_
     has_prior = ensemble._has_prior(best)

@@ -48,9 +48,8 @@ class PriorShare:
         shift = wider.mean(wider.means) - choice.mean(choice.means)
         from_prior = choice.mean(covariances) - from_noise + np.outer(shift, shift)
         from_prior *= ANCHOR_SCALE**2
-        space = choice.best.problem.likelihood.space
-        curves = [False] * space.model.has_curve + [True] * space.has_free_drift
-        hidden = [Bumps(choice, in_candles).hidden() for in_candles in curves]
+        curves = choice.best.problem.likelihood.space.curve_names
+        hidden = [Bumps(choice, in_candles=name == "drift").hidden() for name in curves]
         return _Parts(from_noise, from_prior, *map(np.hstack, zip(*hidden, strict=True)))
 
     def _moved(self, shifts: Array) -> Universes:

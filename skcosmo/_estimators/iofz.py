@@ -91,8 +91,6 @@ def _determines_matter(setup: Setup) -> bool:
     """Ask the probes alone: here Ω_m also shapes E(z), but only the prior would tell it from I."""
     if not setup.reads("omega_m"):
         return False
-    free, grid = (
-        replace(setup, model=FreeRate(setup.model.parameters)),
-        Grid.up_to(setup.redshift_range[1], 8),
-    )
+    free = replace(setup, model=FreeRate(setup.model.parameters))
+    grid = Grid.up_to(setup.redshift_range[1], 8)
     return free.likelihood(grid, free.terms(grid))[1].is_determined("omega_m")

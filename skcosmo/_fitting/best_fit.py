@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -38,8 +38,8 @@ class Problem:
     @property
     def priors(self) -> list[NetworkPrior]:
         """One for each free curve."""
-        own = [] if self.prior is None else [self.prior]
-        return own + [DRIFT] * self.likelihood.space.has_free_drift
+        by_name: dict[str, Any] = {"expansion": self.prior, "drift": DRIFT}
+        return [by_name[name] for name in self.likelihood.space.curve_names]
 
     @property
     def is_thread_safe(self) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtr, chdtrc, fdtrc
 
-from .._checks import Array
+from .._checks import Array, row_keys
 from .._cosmology.grid import Grid
 from .._cosmology.models import FreeRate
 from .._covariance import Covariance
@@ -97,7 +97,7 @@ def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Co
 
     A row that repeats another exactly is that measurement with more weight, not a new one.
     """
-    n_distinct = len(np.unique(z + np.pi * values))
+    n_distinct = len(np.unique(row_keys(z, values)))
     n_terms = int(np.clip(2 + len(np.unique(z)) // 8, 2, 12))
     chi2, dof = chi2_about_polynomial(z, values, relative, n_terms), max(n_distinct - n_terms, 1)
     # Noise-free data get errors of a thousandth of their spread.
@@ -117,10 +117,8 @@ def judge_each_term(
     """
     terms = best.problem.likelihood.terms
     for index, (group, term) in enumerate(zip(best.setup.groups, terms, strict=True)):
-        probes, scatter = (
-            [named.probe for named in group],
-            Scatter(best.chi2_by_term[index], term.n_rows),
-        )
+        probes = [named.probe for named in group]
+        scatter = Scatter(best.chi2_by_term[index], term.n_rows)
         dof = noise_dof if probes[0] is special else np.inf
         if isinstance(probes[0], ParameterProbe) or dof == 0:
             continue

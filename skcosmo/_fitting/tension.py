@@ -60,7 +60,7 @@ def _linearized_at(best: BestFit) -> Array:
     fitted, universe = best.problem.likelihood, best.universes().first()
     space = best.setup.model_free().space(grid := fitted.space.grid)
     curve, k = universe.log_rate(grid.z) - grid.x, space.n_curve
-    priors = [LENIENT, *[DRIFT.scaled(10)] * space.has_free_drift]
+    priors = [DRIFT.scaled(10) if name == "drift" else LENIENT for name in space.curve_names]
     if space.has_free_drift:
         curve = np.append(curve, universe.magnitude_drift(grid.z))
     parameters = space.coordinates(np.array([universe.parameter(name) for name in space.free]))

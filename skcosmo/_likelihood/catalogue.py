@@ -20,11 +20,11 @@ _ALMOST_ZERO = 1e-12
 
 
 class Compressed(NamedTuple):
-    """χ² = |factor @ coefficients − target|² + rest. Each has an axis of members, or of one."""
+    """χ² = |factor @ coefficients − target|² + chi2_floor. B is 1 if members share them."""
 
     factor: Array  # (B, m, m)
     target: Array  # (B, m)
-    rest: Array  # (B,)
+    chi2_floor: Array  # (B,)
 
 
 @dataclass(frozen=True)
@@ -107,11 +107,12 @@ class Catalogue:
         for index, (jumps, shares) in enumerate(zip(self.jumps, self.shares, strict=True)):
             block = curve
             if shares is not None:
-                own_rows = np.r_[
-                    slice(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-                ] - np.searchsorted(self.owner, index)
-                own = shares.take(own_rows, axis=0, mode="clip")  # others' rows are zeroed below
-                block = (own[:, :, None] * curve[:, None, :]).reshape(len(z), -1)
+                numbers = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+                own_rows = numbers - np.searchsorted(self.owner, index)
+                mixture = shares.take(
+                    own_rows, axis=0, mode="clip"
+                )  # others' rows are zeroed below
+                block = (mixture[:, :, None] * curve[:, None, :]).reshape(len(z), -1)
             block = np.hstack([block, z[:, None] >= jumps]) if len(jumps) else block
             blocks.append(block)
             if len(self.jumps) > 1:
@@ -155,5 +156,5 @@ def _from_gram(gram: Array, n_value_columns: int) -> Compressed:
     roots = np.sqrt(np.where(is_measured, squares, 1))[:, None, :]
     axes = axes * is_measured[:, None, :]
     target = (gram[:, m:, :m] @ (axes / roots) @ axes.mT).reshape(-1, m)
-    rest = gram[:, m:, m:].diagonal(axis1=1, axis2=2).ravel() - np.sum(target**2, axis=1)
-    return Compressed(axes * roots @ axes.mT, target, rest.clip(0))
+    chi2_floor = gram[:, m:, m:].diagonal(axis1=1, axis2=2).ravel() - np.sum(target**2, axis=1)
+    return Compressed(axes * roots @ axes.mT, target, chi2_floor.clip(0))

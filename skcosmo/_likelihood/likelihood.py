@@ -17,7 +17,7 @@ from .terms import Term
 
 @dataclass(frozen=True)
 class Likelihood:
-    """χ² = |r|² + rest, as a function of points (B, K + P). r has M entries, over all terms."""
+    """χ² = |r|² + chi2_floor, at points (B, K + P). r has M entries, over all terms."""
 
     space: Space
     terms: tuple[Term, ...]
@@ -46,9 +46,9 @@ class Likelihood:
         return np.hstack([term.target + np.zeros((n_members, 1)) for term in self.terms])
 
     @property
-    def rest(self) -> Array:
+    def chi2_floor(self) -> Array:
         """The part of χ² that no universe can remove."""
-        return sum((t.weight * t.rest + t.log_determinant for t in self.terms), np.zeros(1))
+        return sum((t.weight * t.chi2_floor + t.log_determinant for t in self.terms), np.zeros(1))
 
     def with_targets(self, targets: Array) -> Self:
         """Replace the data."""
@@ -93,13 +93,13 @@ class Likelihood:
 
     def chi2(self, points: Array) -> Array:
         """Return χ² for each member."""
-        return self.misfit(points) + self.rest
+        return self.misfit(points) + self.chi2_floor
 
     def chi2_by_term(self, point: Array) -> list[float]:
         """Return each term's χ² at one point (1, K + P)."""
         squares = (self.predicted_targets(point) - self.targets)[0] ** 2
         pieces = zip(self.terms, self.slices, strict=True)
-        return [squares[at].sum() + term.rest.item() for term, at in pieces]
+        return [squares[at].sum() + term.chi2_floor.item() for term, at in pieces]
 
     def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
         """Return |r|², Jᵀr and JᵀJ for each member."""

@@ -66,8 +66,8 @@ class Setup:
     @cached_property
     def named(self) -> NamedProbes:
         """The probes, with their names and their parameters' columns."""
-        own = [*self.model.parameters, *self._of_candles]
-        return name_probes(self.probes, [parameter.name for parameter in own])
+        reserved = [*self.model.parameters, *self._of_candles]
+        return name_probes(self.probes, [parameter.name for parameter in reserved])
 
     @cached_property
     def groups(self) -> list[list[NamedProbe]]:

@@ -49,9 +49,15 @@ class Space:
         return self.candles.drift == "free"
 
     @property
+    def curve_names(self) -> list[str]:
+        """The free curves, in their order."""
+        is_free = {"expansion": self.model.has_curve, "drift": self.has_free_drift}
+        return [name for name in is_free if is_free[name]]
+
+    @cached_property
     def n_curve(self) -> int:
         """K."""
-        return len(self.grid) * (self.model.has_curve + self.has_free_drift)
+        return len(self.grid) * len(self.curve_names)
 
     def points(self, curves: Array, coordinates: Array) -> Array:
         """Join curves (B, number of curves, at least this grid's nodes) and parameters (B, P)."""

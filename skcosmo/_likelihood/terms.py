@@ -32,7 +32,7 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Term:
-    """χ² = |W prediction − target|² + rest, exactly. The noise of the target is white.
+    """χ² = |W prediction − target|² + chi2_floor, exactly. The noise of the target is white.
 
     The arrays lead with an axis of members, of length 1 if all members share them.
     """
@@ -43,7 +43,7 @@ class Term:
     #: W, as (B, m, m) matrices; or, for many rows that cannot be compressed, their covariance.
     whitening: Array | Covariance
     target: Array
-    rest: Array
+    chi2_floor: Array
     #: The rows, if they were compressed and are still at hand.
     catalogue: Catalogue | None = None
     #: Multiplies χ².
@@ -95,7 +95,8 @@ class Term:
             predictors=(*self.predictors, scatter.predictor),
             whitening=whitening,
             target=np.hstack([self.target, scatter.target[None]]),
-            rest=self.rest - scatter.misfit,  # they give the change from the present scatter
+            # Its numbers give the change from the present scatter.
+            chi2_floor=self.chi2_floor - scatter.misfit,
             log_determinant=log_determinant(cov),
         )
 
@@ -114,8 +115,10 @@ class Term:
 
     def from_catalogue(self, catalogue: Catalogue, rows: Array | None = None) -> Self:
         """Compress anew: resampled rows, or only some."""
-        whitening, target, rest = catalogue.compress(rows)
-        return replace(self, whitening=whitening, target=target, rest=rest, catalogue=catalogue)
+        whitening, target, chi2_floor = catalogue.compress(rows)
+        return replace(
+            self, whitening=whitening, target=target, chi2_floor=chi2_floor, catalogue=catalogue
+        )
 
     def __getitem__(self, members: slice | Array) -> Self:
         shared = isinstance(self.whitening, Covariance)
@@ -123,7 +126,7 @@ class Term:
             self,
             whitening=self.whitening if shared else of_members(self.whitening, members),  # type: ignore[arg-type]
             target=of_members(self.target, members),
-            rest=of_members(self.rest, members),
+            chi2_floor=of_members(self.chi2_floor, members),
         )
 
 
@@ -139,7 +142,7 @@ def values_and_covariance(
 
 
 def _whitened(y: Array, cov: Covariance) -> tuple[Array | Covariance, Array, Array]:
-    """Return the whitening, the target and the rest of rows that are not compressed."""
+    """Return the whitening, the target and the floor of χ² of rows that are not compressed."""
     whitening = cov.whiten(np.eye(len(y)))[None] if len(y) <= _FEW_ROWS else cov
     return whitening, cov.whiten(y[:, None]).T, np.zeros(1)
 

@@ -54,12 +54,8 @@ def redshift_data(datasets: list[Dataset]) -> list[Dataset]:
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Return a table's rows, with its index, and with None for what is not known."""
-    return (
-        table.reset_index()
-        .astype(object)
-        .where(lambda cells: cells.notna(), None)
-        .to_dict("records")
-    )
+    cells = table.reset_index().astype(object)
+    return cells.where(cells.notna(), None).to_dict("records")
 
 
 def numbers_of(result: Any) -> dict[str, Any]:
@@ -94,7 +90,7 @@ class Report:
     def mark(self, is_set_by_prior: bool) -> str:
         """Return the star that goes after a result which the prior sets."""
         self.has_marks |= is_set_by_prior
-        return "*" * is_set_by_prior
+        return "*" if is_set_by_prior else ""
 
     def add_fit(self, estimator: Any) -> None:
         """Record how well each probe and each row is fitted."""
@@ -129,20 +125,13 @@ class Report:
         if self.conflict:
             print(f"{self.conflict}\n")
         for data in self.datasets:
-            line = f"Data: {data.name}, {len(data)} row{'s' * (len(data) > 1)}"
+            line = f"Data: {data.name}, {len(data)} {'rows' if len(data) > 1 else 'row'}"
             span = f", z = {data.z.min():.3g} to {data.z.max():.3g}"
             print(line + span if redshift_data([data]) else line)
             if data.notes and not data.citation:
                 print(f"  {'; '.join(data.notes)}")
-        print(
-            "",
-            self.fit_table,
-            "",
-            *self.lines,
-            *["", PRIOR_NOTE] * self.has_marks,
-            sep="\n",
-            flush=True,
-        )
+        footnote = ["", PRIOR_NOTE] if self.has_marks else []
+        print("", self.fit_table, "", *self.lines, *footnote, sep="\n", flush=True)
         if self.options.out is not None:
             out = Path(self.options.out)
             earlier = _earlier_results(out)

@@ -179,13 +179,13 @@ def _reading_options(group: Any, prefix: str) -> Any:
     group.add_argument(
         f"{prefix}error-scale", type=float, metavar="FACTOR", help="multiply its errors by this"
     )
-    for role in ("redshift", "value", "error"):
+    for role, more in {"redshift": "", "value": "", "error": "; several add in quadrature"}.items():
         group.add_argument(
             f"{prefix}{role}-column",
             type=_column,
             nargs="+" if role == "error" else None,
             metavar="COLUMN",
-            help="a name, or a position from 1" + "; several add in quadrature" * (role == "error"),
+            help=f"a name, or a position from 1{more}",
         )
     return group
 

@@ -41,8 +41,8 @@ _SETTINGS = {
 def load(options: Namespace) -> list[Dataset]:
     """Return the data, joined where they are of one type and kind, with Hubble diagrams first."""
     given = [options.data] if isinstance(options.data, str) else options.data or []
-    own = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
-    if not given and not (options.command != "magnitude" and any(own.values())):
+    paths = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
+    if not given and not (options.command != "magnitude" and any(paths.values())):
         given = _DEFAULTS[options.command]
     names = [name for name in map(_known_name, given) if name]
     files = [text for text in given if not _known_name(text)]
@@ -58,11 +58,11 @@ def load(options: Namespace) -> list[Dataset]:
         if any("compressed" in name for name in names):
             raise ValueError("--z-min needs single objects. Choose a full catalogue with --data.")
         found = [_from_redshift(data, options.z_min) for data in found]
-    for name, path in own.items():
+    for name, path in paths.items():
         found += _read(f"{name}_", [path] if path else [], options)
     if options.command == "magnitude":
         _check_supernovae(found[0])
-        found += [] if own["chronometers"] else [datasets.load_chronometers()]
+        found += [] if paths["chronometers"] else [datasets.load_chronometers()]
 
     by_type = [[data for data in found if type(data) is kind] for kind in _JOINED]
     ladders = [data for data in found if isinstance(data, DistanceLadder)]

@@ -88,7 +88,7 @@ def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
         line = f"{name} = {mean:.{decimals}f} ± {std:.{decimals}f} {unit}".strip()
         median, lower, upper = draws.quantile([0.5, 0.16, 0.84])
         is_skewed = abs(upper + lower - 2 * median) > 0.4 * std
-        lines.append(line + f" (skewed: {with_errors(median, lower, upper)})" * bool(is_skewed))
+        lines.append(f"{line} (skewed: {with_errors(median, lower, upper)})" if is_skewed else line)
         numbers |= {name: mean, f"{name}_std": std}
     return lines, numbers
 
@@ -154,8 +154,10 @@ def add_influence(report: Report, network: Any) -> None:
     report.lines += [
         "",
         "With each part left out: the test of ΛCDM, the largest tension, and the shifts, in σ.",
-        *["> marks where the data lie beyond the mocks, so that σ is a lower bound."]
-        * bool(table["is_bound"].any()),
+    ]
+    if table["is_bound"].any():
+        report.lines.append("> marks where the data lie beyond the mocks, so σ is a lower bound.")
+    report.lines += [
         shown.rename_axis(None).to_string(
             float_format="{:.1f}".format, formatters=formats, na_rep="-"
         ),

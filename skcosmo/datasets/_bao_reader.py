@@ -91,7 +91,8 @@ def read_bao(
         converted, slopes = _over_sound_horizon(z, np.array(kinds), y, ruler)
         if (slopes != 1).any():
             total = Covariance(np.asarray(total) * np.outer(slopes, slopes))
-            source.notes.append("converted" + f" for a fiducial r_d of {ruler:g} Mpc" * (ruler > 0))
+            scale = f" for a fiducial r_d of {ruler:g} Mpc" if ruler > 0 else ""
+            source.notes.append(f"converted{scale}")
         kinds = [_CONVERTED.get(kind, kind) for kind in kinds]
         return BAO(z, converted, total, np.array(kinds), **source.about)
 

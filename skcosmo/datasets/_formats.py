@@ -116,7 +116,7 @@ def _with_astropy(source: Any, form: str, **options: Any) -> Any:
     try:
         return AstropyTable.read(source, format=form, **options)
     except (IndexError, OSError, TypeError, ValueError) as error:
-        hint = " Is it truncated?" * (form in ("fits", "ascii.ecsv"))  # no person types these
+        hint = " Is it truncated?" if form in ("fits", "ascii.ecsv") else ""  # nobody types these
         raise ValueError(f"astropy cannot read it as {form} ({error}).{hint}") from error
 
 

@@ -65,9 +65,9 @@ def _read_binary(path: Path) -> Array:
 
 
 def _read_numbers(text: str) -> Array:
-    *top, rest = re.sub(f"{COMMENT_MARK}.*", "", text).split("\n", 100)
+    *top, remainder = re.sub(f"{COMMENT_MARK}.*", "", text).split("\n", 100)
     titles = takewhile(lambda line: not mostly_numbers(re.findall(r'[^\s,;"]+', line)), top)
-    text = "\n".join([*top[len([*titles]) :], rest])
+    text = "\n".join([*top[len([*titles]) :], remainder])
     if "." not in text and not re.search(r",[\deE+-]+,", text):  # decimal commas
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)
     text = text.translate(str.maketrans(',;"', "   "))

@@ -50,9 +50,9 @@ class NamedProbe(NamedTuple):
 
     def extra_variance(self, values: Mapping[str, Operand]) -> Operand:
         """Return what the fitted parameters, given by their columns, add to each row's variance."""
-        own = {name: values[column] for name, column in self.columns.items()}
+        p = {name: values[column] for name, column in self.columns.items()}
         try:
-            return self.probe.extra_variance(own) + np.zeros(len(self.probe))
+            return self.probe.extra_variance(p) + np.zeros(len(self.probe))
         except KeyError as error:
             message = (
                 f"{self.name}: extra_variance has only the probe's own parameters, not {error}."

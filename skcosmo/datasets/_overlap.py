@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from .._checks import Array
+from .._checks import Array, row_keys
 from .._covariance import are_disjoint_slices
 from ._dataset import Dataset
 from ._ladder import DistanceLadder
@@ -98,9 +98,7 @@ def _is_beyond_chance(n_equal: int, pairs: pd.DataFrame, values: Array) -> bool:
 
 def count_repeated_rows(data: Dataset) -> int:
     """Count the rows that repeat another exactly, unless rounding explains them."""
-    if np.diff(
-        np.sort(data.z + np.pi * data.y + np.e * data.cov.errors)
-    ).all():  # the quick answer for most data
+    if np.diff(np.sort(row_keys(data.z, data.y, data.cov.errors))).all():  # as in most data
         return 0
     labels = getattr(data, "quantity", "")
     rows = pd.DataFrame({"z": data.z, "y": data.y, "error_a": data.cov.errors, "label": labels})

@@ -1,6 +1,6 @@
 """Quasars as candles, through the relation between their X-ray and ultraviolet luminosities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ class QuasarFluxes(Probe):
             if column.shape != self.z.shape:
                 raise ValueError(f"{name} has shape {column.shape}, but z has {len(self)} rows.")
             require_finite(column, name)
-        parameters: Sequence[Parameter] = (_SLOPE, _INTERCEPT, *[_DRIFT] * drift)
+        parameters = (_SLOPE, _INTERCEPT, _DRIFT) if drift else (_SLOPE, _INTERCEPT)
         uv_excess = columns["log_uv"] - self.trend(self.z) - PIVOT_LUMINOSITY
         assign(self, **columns, uv_excess=uv_excess, parameters=parameters)
 

@@ -88,7 +88,8 @@ def read_hubble_diagram(
         if errors is not None and cov is None and scatter != "fit":
             require_honest_errors(errors[keep], z[keep], smooth[keep])
     total = source.covariance(errors, smooth)
-    source.notes += [f"dropped {np.sum(~keep)} rows below z = {z_min:g}"] * (not keep.all())
+    if not keep.all():
+        source.notes.append(f"dropped {np.sum(~keep)} rows below z = {z_min:g}")
     identifiers = [i for name in columns.IDENTIFIER for i in columns.matches(table, name)]
     if not table.names:
         identifiers = [i for i in range(len(table.columns)) if not table.is_numeric(i)]

@@ -42,8 +42,8 @@ class Source:
         require_option(kind, "cov_kind", (None, *KINDS) if cov is not None else [None])
         if cov is not None and not isinstance(cov, str | os.PathLike):
             raise TypeError("cov must be a file. For arrays, use HubbleDiagram(z, y, cov).")
-        own = [columns.normalise(redshift)] if isinstance(redshift, str) else []
-        pattern = "|".join([*columns.REDSHIFT, columns.HELIOCENTRIC, *own])
+        asked_for = [columns.normalise(redshift)] if isinstance(redshift, str) else []
+        pattern = "|".join([*columns.REDSHIFT, columns.HELIOCENTRIC, *asked_for])
         table = read_table(Path(path), lambda name: re.fullmatch(pattern, columns.normalise(name)))
         _unused.refuse_a_grid(table)
         self.table, self.cov, self.kind, self.units = table, cov, kind, units

@@ -42,9 +42,9 @@ def further_errors(table: Table, error: int, stems: str, unused: list[int]) -> l
     of_others = {other for other in all_names if other and not re.fullmatch(stems, other)}
     others = [
         index
-        for index, rest in stripped.items()
-        if rest != columns.name_of(table, index) or re.fullmatch(f"[de]({stems}).+", rest)
-        if rest not in of_others and not re.search(f"^(z|redshift)|({_COMPONENTS})$", rest)
+        for index, stem in stripped.items()
+        if stem != columns.name_of(table, index) or re.fullmatch(f"[de]({stems}).+", stem)
+        if stem not in of_others and not re.search(f"^(z|redshift)|({_COMPONENTS})$", stem)
         if 0.02 < np.nanmedian(abs(table.sample(index)) / first) < 50
     ]
     if not table.names and error + 1 in unused:
@@ -94,12 +94,12 @@ def refuse_a_second_block(
     table: Table, z: int, value: int, unused: list[int], level: Callable[[Array, Array], Array]
 ) -> None:
     """Refuse further rows that are printed beside the first, and would be dropped."""
-    own = table.sample(z)
-    usual = np.nanmedian(level(own, table.sample(value)))
+    redshifts = table.sample(z)
+    usual = np.nanmedian(level(redshifts, table.sample(value)))
     for index in (i for i in unused if i + value - z in unused):
         other = table.sample(index)
         is_alike = abs(level(other, table.sample(index + value - z)) - usual) < 0.7
-        if np.sum(is_alike & (abs(other - own) > 0.02)) > 0.6 * np.isfinite(other).sum():
+        if np.sum(is_alike & (abs(other - redshifts) > 0.02)) > 0.6 * np.isfinite(other).sum():
             raise ValueError(
                 f"a second block of the table starts at {table.label(index)}. Move its rows under "
                 "the first."

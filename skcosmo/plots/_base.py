@@ -108,7 +108,7 @@ class Display(ABC):
         return plt.subplots(n, figsize=(width, height * n), layout="constrained")[1]
 
     @abstractmethod
-    def _draw(self, *axes: Any, **kwargs: Any) -> None:
+    def _draw(self, *axes: Any, **_: Any) -> None:
         """Draw into one Axes per panel."""
 
     def plot(self, ax: Any = None) -> Self:

@@ -78,11 +78,9 @@ class CoverageDisplay(Display):
                 level - noise, level + noise, color=GREY, alpha=0.15, linewidth=0, label=name
             )
         for i, (quantity, rows) in enumerate(self.result.table.groupby("quantity", sort=False)):
-            name, z, style = (
-                axis_label(str(quantity)).partition(" [")[0],
-                rows["z"],
-                {"color": color(i), "markersize": 4},
-            )
+            name = axis_label(str(quantity)).partition(" [")[0]
+            z = rows["z"]
+            style = {"color": color(i), "markersize": 4}
             top.plot(z, rows["coverage_68"], "o-", label=f"{name}, 68% band", **style)
             top.plot(z, rows["coverage_95"], "s--", label=f"{name}, 95% band", **style)
             bottom.plot(

@@ -148,10 +148,8 @@ def coverage(
         error = (bounds[1] - bounds[0]) / 2
         rows["bias"], rows["rms"] = miss.mean(axis=0), np.sqrt(np.mean(miss**2, axis=0))
         rows["mean_error"] = error.mean(axis=0)
-        rows["pull_mean"], rows["pull_std"] = (
-            np.mean(miss / error, axis=0),
-            np.std(miss / error, axis=0),
-        )
+        rows["pull_mean"] = np.mean(miss / error, axis=0)
+        rows["pull_std"] = np.std(miss / error, axis=0)
         if not np.isnan(shares := found[:, -1]).all():
             is_clear, holds = shares <= SET_BY_PRIOR, (bounds[2] <= 0) & (bounds[3] >= 0)
             rows["set_by_prior"] = np.mean(shares > SET_BY_PRIOR, axis=0)
@@ -186,14 +184,14 @@ def _truth(
     at = getattr(inner, "magnitude_steps", None)
     steps = () if at is None else tuple(np.ravel(at))
     of_candles = Candles(steps=steps, drift=getattr(inner, "magnitude_drift", None)).parameters
-    own = [p.name for p in as_parameters(getattr(inner, "parameters", None)) + of_candles]
-    named = name_probes(with_magnitude_kind(list(fits.probes), absolute_magnitude), own)
+    of_model = [p.name for p in as_parameters(getattr(inner, "parameters", None)) + of_candles]
+    named = name_probes(with_magnitude_kind(list(fits.probes), absolute_magnitude), of_model)
     known = dict(parameters or {})
     if given := known.keys() & {parameter.name for parameter in of_candles}:
         raise ValueError(f"{min(given)} follows from absolute_magnitude. Pass that as a function.")
     if getattr(inner, "growth_index", None) == "fit":
         known.setdefault(GROWTH_INDEX.name, GROWTH_INDEX.start)
-    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, known, own)
+    truth = true_universe(cosmology, named, absolute_magnitude, sound_horizon, known, of_model)
     sizes = {
         step_parameter(z).name: np.diff(truth.delta_M_B([z * (1 - 1e-9), z * (1 + 1e-9)])).item()
         for z in steps

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._checks import Array, Seed, require_count, require_option
 from .._covariance import CovarianceLike
+from .._ensembles.base import refitted_step
 from .._estimators import ParametricRegressor
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, is_search
@@ -18,7 +19,7 @@ from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
 from ._gains import significance
 from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
 from ._mock_fits import MockFits
-from ._models import exact_fit, fitted_in, single_fit_in, without_draws
+from ._models import exact_fit, single_fit_in, without_draws
 from ._result import SignificanceResult
 
 
@@ -68,11 +69,9 @@ def lcdm_test(
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
     require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
     best, model = exact_fit(estimator, X, y, cov).best_fit_, without_draws(estimator)
-    null, inner, campaign = (
-        lcdm_beside(best),
-        single_fit_in(model),
-        (random_state, n_jobs, checkpoint),
-    )
+    null = lcdm_beside(best)
+    inner = single_fit_in(model)
+    campaign = (random_state, n_jobs, checkpoint)
     require_an_alternative(best)
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
@@ -107,8 +106,8 @@ class _RefittedStatistic:
     def of(self, model: Estimator, main: Probe | None) -> float:
         if self.z_range is not None:
             return delta_lcdm(model, self.fits.X, z_range=self.z_range)
-        if single_fit_in(model):
-            return lcdm_beside(best := fitted_in(model).best_fit_).chi2 - best.chi2
+        if inner := single_fit_in(model):
+            return lcdm_beside(best := refitted_step(inner).best_fit_).chi2 - best.chi2
         assert main is not None
         chi2 = main.cov.chi2(main.y - np.ravel(model.predict(self.fits.X)))
         return ParametricRegressor(probes=[main]).fit(None, None).chi2_ - chi2

@@ -7,7 +7,12 @@ from sklearn.pipeline import Pipeline
 
 from .._covariance import CovarianceLike, described
 from .._ensembles import BootstrapRegressor, EnsembleRegressor
-from .._ensembles.base import fit_through_wrappers, require_plain_wrappers, template_of
+from .._ensembles.base import (
+    fit_through_wrappers,
+    refitted_step,
+    require_plain_wrappers,
+    template_of,
+)
 from .._estimators import HubbleRateANN, MagnitudeANN, NetworkRegressor, SingleFitRegressor
 from .._estimators.base import RedshiftEstimator
 from .._estimators.network import GAUSS_NEWTON
@@ -33,9 +38,8 @@ def without_draws(estimator: Estimator) -> Estimator:
     if inner := single_fit_in(model):  # the chronometers become a probe
         probes = as_probes(inner.probes)
         if estimator.chronometers is not None:
-            probes += (
-                [] if any(p is estimator.chronometers for p in probes) else [estimator.chronometers]
-            )
+            if not any(probe is estimator.chronometers for probe in probes):
+                probes.append(estimator.chronometers)
         elif not any(isinstance(probe, Chronometers) for probe in probes):
             probes.append(load_chronometers())
         inner.set_params(probes=probes)
@@ -66,12 +70,4 @@ def exact_fit(
         return (HubbleRateANN() if measures_rates else MagnitudeANN()).fit(X, y, cov=cov)
     if isinstance(inner, NetworkRegressor) and inner.solver != "gauss-newton":
         inner.set_params(**GAUSS_NEWTON)
-    return fitted_in(fit_through_wrappers(model, X, y, cov))
-
-
-def fitted_in(fitted: Estimator) -> SingleFitRegressor:
-    """Return our estimator inside a fitted one."""
-    inner = single_fit_in(fitted)
-    if inner is None or not hasattr(inner, "best_fit_"):
-        raise ValueError("A search must refit, and end in one of our estimators.")
-    return inner
+    return refitted_step(single_fit_in(fit_through_wrappers(model, X, y, cov)))
