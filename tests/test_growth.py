@@ -90,3 +90,13 @@ def test_growth_needs_rows_of_it():
         model.fit(None, None).reconstruct([0.5], "fsigma8")
     with pytest.raises(ValueError, match="needs rows of fσ₈"):
         model.set_params(growth_index="fit").fit(None, None)
+
+
+@pytest.mark.parametrize("omega_m", [0.15, 0.3, 0.85])
+def test_all_members_converge_where_only_growth_holds_the_matter(omega_m):
+    like = [datasets.load_pantheon_plus_compressed(), LIKE.with_errors_scaled(4)]
+    probes = datasets.make_mock(FlatLambdaCDM(70, omega_m), like, noise=False)
+    model = sk.BootstrapRegressor(sk.MagnitudeANN(probes=probes, max_iter=40), random_state=0)
+    draws = model.fit(None, None).parameters_["omega_m"]
+    assert (model.converged_, len(draws)) == (True, 200)
+    assert draws.quantile(0.16) < omega_m < draws.quantile(0.84)

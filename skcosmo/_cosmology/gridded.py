@@ -20,8 +20,12 @@ def bounded_exp(exponent: Operand) -> Operand:
 
 def log_rate_of(z: Array, dark_density: Operand, values: Mapping[str, Operand]) -> Operand:
     """Return ln E for a dark-energy density relative to today's (paper 1, Eq. 2)."""
-    squared = other_densities(z, values) + dark_energy_today(values) * dark_density
-    return 0.5 * np.log(np.clip(squared, 1e-12, np.inf))
+    return _log_rate_with(z, dark_energy_today(values) * dark_density, values)
+
+
+def _log_rate_with(z: Array, dark: Operand, values: Mapping[str, Operand]) -> Operand:
+    """Return ln E, for the dark energy's part of E²."""
+    return 0.5 * np.log(np.clip(other_densities(z, values) + dark, 1e-12, np.inf))
 
 
 def density_change(z: Array, last: Operand, values: Mapping[str, Operand]) -> Operand:
@@ -34,8 +38,7 @@ def continued_log_rate(
 ) -> Operand:
     """Return ln E beyond a free curve, whose dark energy goes on from its last density."""
     dark = bounded_exp(2 * last_log_rate) - other_densities(last, values)
-    density = dark / dark_energy_today(values) * np.exp(3 * density_change(z, last, values))
-    return log_rate_of(z, density, values)
+    return _log_rate_with(z, dark * np.exp(3 * density_change(z, last, values)), values)
 
 
 class GriddedUniverse(Universe):

@@ -115,10 +115,14 @@ class Setup:
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """Every parameter that the universe has, whether or not the data determine it."""
-        if not self.is_early:
-            return self._late_parameters
-        late = {name: p for name, p in self._late_parameters.items() if name != "r_d"}
-        return late | {name: p for name, p in EARLY.items() if name not in late}
+        late = dict(self._late_parameters)
+        if self.is_early:
+            del late["r_d"]
+            return late | {name: p for name, p in EARLY.items() if name not in late}
+        if self.model.has_curve and self.reads(GROWTH_INDEX.name):
+            # Growth alone has σ₈ nearly as a power of Ω_m. Linear steps would stall at Ω_m = 0.
+            late["omega_m"] = replace(late["omega_m"], logarithmic=True)
+        return late
 
     @cached_property
     def redshift_range(self) -> tuple[float, float]:
