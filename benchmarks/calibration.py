@@ -45,8 +45,12 @@ def span(values, form="{:.0%}"):
     return low if low == high else f"{low.rstrip('%')}–{high}"
 
 
-def cover(estimator, data, truth, names, z, *case, **known):
-    settings = {"n_mocks": options.mocks, "n_jobs": options.jobs, "random_state": seed(*case)}
+def cover(estimator, data, truth, names, z, *case, times=1, **known):
+    settings = {
+        "n_mocks": times * options.mocks,
+        "n_jobs": options.jobs,
+        "random_state": seed(*case),
+    }
     return coverage(estimator, data, truth, names, z, **settings, **known).table
 
 
@@ -516,10 +520,10 @@ def further_probes():
     ):
         case = type(estimator).__name__, ", ".join(probe.name for probe in estimator.probes)
         model, names = sk.BootstrapRegressor(estimator), [*truth, *names]
-        table = cover(model, None, WITH_BARYONS["ΛCDM"], names, Z[:6], *case, parameters=truth)
+        settings = {"parameters": truth, "times": 1 if rows else 3}
+        table = cover(model, None, WITH_BARYONS["ΛCDM"], names, Z[:6], *case, **settings)
         shares = table.groupby("quantity", sort=False)["coverage_68"].agg(span)
         rows.append([*case, ", ".join(f"{name} {share}" for name, share in shares.items())])
-        print(rows[-1], flush=True)
     show("Further probes", pd.DataFrame(rows, columns=["estimator", "probes", "68% coverage"]))
 
 
