@@ -229,7 +229,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
     def _magnitudes(self, z: Array) -> tuple[Array, Array]:
         """Return draws of m and dm/dz. They have a limit at z = 0, where this stops just short."""
         z = np.maximum(z, _NEAR_ZERO)
-        m, slope = (self.estimator_.reconstruct(z, name).samples for name in ("m", "dm/dz"))
+        source = getattr(self.estimator_, "universes_", self.estimator_)  # they skip prior_share
+        m, slope = (source.reconstruct(z, name).samples for name in ("m", "dm/dz"))
         return m, slope
 
     def _redshifts(self, X: TableLike) -> Array:
