@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ._checks import Array, require_count, require_redshifts
 from ._cosmology.astropy_universe import Cosmology
@@ -17,7 +15,7 @@ from ._cosmology.parameters import M_B
 from ._cosmology.universe import QUANTITIES
 from ._draws import Draws
 from ._ensembles import EnsembleRegressor
-from ._estimators.wrappers import Estimator, final_step
+from ._estimators.wrappers import Estimator, final_step, fitted_step
 from ._inference import AbsoluteMagnitudeInference
 from ._likelihood import Undetermined, Universes
 from ._likelihood.parameter_table import LABELS, REDUNDANT, UNITS
@@ -204,15 +202,9 @@ def _even_redshifts(last: float, n: int = _N_ROWS) -> Array:
 
 
 def _fitted(estimator: Estimator) -> Estimator:
-    model = final_step(estimator)
-    if isinstance(model, FrozenEstimator):
-        return _fitted(model.estimator)
-    check_is_fitted(model)
-    if not (hasattr(model, "universes_") or isinstance(model, AbsoluteMagnitudeInference)):
-        raise TypeError(
-            "Only our own estimators, and ensembles of them, have an expansion history."
-        )
-    return model
+    model = fitted_step(estimator)
+    is_inference = isinstance(model, AbsoluteMagnitudeInference)
+    return model if is_inference else fitted_step(model, "universes_")
 
 
 def _one_universe(estimator: Estimator, draw: int | None, known: Known) -> Universes:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils.metadata_routing import MetadataRequest
-from sklearn.utils.validation import check_is_fitted
 
 from ._batch import Inputs, Operand, linearize
 from ._checks import Array, require_option, require_redshifts
@@ -19,7 +18,7 @@ from ._estimators.base import any_redshifts, rows_to_score
 from ._estimators.folds import ROUTING_FIX
 from ._estimators.measurements import residuals_of
 from ._estimators.tables import TableLike
-from ._estimators.wrappers import Estimator, final_step, transformed
+from ._estimators.wrappers import Estimator, final_step, fitted_step, transformed
 from ._units import as_floats, require_aligned, standard_unit, unit_of
 
 __all__ = [
@@ -107,7 +106,7 @@ def figure_of_merit(estimator: Estimator, parameters: Sequence[str] = ("w0", "wa
     float
         In the inverse of their units.
     """
-    check_is_fitted(model := final_step(estimator), "parameters_")
+    model = fitted_step(estimator, "universes_")
     for name in parameters:
         require_option(name, "Unless the model is w0wa, each of parameters", model.parameters_)
     draws = model.parameters_[list(parameters)]
@@ -175,20 +174,22 @@ def delta_lcdm(
     -------
     float
     """
-    z = any_redshifts(estimator, X)
+    is_table = np.ndim(X) > 1  # and not the bare redshifts
+    model = fitted_step(estimator)
+    z = any_redshifts(model, transformed(estimator, X) if is_table else X)
     z = z[(z > z_range[0]) & (z <= z_range[1])]
     if not len(z):
         raise ValueError(f"The bin from z = {z_range[0]:g} to {z_range[1]:g} is empty.")
     grid = Grid.up_to(z.max(), _N_NODES)
     nodes = grid.z
-    integral = estimator.reconstruct(nodes, "I", omega_m=omega_m)
+    integral = model.reconstruct(nodes, "I", omega_m=omega_m)
     if len(integral.samples) == 1:
         raise ValueError("Δ_ΛCDM needs error bars. Wrap the network in BootstrapRegressor.")
     if integral.singular.any():
         raise ValueError("Some draws have no dark energy, and so no I(z). Fit an IofZRegressor.")
     if omega_m is None:
-        omega_m = float(np.mean(estimator.universes_.matter_density()))
+        omega_m = float(np.mean(model.universes_.matter_density()))
     # The error over x is smooth, so it too comes from the nodes.
-    error = estimator.reconstruct(nodes, "D").std[1:] / grid.x[1:]
+    error = model.reconstruct(nodes, "D").std[1:] / grid.x[1:]
     error = np.log1p(z) * np.interp(np.log1p(z), grid.x[1:], error)
     return float(np.mean(_distance_change(grid, integral.mean, z, omega_m) / error))

@@ -159,7 +159,7 @@ def test_what_is_not_determined_is_asked_for():
     ):
         with pytest.raises(ValueError, match=cause):
             call()
-    with pytest.raises(TypeError, match="Only our own estimators"):
+    with pytest.raises(TypeError, match="only our own"):
         background(fit(LinearRegression(), 3))
 
 

@@ -4,12 +4,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from astropy.cosmology import Flatw0waCDM
 from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import skcosmo as sk
 from skcosmo import plots
-from skcosmo.datasets import make_hubble_diagram
+from skcosmo.datasets import GaussianPrior, make_hubble_diagram
 from skcosmo.metrics import delta_lcdm, distance_response
 from skcosmo.validation import fit_lcdm
 
@@ -262,3 +269,71 @@ def test_a_display_draws_into_a_subfigure(tmp_path):
         tmp_path / "whole.png"
     )
     assert figure.axes[0].get_legend() is not None
+
+
+@pytest.fixture(scope="module")
+def searched_pipeline(survey, chronometers):
+    probes = [chronometers, GaussianPrior("omega_m", 0.3, 0.02)]
+    model = sk.BootstrapRegressor(sk.IofZRegressor(probes=probes), 30, random_state=0)
+    pipeline = make_pipeline(FunctionTransformer(), model)
+    search = GridSearchCV(pipeline, {"bootstrapregressor__random_state": [0]}, cv=2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        return search.fit(survey.X, survey.y, cov=survey.cov)
+
+
+OF_ANY_FIT = {
+    plots.CurveDisplay: ("H",),
+    plots.IntegralDisplay: (),
+    plots.DistanceResponseDisplay: (),
+    plots.TrainingCurveDisplay: (),
+    plots.DrawsDisplay: ("m", [0.1, 0.5]),
+    plots.CorrelationDisplay: ([0.1, 0.5],),
+    plots.WhiskerDisplay: (),
+    plots.DriftDisplay: (),
+    plots.CornerDisplay: (),
+    plots.ContourDisplay: ("H0", "omega_m"),
+}
+
+
+def pixels(display):
+    display.figure_.canvas.draw()
+    return np.array(display.figure_.canvas.buffer_rgba())
+
+
+@pytest.mark.parametrize(("kind", "arguments"), OF_ANY_FIT.items())
+def test_a_display_shows_the_fit_inside_pipelines_and_searches(searched_pipeline, kind, arguments):
+    bare = kind.from_estimator(searched_pipeline.best_estimator_[-1], *arguments)
+    wrapped = kind.from_estimator(FrozenEstimator(searched_pipeline), *arguments)
+    assert np.array_equal(pixels(bare), pixels(wrapped))
+
+
+@pytest.mark.parametrize(("kind", "arguments"), OF_ANY_FIT.items())
+def test_a_display_names_what_it_needs(survey, kind, arguments):
+    with pytest.raises(NotFittedError):
+        kind.from_estimator(sk.BootstrapRegressor(), *arguments)
+    with pytest.raises(TypeError, match="only our own"):
+        kind.from_estimator(LinearRegression().fit(survey.X, survey.y), *arguments)
+
+
+def test_probes_references_and_metrics_see_through_wrappers(
+    searched_pipeline, survey, chronometers
+):
+    bare = searched_pipeline.best_estimator_[-1]
+    display = plots.ProbeDisplay.from_estimator(searched_pipeline, chronometers)
+    assert_allclose(display.predicted.samples, bare.reconstruct(chronometers.z, "H").samples)
+    ratio = plots.CurveDisplay.from_estimator(bare, "H", reference=searched_pipeline, ratio=True)
+    assert_allclose(ratio.ax_.lines[0].get_ydata(), 1)
+    for X in (survey.X, survey.z):
+        assert delta_lcdm(searched_pipeline, X) == delta_lcdm(bare, survey.X)
+
+
+def test_a_joint_fit_has_a_whisker_but_no_layers(searched_pipeline):
+    model = searched_pipeline.best_estimator_[-1]
+    whisker = plots.WhiskerDisplay.from_estimator(model)
+    expected = np.quantile(model.parameters_["M_B"], [0.5, 0.16, 0.84])
+    assert_allclose([whisker.mean, *whisker.interval], expected)
+    with pytest.raises(ValueError, match="needs draws"):
+        plots.WhiskerDisplay.from_estimator(model.estimator_)
+    for kind in (plots.PosteriorDisplay, plots.MagnitudeBinsDisplay):
+        with pytest.raises(TypeError, match="AbsoluteMagnitudeInference"):
+            kind.from_estimator(model)

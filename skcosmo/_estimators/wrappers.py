@@ -5,11 +5,18 @@ from typing import Any, TypeAlias
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from .tables import TableLike
 
 #: Any scikit-learn estimator, of ours or not.
 Estimator: TypeAlias = Any
+#: The estimators that have each kind of result.
+_WHO_HAS = {
+    "reconstruct": "our own estimators",
+    "universes_": "our own regressors, and ensembles of them",
+    "layer_bins": "an AbsoluteMagnitudeInference",
+}
 
 
 def is_search(estimator: Estimator) -> bool:
@@ -30,6 +37,17 @@ def final_step(estimator: Estimator) -> Estimator:
     """Return the estimator that does the fitting, through any Pipelines and searches."""
     inner = wrapped(estimator)
     return estimator if inner is None else final_step(inner)
+
+
+def fitted_step(estimator: Estimator, having: str = "reconstruct") -> Estimator:
+    """Return the fit inside any wrappers, which must have the attribute ``having``."""
+    model = final_step(estimator)
+    if isinstance(model, FrozenEstimator):
+        return fitted_step(model.estimator, having)
+    check_is_fitted(model)
+    if not hasattr(model, having):
+        raise TypeError(f"This takes only {_WHO_HAS[having]}.")
+    return model
 
 
 def transformed(estimator: Estimator, X: TableLike) -> TableLike:

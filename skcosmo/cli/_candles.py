@@ -1,13 +1,16 @@
 """Whether it is the Universe or the candle: what the commands add about drifts and quasars."""
 
-from typing import Any
+from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from .._ensembles import EnsembleRegressor
 from .._fitting.report import unjudged
 from .._fitting.tension import CONFLICT
-from ..datasets import BAO, DistanceLadder, HubbleDiagram, QuasarFluxes, fetch_desi_dr2
+from ..datasets import BAO, Dataset, DistanceLadder, HubbleDiagram, QuasarFluxes, fetch_desi_dr2
 from ..validation import evolution_test, fit_lcdm
 from ._output import Report, numbers_of
 from ._steps import curve_line, ensemble, redshifts, with_mocks
@@ -18,7 +21,7 @@ _LAST_SUPERNOVA = 3.0
 _NEAR, _FAR = 0.5, 2.0
 
 
-def add_drift(report: Report, model: Any, layers: Any = None) -> None:
+def add_drift(report: Report, model: EnsembleRegressor, layers: pd.DataFrame | None = None) -> None:
     """Record M_B(z) and its test, for a fit with a drift."""
     z = redshifts([data for data in report.datasets if isinstance(data, HubbleDiagram)])
     name = "M_B" if "M_B" in model.parameters_ else "delta_M_B"
@@ -33,7 +36,7 @@ def add_drift(report: Report, model: Any, layers: Any = None) -> None:
     )
 
 
-def add_candles(report: Report, model: Any) -> None:
+def add_candles(report: Report, model: EnsembleRegressor) -> None:
     """Record whatever the data and the options ask for."""
     if report.options.magnitude_drift:
         add_drift(report, model)
@@ -52,12 +55,14 @@ def add_candles(report: Report, model: Any) -> None:
         _add_check_against_desi(report, model)
 
 
-def _figure(display: str, model: Any, data: Any) -> Any:
+def _figure(
+    display: str, model: EnsembleRegressor, data: Dataset
+) -> Callable[[ModuleType], object]:
     return lambda plots: getattr(plots, display).from_estimator(model, data)
 
 
 @unjudged()
-def _add_check_against_desi(report: Report, model: Any) -> None:
+def _add_check_against_desi(report: Report, model: EnsembleRegressor) -> None:
     """Ask DESI, which measures the expansion out to z = 2.3, whether far candles follow it."""
     joint = clone(model.estimator).set_params(probes=[*model.estimator.probes, fetch_desi_dr2()])
     tension = joint.fit(None, None).fit_report_["tension"].iloc[-1]

@@ -1,11 +1,12 @@
 """The command ``dark-energy``."""
 
 from argparse import Namespace
-from typing import Any
 
 from sklearn.base import clone
 
 from .. import IofZRegressor, omega_m_scan
+from .._ensembles import EnsembleRegressor
+from ..datasets import Dataset
 from . import _figures, _steps
 from ._candles import add_candles
 from ._evolving import add_evolution
@@ -16,7 +17,7 @@ _SCAN = [0.3, 0.2, 0.4]
 _DRAWS_IN_SCAN, _DRAWS = 100, 500
 
 
-def run(datasets: list[Any], options: Namespace) -> Report:
+def run(datasets: list[Dataset], options: Namespace) -> Report:
     """Reconstruct I(z), with Ω_m fitted or for each of several values, and test ΛCDM."""
     report = Report(datasets, options)
     network = IofZRegressor(**_steps.joint_settings(report))
@@ -37,7 +38,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     return report
 
 
-def _with_fitted_matter(report: Report, network: IofZRegressor) -> Any:
+def _with_fitted_matter(report: Report, network: IofZRegressor) -> EnsembleRegressor:
     model = _steps.ensemble(network, report.options).fit(None, None)
     _add_integral(report, model, model.parameters_["omega_m"].mean(), "Ω_m fitted", ["w", "f_DE"])
     report.lines.append("")
@@ -46,7 +47,7 @@ def _with_fitted_matter(report: Report, network: IofZRegressor) -> Any:
     return model
 
 
-def _scan(report: Report, network: IofZRegressor) -> Any:
+def _scan(report: Report, network: IofZRegressor) -> EnsembleRegressor:
     """Return the fit at the first Ω_m."""
     options = report.options
     # w at a given Ω_m leaves out its uncertainty, so it is only for those who state one.
@@ -72,7 +73,9 @@ def _scan(report: Report, network: IofZRegressor) -> Any:
     return first
 
 
-def _add_integral(report: Report, fit: Any, omega_m: float, title: str, more: list[str]) -> None:
+def _add_integral(
+    report: Report, fit: EnsembleRegressor, omega_m: float, title: str, more: list[str]
+) -> None:
     z = _steps.redshifts(report.datasets)
     line, rows = _steps.curve_line(report, fit, "I", z[-1], (0.5, 1, 2, 3))
     report.lines.append(f"  {title}:  {line}")

@@ -1,17 +1,16 @@
 """Whether dark energy evolves: what both commands add to a fit that determines Ω_m."""
 
-from typing import Any
-
 from scipy.special import chdtrc, ndtri
 
 from .. import BootstrapRegressor, ParametricRegressor
+from .._ensembles import EnsembleRegressor
 from ..validation import LCDMFit, lcdm_test, phantom_test
 from . import _figures
 from ._output import Report, numbers_of
 from ._steps import add_redshift, joint_settings, parameters_of, with_mocks
 
 
-def add_evolution(report: Report, model: Any, lcdm: LCDMFit) -> None:
+def add_evolution(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> None:
     """Record the crossing of w = −1 and its test, and w₀w_a on the same data."""
     network, options = model.estimator, report.options
     add_redshift(report, report.summary, "crossing_redshift", model)

@@ -1,17 +1,17 @@
 """The command ``expansion``."""
 
 from argparse import Namespace
-from typing import Any
 
 from .. import MagnitudeANN
 from .._likelihood.parameter_table import independent_columns
+from ..datasets import Dataset
 from . import _figures, _steps
 from ._candles import add_candles
 from ._evolving import add_evolution
 from ._output import Report
 
 
-def run(datasets: list[Any], options: Namespace) -> Report:
+def run(datasets: list[Dataset], options: Namespace) -> Report:
     """Fit all probes through one expansion history."""
     report, assumed = Report(datasets, options), options.omega_m
     network = MagnitudeANN(**_steps.joint_settings(report))

@@ -1,12 +1,16 @@
 """The figures that the commands compose from ``skcosmo.plots``, which is imported only for them."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from .._checks import Array
+from .._ensembles import EnsembleRegressor
 from ..datasets import BAO, Chronometers, Dataset
 from ..datasets._standard_probes import BAO_QUANTITIES
+from ..validation import LCDMFit
 from ._output import Report
 from ._steps import only_diagram, redshifts
 
@@ -15,7 +19,7 @@ LEAST_DRAWS = 20
 _FREE = "free curve"
 
 
-def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Any:
+def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Array:
     from matplotlib import pyplot as plt
 
     size = width * n_columns, height * n_rows
@@ -24,11 +28,11 @@ def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Any:
 
 
 def curves(
-    plots: Any,
-    model: Any,
+    plots: ModuleType,
+    model: EnsembleRegressor,
     names: Sequence[str],
     datasets: list[Dataset],
-    lcdm: Any,
+    lcdm: LCDMFit,
     omega_m: float | None,
 ) -> Any:
     """Draw up to four quantities beside ΛCDM, and H beside any chronometers."""
@@ -40,7 +44,9 @@ def curves(
     return display
 
 
-def dark_energy(plots: Any, model: Any, w0wa: Any, lcdm: Any) -> Any:
+def dark_energy(
+    plots: ModuleType, model: EnsembleRegressor, w0wa: EnsembleRegressor, lcdm: LCDMFit
+) -> Any:
     """Draw w and f_DE of the free curve, beside those of w₀w_a and ΛCDM."""
     draw = plots.CurveDisplay.from_estimator
     for name, ax in zip(("w", "f_DE"), _panels(1, 2, 5.5, 4.2), strict=True):
@@ -49,7 +55,7 @@ def dark_energy(plots: Any, model: Any, w0wa: Any, lcdm: Any) -> Any:
     return display
 
 
-def add_data(report: Report, model: Any, lcdm: Any) -> None:
+def add_data(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> None:
     """Add the Hubble diagram, the BAO and the growth rates, if any, beside the best ΛCDM."""
     if (diagram := only_diagram(report.datasets)) is not None:
         report.figures["residuals"] = lambda plots: plots.CurveDisplay.from_estimator(
@@ -66,7 +72,7 @@ def add_data(report: Report, model: Any, lcdm: Any) -> None:
             )
 
 
-def _bao_ratios(plots: Any, model: Any, bao: BAO, lcdm: Any) -> Any:
+def _bao_ratios(plots: ModuleType, model: EnsembleRegressor, bao: BAO, lcdm: LCDMFit) -> Any:
     """Draw each distance that BAO measure, over that of the best ΛCDM."""
     names = [BAO_QUANTITIES[label] for label in np.unique(bao.quantity) if label != "fsigma8"]
     for name, ax in zip(names, _panels(len(names), 1, 7, 2.8), strict=True):

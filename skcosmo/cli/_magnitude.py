@@ -1,11 +1,12 @@
 """The command ``magnitude``."""
 
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 
 from .. import AbsoluteMagnitudeInference, MagnitudeANN
+from .._checks import Array
+from ..datasets import Chronometers, HubbleDiagram
 from ..validation import evolution_test
 from ._candles import add_drift
 from ._output import Report
@@ -15,9 +16,10 @@ from ._steps import ensemble, redshifts
 _MOCKS = 99_999
 
 
-def run(datasets: list[Any], options: Namespace) -> Report:
+def run(datasets: tuple[HubbleDiagram, Chronometers], options: Namespace) -> Report:
     """Infer M_B overall, as a curve from the joint fit, and in the paper's layers."""
-    (sn, chronometers), report = datasets, Report(datasets, options)
+    sn, chronometers = datasets
+    report = Report([sn, chronometers], options)
     inference = AbsoluteMagnitudeInference(ensemble(MagnitudeANN(), options), chronometers)
     inference.fit(sn.X, sn.y, cov=sn.cov)
     report.add_fit(inference)
@@ -68,7 +70,7 @@ def run(datasets: list[Any], options: Namespace) -> Report:
     return report
 
 
-def _paper_edges(z: Any, last: float) -> list[float]:
+def _paper_edges(z: Array, last: float) -> list[float]:
     """Return paper 2's layers, merged where one would hold fewer than two chronometers."""
     if not len(z):
         raise ValueError(f"The supernovae end at z = {last:.3g}, before the first chronometer.")

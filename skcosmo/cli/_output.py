@@ -6,15 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from .. import __version__
-from .._draws import PRIOR_NOTE
+from .._draws import PRIOR_NOTE, Draws
 from .._files import staged
 from ..datasets import Dataset
 from ..datasets._standard_probes import ParameterProbe
+
+if TYPE_CHECKING:  # they import torch, which bad input should not wait for
+    from .._estimators.base import RedshiftEstimator
+    from ..validation import SignificanceResult
 
 FORMAT_VERSION = 1
 _SUMMARY = "summary.json"
@@ -58,13 +63,13 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return cells.where(cells.notna(), None).to_dict("records")
 
 
-def numbers_of(result: Any) -> dict[str, Any]:
+def numbers_of(result: "SignificanceResult") -> dict[str, Any]:
     """Return a test's result for summary.json."""
     keys = ("statistic", "pvalue", "pvalue_std", "sigma", "is_bound")
     return {key: getattr(result, key) for key in keys} | {"n_mocks": len(result.null_distribution)}
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """Keep a spreadsheet from running a user's name for their data as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
@@ -81,7 +86,7 @@ class Report:
     #: The fits' ``summary()``, which are written for LaTeX too.
     parameters: dict[str, pd.DataFrame] = field(default_factory=dict)
     #: Each takes ``skcosmo.plots`` and returns a Display. They run only if they are saved.
-    figures: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    figures: dict[str, Callable[[ModuleType], Any]] = field(default_factory=dict)
     #: Names the probes that disagree, if any do.
     conflict: str = ""
     fit_table: str = ""
@@ -92,7 +97,7 @@ class Report:
         self.has_marks |= is_set_by_prior
         return "*" if is_set_by_prior else ""
 
-    def add_fit(self, estimator: Any) -> None:
+    def add_fit(self, estimator: "RedshiftEstimator") -> None:
         """Record how well each probe and each row is fitted."""
         from .._fitting.tension import describe_conflict
 
@@ -105,12 +110,12 @@ class Report:
             float_format="{:.1f}".format, formatters=formats
         )
 
-    def add_test(self, name: str, result: Any) -> None:
+    def add_test(self, name: str, result: "SignificanceResult") -> None:
         """Record a test's verdict."""
         self.lines.append(str(result))
         self.summary[name] = numbers_of(result)
 
-    def add_curves(self, curves: list[Any], **constants: float) -> None:
+    def add_curves(self, curves: list[Draws], **constants: float) -> None:
         """Append curves to the table of curves."""
         frames = [
             pd.DataFrame(

@@ -1,14 +1,17 @@
 """Steps that the commands share, written with the public interface."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from .. import BootstrapRegressor, MCDropoutRegressor
+from .._checks import Array
 from .._draws import SET_BY_PRIOR
+from .._ensembles import EnsembleRegressor
+from .._estimators.wrappers import Estimator
 from .._fitting.tension import CONFLICT
 from .._likelihood.parameter_table import UNITS
 from .._summary import decimals_for, with_errors
@@ -21,10 +24,11 @@ _EVENTS = {
     "acceleration_redshift": ("Acceleration begins", "the acceleration begins", "q"),
     "crossing_redshift": ("If w crosses −1, it does so", "w crosses −1", "w"),
 }
+Result = TypeVar("Result")
 HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
 
 
-def all_probes(report: Report) -> list[Any]:
+def all_probes(report: Report) -> list[Dataset]:
     """Return the data and the priors."""
     return [*report.datasets, *(GaussianPrior(*prior) for prior in report.options.prior)]
 
@@ -35,19 +39,21 @@ def joint_settings(report: Report) -> dict[str, Any]:
     return {"probes": all_probes(report), **{name: getattr(report.options, name) for name in names}}
 
 
-def ensemble(estimator: Any, options: Namespace) -> Any:
+def ensemble(estimator: Estimator, options: Namespace) -> EnsembleRegressor:
     """Wrap an estimator as the options say."""
     kind = MCDropoutRegressor if vars(options).get("method") == "dropout" else BootstrapRegressor
     return kind(estimator, options.draws, random_state=options.seed)
 
 
-def with_mocks(test: Any, estimator: Any, options: Namespace, **settings: Any) -> Any:
+def with_mocks(
+    test: Callable[..., Result], estimator: Estimator, options: Namespace, **settings: object
+) -> Result:
     """Run a test on an estimator that holds all data as its probes."""
     settings |= {} if options.mocks is None else {"n_mocks": options.mocks}
     return test(estimator, None, None, random_state=options.seed, **settings)
 
 
-def redshifts(datasets: list[Dataset]) -> Any:
+def redshifts(datasets: list[Dataset]) -> Array:
     """Return the redshifts of the table of curves."""
     z = np.concatenate([data.z for data in redshift_data(datasets)])
     return np.linspace(z.min(), z.max(), 200)
@@ -65,7 +71,7 @@ def asymmetric(median: float, lower: float, upper: float) -> str:
 
 
 def curve_line(
-    report: Report, model: Any, name: str, last: float, usual: Sequence[float]
+    report: Report, model: EnsembleRegressor, name: str, last: float, usual: Sequence[float]
 ) -> tuple[str, pd.DataFrame]:
     """Write a curve at those of some redshifts that the data reach, and tabulate it."""
     curve = model.reconstruct([at for at in usual if at <= last] or [last], name)
@@ -78,7 +84,7 @@ def curve_line(
     return ",  ".join(cells), rows
 
 
-def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
+def parameters_of(model: EnsembleRegressor) -> tuple[list[str], dict[str, float]]:
     """Return an ensemble's means and errors: as lines to print, and for summary.json."""
     lines: list[str] = []
     numbers: dict[str, float] = {}
@@ -93,7 +99,7 @@ def parameters_of(model: Any) -> tuple[list[str], dict[str, float]]:
     return lines, numbers
 
 
-def add_parameters(report: Report, model: Any) -> None:
+def add_parameters(report: Report, model: EnsembleRegressor) -> None:
     """Record an ensemble's parameters."""
     lines, numbers = parameters_of(model)
     is_marked = (table := model.summary())["prior_share"] > SET_BY_PRIOR
@@ -102,7 +108,7 @@ def add_parameters(report: Report, model: Any) -> None:
     report.summary |= {**numbers, "set_by_prior": list(is_marked.index[is_marked])}
 
 
-def add_redshift(report: Report, into: dict[str, Any], key: str, model: Any) -> None:
+def add_redshift(report: Report, into: dict[str, Any], key: str, model: EnsembleRegressor) -> None:
     """Record the redshift of an event in a part of the summary, if its interval is finite."""
     found, not_found, curve = _EVENTS[key]
     quantiles = np.quantile(getattr(model, key)(), [0.5, 0.16, 0.84], method="inverted_cdf")
@@ -115,7 +121,7 @@ def add_redshift(report: Report, into: dict[str, Any], key: str, model: Any) -> 
     into[key]["set_by_prior"] = is_marked
 
 
-def add_resolution(report: Report, model: Any) -> None:
+def add_resolution(report: Report, model: EnsembleRegressor) -> None:
     """Record how narrow a feature the data could have shown."""
     z = redshifts(report.datasets)[::5]
     report.tables["resolution"] = pd.DataFrame({"z": z, "width": model.resolution(z)})
@@ -127,7 +133,7 @@ def add_resolution(report: Report, model: Any) -> None:
     )
 
 
-def add_lcdm(report: Report, network: Any) -> LCDMFit:
+def add_lcdm(report: Report, network: Estimator) -> LCDMFit:
     """Record the best ΛCDM and, unless the data disagree, its test against the free curve."""
     lcdm = fit_lcdm(network, None, None)
     report.lines.append(str(lcdm))
@@ -139,7 +145,7 @@ def add_lcdm(report: Report, network: Any) -> LCDMFit:
     return lcdm
 
 
-def add_influence(report: Report, network: Any) -> None:
+def add_influence(report: Report, network: Estimator) -> None:
     """Record what the result rests on, if the options ask for it."""
     if report.options.influence is None:
         return

@@ -2,12 +2,15 @@
 
 import re
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
+from .._checks import Array
 from .._cosmology.models import NAMED_MODELS
 from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, MU_OFFSET
 from .._cosmology.universe import QUANTITIES
@@ -24,6 +27,10 @@ COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
 )
 GREY = "#555555"
 REDSHIFT = "Redshift $z$"
+#: One Axes, or one for each panel.
+Panels: TypeAlias = Axes | Sequence[Axes] | Array
+#: Keyword arguments for matplotlib.
+Style: TypeAlias = dict[str, Any]
 _KNOWN: dict[str, Any] = {
     **COSMOLOGICAL,
     **EARLY,
@@ -63,7 +70,7 @@ def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
 
 
-def _legend_above(ax: Any) -> None:
+def _legend_above(ax: Axes) -> None:
     """Put the legend where it hides nothing, in as many columns as fit."""
     labels = ax.get_legend_handles_labels()[1]
     if not labels:
@@ -103,7 +110,7 @@ class Display(ABC):
     def _n_panels(self) -> int:
         return 1
 
-    def _new_axes(self) -> Any:
+    def _new_axes(self) -> Panels:
         n, (width, height) = self._n_panels(), self._size
         return plt.subplots(n, figsize=(width, height * n), layout="constrained")[1]
 
@@ -111,7 +118,7 @@ class Display(ABC):
     def _draw(self, *axes: Any, **_: Any) -> None:
         """Draw into one Axes per panel."""
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Panels | None = None) -> Self:
         """Draw the figure.
 
         Parameters
@@ -124,7 +131,7 @@ class Display(ABC):
         self
         """
         n, ax = self._n_panels(), self._new_axes() if ax is None else ax
-        axes = np.ravel(ax)
+        axes = np.asarray(ax).ravel()
         if len(axes) != n:
             raise ValueError(f"This figure has {n} panels, so ax must hold {n} Axes.")
         self._draw(*axes)

@@ -1,19 +1,22 @@
 """Candles that may evolve: the supernovae's drift, the distance ladder, and the quasars."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._checks import Array
 from .._covariance import widened
 from .._draws import Draws
+from .._estimators.wrappers import Estimator, fitted_step
 from .._hubble_law import MAG
 from .._likelihood import Undetermined
 from ..datasets import Dataset, DistanceLadder, QuasarFluxes
 from ..datasets._quasar_fluxes import PIVOT_LUMINOSITY, log_scale
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, plain
+from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, plain
 from ._elements import Points, binned, draw_band, draw_points, mark_prior, redshift_grid
 from ._magnitude import shade_sh0es
 
@@ -42,26 +45,33 @@ class DriftDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, z: Any = None, *, layers: pd.DataFrame | None = None, ax: Any = None
+        cls,
+        estimator: Estimator,
+        z: ArrayLike | None = None,
+        *,
+        layers: pd.DataFrame | None = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot M_B(z), or its change if the fit has no scale, into ``ax`` if given."""
-        name = "M_B" if "M_B" in estimator.parameters_ else "delta_M_B"
-        today = estimator.reconstruct([0.0], name).median.item()
-        return cls(estimator.reconstruct(redshift_grid(estimator, z), name), today, layers).plot(ax)
+        model = fitted_step(estimator, "universes_")
+        name = "M_B" if "M_B" in model.parameters_ else "delta_M_B"
+        today = model.reconstruct([0.0], name).median.item()
+        return cls(model.reconstruct(redshift_grid(model, z), name), today, layers).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         draw_band(ax, self.curve, BLUE, _label(self.curve))
         mark_prior(ax, self.curve.z, self.curve.set_by_prior)
         ax.axhline(self.today, color="black", linestyle="--", linewidth=1, label="constant")
         if self.curve.quantity == "M_B":
             shade_sh0es(ax.axhspan)
         if self.layers is not None:
-            draw_points(ax, Points(*self.layers[["z", "M_B", "M_B_std"]].to_numpy().T, "layers"))  # type: ignore[call-arg]
+            z, magnitudes, errors = self.layers[["z", "M_B", "M_B_std"]].to_numpy().T
+            draw_points(ax, Points(z, magnitudes, errors, "layers"))
 
-        def to_ratio(magnitude: Array) -> Array:
-            return np.exp((magnitude - self.today) / MAG)
+        def to_ratio(magnitude: ArrayLike) -> Array:
+            return np.exp(np.subtract(magnitude, self.today) / MAG)
 
-        def to_magnitude(ratio: Array) -> Array:
+        def to_magnitude(ratio: ArrayLike) -> Array:
             return self.today + MAG * np.log(np.maximum(ratio, 1e-9))
 
         ax.secondary_yaxis("right", (to_ratio, to_magnitude)).set_ylabel(axis_label("eta"))
@@ -86,20 +96,23 @@ class LadderDisplay(Display):
     flow: Points
 
     @classmethod
-    def from_estimator(cls, estimator: Any, data: DistanceLadder, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Estimator, data: DistanceLadder, *, ax: Panels | None = None
+    ) -> Self:
         """Plot a ladder and a fit to it, into ``ax`` if given."""
+        model = fitted_step(estimator, "universes_")
         rungs, flow = data[data.is_calibrator], data[~data.is_calibrator]
-        curve = estimator.reconstruct(np.geomspace(data.z.min(), data.z.max(), 400), "M_B")
+        curve = model.reconstruct(np.geomspace(data.z.min(), data.z.max(), 400), "M_B")
         calibrators = Points(rungs.z, rungs.y, rungs.cov.errors, "calibrators")
-        points = binned(flow, estimator.reconstruct(flow.z, "mu").mean)
+        points = binned(flow, model.reconstruct(flow.z, "mu").mean)
         return cls(curve, calibrators, points._replace(label="Hubble flow, binned")).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         draw_band(ax, self.curve, BLUE, _label(self.curve))
         mark_prior(ax, self.curve.z, self.curve.set_by_prior)
-        *rows, label = self.calibrators
-        style = {"fmt": "s", "markersize": 2.5, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
-        ax.errorbar(*rows, color=ORANGE, label=label, **style)
+        z, magnitudes, errors, label = self.calibrators
+        style: Style = {"fmt": "s", "markersize": 2.5, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
+        ax.errorbar(z, magnitudes, errors, color=ORANGE, label=label, **style)
         draw_points(ax, self.flow)
         ax.set(xlabel=REDSHIFT, ylabel=axis_label("M_B"), xscale="log")
 
@@ -128,15 +141,18 @@ class QuasarDisplay(Display):
     _size = 6, 3.3
 
     @classmethod
-    def from_estimator(cls, estimator: Any, data: QuasarFluxes, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Estimator, data: QuasarFluxes, *, ax: Panels | None = None
+    ) -> Self:
         """Plot the quasars and a fit to them, into two Axes if given."""
-        columns = estimator.setup_.named.find(data).columns
-        if missing := set(columns.values()) - set(estimator.parameters_):
+        model = fitted_step(estimator, "universes_")
+        columns = model.setup_.named.find(data).columns
+        if missing := set(columns.values()) - set(model.parameters_):
             raise Undetermined(min(missing), "is not determined by this fit.")
-        draws = {name: estimator.parameters_[column].to_numpy() for name, column in columns.items()}
+        draws = {name: model.parameters_[column].to_numpy() for name, column in columns.items()}
         p = {name: np.median(values) for name, values in draws.items()}
         z = np.geomspace(data.z.min(), data.z.max(), 200)
-        excess = 2 * np.log10(estimator.reconstruct(z, "D").median / np.log1p(z))
+        excess = 2 * np.log10(model.reconstruct(z, "D").median / np.log1p(z))
         area = np.interp(data.z, z, excess) - data.trend(data.z)
         ultraviolet, x_ray = data.log_uv + area, data.y + area
         rows = Dataset(data.z, x_ray, widened(data.cov, data.extra_variance(p)), name=data.name)
@@ -149,9 +165,9 @@ class QuasarDisplay(Display):
     def _n_panels(self) -> int:
         return 2
 
-    def _draw(self, top: Any, bottom: Any) -> None:
+    def _draw(self, top: Axes, bottom: Axes) -> None:
         (slope, intercept), ends = self.relation, np.quantile(self.ultraviolet, [0, 1])
-        style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
+        style: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
         top.plot(self.ultraviolet, self.x_ray, ".", label="quasars", **style)
         line = intercept + slope * (ends - PIVOT_LUMINOSITY)
         top.plot(ends, line, color=BLUE, label=f"slope {slope:.3f}")

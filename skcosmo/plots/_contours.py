@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.contour import ContourSet
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter
 
 from .._checks import Array
+from .._estimators.wrappers import Estimator, fitted_step
 from .._inference.magnitude import PAPER_EDGES
 from .._likelihood.parameter_table import independent_columns
 from .._summary import with_errors
-from ._base import BLUE, Display, color, parameter_label, plain
+from ._base import BLUE, Display, Panels, color, parameter_label, plain
 
 _CELLS, _REACH = 121, 6.0
 _LINES = "solid", "dashed", "dashdot", "dotted"
@@ -40,8 +44,8 @@ def _smooth_density(draws: Array) -> tuple[Array, Array]:
 
 
 def _draw_contours(
-    ax: Any, draws: Array, shade: str, linestyle: str = "solid", fill: bool = True
-) -> Any:
+    ax: Axes, draws: Array, shade: str, linestyle: str = "solid", fill: bool = True
+) -> ContourSet:
     """Draw the regions that hold 68% and 95% of the draws (n, 2)."""
     points, density = _smooth_density(draws)
     descending = np.sort(density, axis=None)[::-1]
@@ -76,17 +80,17 @@ class ContourDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: Estimator,
         x: str = "w0",
         y: str = "wa",
         *,
         label: str = "68% and 95%",
-        ax: Any = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot an ensemble's parameters ``x`` and ``y`` under a ``label``, into ``ax`` if given."""
-        return cls(estimator.parameters_[[x, y]], label).plot(ax)
+        return cls(fitted_step(estimator, "universes_").parameters_[[x, y]], label).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         n_earlier = sum(line.get_gid() == "contours" for line in ax.lines)
         limits = [[*_view(column)] for _, column in self.samples.items()]
         if n_earlier:
@@ -123,21 +127,21 @@ class CornerDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        edges: Any = PAPER_EDGES,
+        estimator: Estimator,
+        edges: ArrayLike = PAPER_EDGES,
         *,
         parameters: Sequence[str] | None = None,
-        ax: Any = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot an ensemble's ``parameters``, by default all, or an inference's layers."""
-        if hasattr(estimator, "layer_samples"):
-            return cls(estimator.layer_samples(edges)).plot(ax)
-        table = estimator.parameters_
-        return cls(independent_columns(table) if parameters is None else table[[*parameters]]).plot(
-            ax
-        )
+        model = fitted_step(estimator)
+        if hasattr(model, "layer_samples"):
+            return cls(model.layer_samples(edges)).plot(ax)
+        table = fitted_step(model, "universes_").parameters_
+        shown = independent_columns(table) if parameters is None else table[list(parameters)]
+        return cls(shown).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Panels | None = None) -> Self:
         """Draw the figure, into a square grid of Axes if one is given."""
         table, n = self.samples, self.samples.shape[1]
         if n == 0:
@@ -147,7 +151,7 @@ class CornerDisplay:
             margins = {"left": 0.95 / size, "bottom": 0.9 / size, "right": 1 - 0.15 / size}
             spacing = {"top": 1 - 0.35 / size, "wspace": 0.06, "hspace": 0.06}
             ax = plt.subplots(n, n, figsize=(size, size), gridspec_kw=margins | spacing)[1]
-        self.ax_ = np.reshape(ax, (n, n))
+        self.ax_ = np.asarray(ax).reshape(n, n)
         self.figure_ = self.ax_[0, 0].figure.canvas.figure
         for (row, column), panel in np.ndenumerate(self.ax_):
             if column > row:
@@ -159,7 +163,7 @@ class CornerDisplay:
             self.ax_[0, -1].legend(keys, ["68%", "95%"], frameon=False, loc="center")
         return self
 
-    def _draw_panel(self, panel: Any, x: str, y: str, row: int, column: int) -> None:
+    def _draw_panel(self, panel: Axes, x: str, y: str, row: int, column: int) -> None:
         table, is_bottom = self.samples, row == len(self.ax_) - 1
         if row == column:
             points, density = _smooth_density(table[[x]].to_numpy())

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._checks import Array
-from .._cosmology.astropy_universe import AstropyUniverse
+from .._cosmology.astropy_universe import AstropyUniverse, Cosmology
 from .._cosmology.parameters import M_B
 from .._cosmology.universe import QUANTITIES
 from .._draws import Draws
+from .._estimators.wrappers import Estimator, fitted_step
 from .._units import as_floats
 from ..datasets import Probe
 from ..datasets._mocks import rows_that_measure
 from ..validation import LCDMFit
-from ._base import BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, axis_label, plain
+from ._base import BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, Panels, Style, axis_label, plain
 from ._elements import (
     Points,
     binned,
@@ -40,6 +42,9 @@ _REFERENCE_STYLES = ("black", "--"), ("0.35", ":"), ("0.35", "-."), ("0.6", "--"
 _VIEW = {"w": (-3, 1), "I": (-2, 2), "q": (-2, 3), "f_DE": (-2, 4)}
 
 
+ReferenceModel: TypeAlias = LCDMFit | Estimator | Cosmology
+
+
 class Reference(NamedTuple):
     """A label, and a function of z in the curve's unit."""
 
@@ -48,17 +53,18 @@ class Reference(NamedTuple):
 
 
 def _as_reference(
-    model: Any, label: str | None, curve: Draws, known: dict[str, Any], is_early: bool
+    model: ReferenceModel, label: str | None, curve: Draws, known: dict[str, Any], is_early: bool
 ) -> Reference:
     quantity, named = curve.quantity, None if label is None else plain(label)
     scale = {k: np.mean(v) for k, v in known.items() if k != "omega_m" and v is not None}
     if isinstance(model, LCDMFit):
         usual = rf"ΛCDM, $\Omega_m$ = {model.omega_m:.3f}"
         return Reference(named or usual, partial(model.curve, quantity=quantity, **scale))
-    if hasattr(model, "reconstruct"):
-        usual = getattr(model.setup_.model, "name", "reference")
+    if hasattr(model, "fit"):
+        fit = fitted_step(model, "universes_")
+        usual = getattr(fit.setup_.model, "name", "reference")
         return Reference(
-            named or plain(usual), lambda z: model.reconstruct(z, quantity, **scale).median
+            named or plain(usual), lambda z: fit.reconstruct(z, quantity, **scale).median
         )
     usual, magnitude = plain(model.name or "reference"), scale.get("absolute_magnitude")
     if quantity == "m" and magnitude is None:
@@ -114,17 +120,17 @@ class CurveDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: Estimator,
         quantity: str,
         z: ArrayLike | None = None,
         *,
         data: Probe | None = None,
-        reference: Any = None,
+        reference: ReferenceModel | Sequence[ReferenceModel] | Mapping[str, ReferenceModel] = None,
         difference: bool = False,
         ratio: bool = False,
         label: str = "reconstruction",
         color: str | None = None,
-        ax: Any = None,
+        ax: Panels | None = None,
         **known: Any,
     ) -> Self:
         """Plot a quantity. Hatching marks where the prior, and not the data, sets the band.
@@ -132,7 +138,7 @@ class CurveDisplay(Display):
         Parameters
         ----------
         estimator : fitted estimator
-            Any of ours.
+            Any of ours, also inside a Pipeline or search.
         quantity : str
             As for ``reconstruct``.
         z : array-like, optional
@@ -156,6 +162,7 @@ class CurveDisplay(Display):
         -------
         CurveDisplay
         """
+        estimator = fitted_step(estimator)
         curve = estimator.reconstruct(redshift_grid(estimator, z), quantity, **known)
         if isinstance(reference, Mapping):
             models = list(reference.items())
@@ -194,7 +201,7 @@ class CurveDisplay(Display):
             z, values, abs(self._relative(z, residuals + trend(z) + errors) - values), label
         )
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         curve = replace(self.curve, samples=self._relative(self.curve.z, self.curve.samples))
         n_earlier = sum(line.get_gid() == "median" for line in ax.lines)
         color, linestyle = _CURVE_STYLES[n_earlier % len(_CURVE_STYLES)]
@@ -211,14 +218,19 @@ class CurveDisplay(Display):
             (r for r in self._references if r.label not in drawn), len(drawn)
         ):
             color, linestyle = _REFERENCE_STYLES[index % len(_REFERENCE_STYLES)]
-            style = {"color": color, "linestyle": linestyle, "linewidth": 1, "gid": "reference"}
+            style: Style = {
+                "color": color,
+                "linestyle": linestyle,
+                "linewidth": 1,
+                "gid": "reference",
+            }
             values = self._relative(curve.z, reference.values(curve.z))
             ax.plot(curve.z, values, label=reference.label, zorder=4, **style)
         if self.data is not None:
             draw_points(ax, self._points(self.data))
         self._frame(ax, curve)
 
-    def _frame(self, ax: Any, curve: Draws) -> None:
+    def _frame(self, ax: Axes, curve: Draws) -> None:
         if (curve.quantity in ("w", "f_DE") or curve.singular.any()) and not (
             self.difference or self.ratio
         ):

@@ -2,17 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._checks import Array
+from .._cosmology.astropy_universe import Cosmology
 from .._draws import Draws
 from .._ensembles import OmegaMScan, omega_m_scan
+from .._estimators.tables import TableLike
+from .._estimators.wrappers import Estimator, fitted_step
 from ..datasets import HubbleDiagram
 from ..metrics import delta_lcdm, distance_response
-from ._base import AMBER, BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, axis_label, color, plain
+from ._base import (
+    AMBER,
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    REDSHIFT,
+    Display,
+    Panels,
+    Style,
+    axis_label,
+    color,
+    plain,
+)
 from ._elements import draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
 
 _REGIMES = {
@@ -52,27 +70,30 @@ class IntegralDisplay(Display):
         return pd.DataFrame({"z_low": z[starts], "z_high": z[stops], "regime": regimes})
 
     @classmethod
-    def from_estimator(cls, estimator: Any, z: Any = None, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Estimator, z: ArrayLike | None = None, *, ax: Panels | None = None
+    ) -> Self:
         """Plot a fit of ``IofZRegressor``, by default across its data, into ``ax`` if given."""
-        integral, w = (estimator.reconstruct(redshift_grid(estimator, z), name) for name in "Iw")
-        return cls(integral, w, prior_dominated(estimator, integral)).plot(ax)
+        model = fitted_step(estimator)
+        integral, w = (model.reconstruct(redshift_grid(model, z), name) for name in ("I", "w"))
+        return cls(integral, w, prior_dominated(model, integral)).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         z = self.integral.z
         draw_band(ax, self.integral, BLUE, "reconstruction")
         ax.plot(z, np.log1p(z), ":", color="black", label=r"matter, $\ln(1+z)$")
         ax.axhline(0, linestyle="--", color=ORANGE, label="ΛCDM")
         for regime, ranges in self.regimes.groupby("regime", sort=False):
             shade, rule = _REGIMES[str(regime)]
-            spans = np.column_stack([ranges["z_low"], ranges["z_high"] - ranges["z_low"]])
-            along_top = {"transform": ax.get_xaxis_transform(), "zorder": 5}
+            spans = list(zip(ranges["z_low"], ranges["z_high"] - ranges["z_low"], strict=True))
+            along_top: Style = {"transform": ax.get_xaxis_transform(), "zorder": 5}
             ax.broken_barh(spans, (0.96, 0.04), color=shade, label=f"{regime}, {rule}", **along_top)
         mark_prior(ax, z, self.set_by_prior)
         ax.set_xscale("function", functions=(np.log1p, np.expm1))
         _frame_integral(ax, [self.integral])
 
 
-def _frame_integral(ax: Any, curves: Sequence[Draws]) -> None:
+def _frame_integral(ax: Axes, curves: Sequence[Draws]) -> None:
     """Frame the part that the data constrain: past it, I is free by many units."""
     bounds = np.hstack([curve.interval(0.68) for curve in curves])
     width = bounds[1] - bounds[0]
@@ -99,18 +120,18 @@ class OmegaMScanDisplay(Display):
 
     scan: OmegaMScan
     data: HubbleDiagram
-    truth: Any = None
+    truth: Cosmology | None = None
     _size = 6, 3
 
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: Estimator,
         data: HubbleDiagram,
         *,
         omega_m: Sequence[float] = (0.2, 0.3, 0.4),
-        truth: Any = None,
-        ax: Any = None,
+        truth: Cosmology | None = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Run :func:`~skcosmo.omega_m_scan` on ``data`` and plot it, into three Axes if given."""
         scan = omega_m_scan(estimator, data.X, data.y, cov=data.cov, omega_m=omega_m)
@@ -119,7 +140,7 @@ class OmegaMScanDisplay(Display):
     def _n_panels(self) -> int:
         return 3
 
-    def _draw(self, top: Any, middle: Any, bottom: Any) -> None:
+    def _draw(self, top: Axes, middle: Axes, bottom: Axes) -> None:
         scan, z = self.scan, redshift_grid(self.scan.estimators[0])
         curves, losses = [model.reconstruct(z, "I") for model in scan.estimators], scan.to_frame()
         n_bands = 2 if len(curves) <= 3 else 1  # more would hide each other
@@ -136,7 +157,8 @@ class OmegaMScanDisplay(Display):
             middle.plot(
                 z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value)
             )
-            bottom.errorbar(*losses.iloc[i], fmt="o", color=color(i))
+            _, loss, spread = losses.iloc[i]
+            bottom.errorbar(value, loss, spread, fmt="o", color=color(i))
         expected = 0 * z if self.truth is None else np.log(self.truth.de_density_scale(z)) / 3
         top.plot(
             z,
@@ -181,13 +203,13 @@ class DeltaLCDMDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
+        estimator: Estimator,
+        X: TableLike,
         band: pd.DataFrame,
         *,
         error: float = 0.14,
         label: str = "data",
-        ax: Any = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot an ensemble's Δ over the redshifts X against ``band``, into ``ax`` if given."""
         ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
@@ -198,7 +220,7 @@ class DeltaLCDMDisplay(Display):
     def _n_panels(self) -> int:
         return len(self.observed)
 
-    def _draw(self, *axes: Any) -> None:
+    def _draw(self, *axes: Axes) -> None:
         ranges = self.band.groupby(["z_low", "z_high"], sort=False)
         for ax, observed, ((low, high), rows) in zip(axes, self.observed, ranges, strict=True):
             ax.plot(rows["error"], rows["mean"], color=BLUE, label="ΛCDM mocks")
@@ -232,11 +254,11 @@ class DistanceResponseDisplay(Display):
     omega_m: Sequence[float] = (0.1, 0.2, 0.3, 0.4, 0.5)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: Estimator, *, ax: Panels | None = None) -> Self:
         """Plot the response across a fitted estimator's data, into ``ax`` if given."""
-        return cls(estimator.redshift_range_[1]).plot(ax)
+        return cls(fitted_step(estimator).redshift_range_[1]).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         z = np.linspace(0, self.z_max, 200)
         for i, value in enumerate(self.omega_m):
             ax.plot(z, distance_response(z, value), color=color(i), label=_omega_label(value))

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from .._estimators.wrappers import final_step
+from .._estimators.wrappers import Estimator, fitted_step
 from ..validation import Coverage, coverage
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, axis_label, color
+from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, color
 
 
 @dataclass(eq=False, repr=False)
@@ -28,14 +29,15 @@ class TrainingCurveDisplay(Display):
     by_epoch: bool = True
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: Estimator, *, ax: Panels | None = None) -> Self:
         """Plot the training of a network, or of the one inside, into ``ax`` if given."""
-        while not hasattr(estimator := final_step(estimator), "loss_curve_"):
-            estimator = estimator.estimator_
-        by_epoch = not estimator.best_fit_.problem.solver.is_exact
-        return cls(estimator.loss_curve_, estimator.validation_loss_curve_, by_epoch).plot(ax)
+        model = fitted_step(estimator)
+        while not hasattr(model, "loss_curve_"):
+            model = fitted_step(model.estimator_)
+        by_epoch = not model.best_fit_.problem.solver.is_exact
+        return cls(model.loss_curve_, model.validation_loss_curve_, by_epoch).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         for curve, name, shade in (
             (self.training, "training", BLUE),
             (self.validation, "validation", ORANGE),
@@ -62,7 +64,7 @@ class CoverageDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *arguments: Any, ax: Any = None, **options: Any
+        cls, estimator: Estimator, *arguments: Any, ax: Panels | None = None, **options: Any
     ) -> Self:
         """Run :func:`~skcosmo.validation.coverage` and plot it, into two Axes if given."""
         return cls(coverage(estimator, *arguments, **options)).plot(ax)
@@ -70,7 +72,7 @@ class CoverageDisplay(Display):
     def _n_panels(self) -> int:
         return 2
 
-    def _draw(self, top: Any, bottom: Any) -> None:
+    def _draw(self, top: Axes, bottom: Axes) -> None:
         for level in (0.68, 0.95):
             noise = 2 * np.sqrt(level * (1 - level) / self.result.n_mocks)
             name = "expected ± 2σ" if level < 0.9 else None
@@ -80,7 +82,7 @@ class CoverageDisplay(Display):
         for i, (quantity, rows) in enumerate(self.result.table.groupby("quantity", sort=False)):
             name = axis_label(str(quantity)).partition(" [")[0]
             z = rows["z"]
-            style = {"color": color(i), "markersize": 4}
+            style: Style = {"color": color(i), "markersize": 4}
             top.plot(z, rows["coverage_68"], "o-", label=f"{name}, 68% band", **style)
             top.plot(z, rows["coverage_95"], "s--", label=f"{name}, 95% band", **style)
             bottom.plot(

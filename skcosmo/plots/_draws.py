@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._checks import Array
 from .._cosmology.universe import QUANTITIES
 from .._draws import Draws
-from ._base import BLUE, ORANGE, REDSHIFT, Display, axis_label
+from .._estimators.wrappers import Estimator, fitted_step
+from ._base import BLUE, ORANGE, REDSHIFT, Display, Panels, axis_label
 from ._elements import redshift_grid
 
 
@@ -30,12 +33,19 @@ class DrawsDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, quantity: str, z: Any, *, n_draws: int = 100, ax: Any = None
+        cls,
+        estimator: Estimator,
+        quantity: str,
+        z: ArrayLike,
+        *,
+        n_draws: int = 100,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot draws of ``quantity`` at the redshifts ``z``, into ``ax`` if given."""
-        return cls(estimator.reconstruct(redshift_grid(estimator, z), quantity), n_draws).plot(ax)
+        model = fitted_step(estimator)
+        return cls(model.reconstruct(redshift_grid(model, z), quantity), n_draws).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         curve, shown = self.curve, self.curve.samples[: self.n_draws]
         lines = ax.plot(curve.z, shown.T, color=BLUE, alpha=0.15, linewidth=0.6)
         lines[0].set_label(f"{len(shown)} draws")
@@ -65,14 +75,19 @@ class CorrelationDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, z: Any, quantities: Sequence[str] = ("m", "dm/dz"), *, ax: Any = None
+        cls,
+        estimator: Estimator,
+        z: ArrayLike,
+        quantities: Sequence[str] = ("m", "dm/dz"),
+        *,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot the correlations of ``quantities`` at the redshifts ``z``, into ``ax`` if given."""
-        return cls(
-            [estimator.reconstruct(redshift_grid(estimator, z), q) for q in quantities]
-        ).plot(ax)
+        model = fitted_step(estimator)
+        curves = [model.reconstruct(redshift_grid(model, z), name) for name in quantities]
+        return cls(curves).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         image = ax.imshow(self.correlation, cmap="PuOr_r", vmin=-1, vmax=1, origin="lower")
         ax.figure.colorbar(image, ax=ax, label="Correlation")
         ticks: dict[int, str] = {}

@@ -1,21 +1,24 @@
 """The parts of a figure against redshift: bands, measurements and hatching."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._checks import Array
 from .._draws import Draws
+from .._estimators.wrappers import Estimator
 from .._units import as_floats
 from ..datasets import Dataset
-from ._base import GREY, plain
+from ._base import GREY, Style, plain
 
 #: More rows than this are shown in bins, or as a cloud.
 MANY_ROWS = 100
 _N_BINS = 24
 
 
-def redshift_grid(estimator: Any, z: Any = None) -> Array:
+def redshift_grid(estimator: Estimator, z: ArrayLike | None = None) -> Array:
     """Return z, or by default 200 redshifts across the fitted data."""
     if z is not None:
         return np.sort(as_floats(z).ravel())
@@ -24,7 +27,7 @@ def redshift_grid(estimator: Any, z: Any = None) -> Array:
 
 
 def draw_band(
-    ax: Any, curve: Draws, color: str, label: str, named: bool = True, n_bands: int = 2
+    ax: Axes, curve: Draws, color: str, label: str, named: bool = True, n_bands: int = 2
 ) -> None:
     """Draw the median, and the 68% and then the 95% band."""
     ax.plot(curve.z, curve.median.clip(-1e6, 1e6), color=color, label=label, zorder=3, gid="median")
@@ -36,24 +39,26 @@ def draw_band(
         )
 
 
-def draw_outline(ax: Any, curve: Draws, color: str, label: str, linestyle: Any) -> None:
+def draw_outline(
+    ax: Axes, curve: Draws, color: str, label: str, linestyle: str | tuple[int, tuple[int, ...]]
+) -> None:
     """Draw the median and the edges of the 68% band. A second fill would muddle both."""
-    style = {"color": color, "linestyle": linestyle, "zorder": 4}
+    style: Style = {"color": color, "linestyle": linestyle, "zorder": 4}
     ax.plot(curve.z, curve.median.clip(-1e6, 1e6), label=label, gid="median", **style)
     for edge in np.clip(curve.interval(0.68), -1e6, 1e6) if len(curve.samples) > 1 else ():
         ax.plot(curve.z, edge, linewidth=0.7, **style)
 
 
-def draw_data(ax: Any, data: Dataset) -> None:
+def draw_data(ax: Axes, data: Dataset) -> None:
     """Draw measurements: with error bars if few, as a cloud if many."""
     if len(data) <= MANY_ROWS:
         draw_points(ax, Points(data.z, data.y, data.cov.errors, plain(data.name)))
         return
-    style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True, "zorder": 1}
+    style: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True, "zorder": 1}
     ax.plot(data.z, data.y, ".", label=plain(data.name), **style)
 
 
-def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
+def mark_prior(ax: Axes, z: Array, set_by_prior: Array) -> None:
     """Hatch the redshifts where the prior sets the band."""
     if set_by_prior.any():
         ax.fill_between(
@@ -71,7 +76,7 @@ def mark_prior(ax: Any, z: Array, set_by_prior: Array) -> None:
         )
 
 
-def prior_dominated(estimator: Any, curve: Draws) -> Array:
+def prior_dominated(estimator: Estimator, curve: Draws) -> Array:
     """Tell where the prior sets the curve, which it does beyond the data for any fit."""
     return curve.set_by_prior | (curve.z > estimator.redshift_range_[1])
 
@@ -104,7 +109,7 @@ def binned(data: Dataset, model: Array) -> Points:
     return Points(z, cov @ gram[:-1, -1], np.sqrt(cov.diagonal()), f"{plain(data.name)}, binned")
 
 
-def draw_points(ax: Any, points: Points) -> None:
+def draw_points(ax: Axes, points: Points) -> None:
     """Draw measurements with their error bars."""
-    style = {"fmt": "o", "markersize": 3, "linewidth": 0.8, "color": GREY, "zorder": 5}
+    style: Style = {"fmt": "o", "markersize": 3, "linewidth": 0.8, "color": GREY, "zorder": 5}
     ax.errorbar(points.z, points.y, points.errors, label=points.label, **style)

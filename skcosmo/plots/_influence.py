@@ -6,9 +6,11 @@ from typing import Any, Self
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
+from .._estimators.wrappers import Estimator
 from ..validation import influence
-from ._base import BLUE, GREY, Display, axis_label, color, plain
+from ._base import BLUE, GREY, Display, Panels, axis_label, color, plain
 
 _MARKERS = "osD^vP"
 
@@ -27,7 +29,7 @@ class InfluenceDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *arguments: Any, ax: Any = None, **options: Any
+        cls, estimator: Estimator, *arguments: Any, ax: Panels | None = None, **options: Any
     ) -> Self:
         """Run :func:`~skcosmo.validation.influence` and plot it, into two Axes if given."""
         return cls(influence(estimator, *arguments, **options)).plot(ax)
@@ -35,11 +37,11 @@ class InfluenceDisplay(Display):
     def _n_panels(self) -> int:
         return 2
 
-    def _new_axes(self) -> Any:
+    def _new_axes(self) -> Panels:
         size = 9, 1.4 + 0.27 * len(self.table)
         return plt.subplots(1, 2, figsize=size, sharey=True, layout="constrained")[1]
 
-    def _draw(self, left: Any, right: Any) -> None:
+    def _draw(self, left: Axes, right: Axes) -> None:
         table, places = self.table, np.arange(len(self.table))
         is_bound = table["is_bound"].to_numpy(bool)
         left.plot(table["sigma"].mask(is_bound), places, "o", color=BLUE)

@@ -1,20 +1,36 @@
 """Paper 2's figures of M_B."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
+from .._checks import Array
+from .._estimators.wrappers import Estimator, fitted_step
 from .._inference.magnitude import PAPER_EDGES
 from ..datasets import load_published_magnitudes
-from ._base import BLUE, GREY, ORANGE, PURPLE, REDSHIFT, Display, axis_label, color, plain
+from ._base import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PURPLE,
+    REDSHIFT,
+    Display,
+    Panels,
+    Style,
+    axis_label,
+    color,
+    plain,
+)
 
 _M_B = axis_label("M_B")
 
 
-def shade_sh0es(span: Any) -> None:
+def shade_sh0es(span: Callable[..., object]) -> None:
     """Mark SH0ES's M_B with an Axes' ``axhspan`` or ``axvspan``."""
     local = load_published_magnitudes().set_index("reference").loc["SH0ES"]
     bounds = local["M_B"] - local["minus"], local["M_B"] + local["plus"]
@@ -37,14 +53,17 @@ class PosteriorDisplay(Display):
     intervals: Mapping[int, tuple[float, float]]
 
     @classmethod
-    def from_estimator(cls, inference: Any, n_draws: Sequence[int] = (), *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, inference: Estimator, n_draws: Sequence[int] = (), *, ax: Panels | None = None
+    ) -> Self:
         """Plot the posterior, and those from only ``n_draws`` draws, into ``ax`` if given."""
+        inference = fitted_step(inference, "layer_bins")
         densities = {f"{n} draws": inference.posterior(n) for n in n_draws}
         mean, std = inference.absolute_magnitude_, inference.absolute_magnitude_std_
         densities[f"all draws: {mean:.3f} ± {std:.3f}".replace("-", "−")] = inference.posterior()
         return cls(densities, {p: inference.interval(p / 100) for p in (68, 95)}).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         for i, (label, density) in enumerate(self.densities.items(), 1):
             last = i == len(self.densities)
             ax.plot(
@@ -83,13 +102,23 @@ class WhiskerDisplay(Display):
     _size = 8, 6
 
     @classmethod
-    def from_estimator(cls, inference: Any, *, label: str = "This fit", ax: Any = None) -> Self:
-        """Plot a fitted inference's M_B under the name ``label``, into ``ax`` if given."""
-        return cls(inference.absolute_magnitude_, inference.interval(), label).plot(ax)
+    def from_estimator(
+        cls, inference: Estimator, *, label: str = "This fit", ax: Panels | None = None
+    ) -> Self:
+        """Plot M_B of an inference or a joint ensemble under a ``label``, into ``ax`` if given."""
+        model = fitted_step(inference)
+        if hasattr(model, "absolute_magnitude_"):
+            return cls(model.absolute_magnitude_, model.interval(), label).plot(ax)
+        draws = fitted_step(model, "universes_").parameters_["M_B"]
+        if len(draws) == 1:
+            raise ValueError("A whisker needs draws. Wrap the model in BootstrapRegressor.")
+        median, lower, upper = draws.quantile([0.5, 0.16, 0.84])
+        return cls(median, (lower, upper), label).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         table = load_published_magnitudes().query("reference != 'SH0ES'")
-        style, n = {"fmt": "o", "markersize": 4, "capsize": 2}, len(table)
+        n = len(table)
+        style: Style = {"fmt": "o", "markersize": 4, "capsize": 2}
         ax.errorbar(
             table["M_B"],
             np.arange(n),
@@ -129,25 +158,26 @@ class MagnitudeBinsDisplay(Display):
     bins: pd.DataFrame
     intervals: Mapping[int, tuple[float, float]]
     cumulative: bool = False
-    truth: Any = None
+    truth: Callable[[Array], Array] | None = None
 
     @classmethod
     def from_estimator(
         cls,
-        inference: Any,
-        edges: Any = PAPER_EDGES,
+        inference: Estimator,
+        edges: ArrayLike = PAPER_EDGES,
         *,
         cumulative: bool = False,
-        truth: Any = None,
-        ax: Any = None,
+        truth: Callable[[Array], Array] | None = None,
+        ax: Panels | None = None,
     ) -> Self:
         """Plot the layers between ``edges``, or the cumulative bins, into ``ax`` if given."""
+        inference = fitted_step(inference, "layer_bins")
         bins = inference.cumulative_bins() if cumulative else inference.layer_bins(edges)
         return cls(
             bins, {p: inference.interval(p / 100) for p in (68, 95)}, cumulative, truth
         ).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         bins, kind = self.bins, "cumulative bins" if self.cumulative else "layers"
         errors = bins[["lower", "upper"]].sub(bins["M_B"], axis=0).abs().T
         ax.errorbar(

@@ -1,15 +1,17 @@
 """Any probe beside the fit's prediction for it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from .._covariance import widened
 from .._draws import Draws
+from .._estimators.wrappers import Estimator, fitted_step
 from ..datasets import Probe
 from ..datasets._dataset import altered
-from ._base import BLUE, GREY, REDSHIFT, Display, plain
+from ._base import BLUE, GREY, REDSHIFT, Display, Panels, Style, plain
 from ._elements import draw_data
 
 
@@ -30,11 +32,14 @@ class ProbeDisplay(Display):
     _size = 6, 2.8
 
     @classmethod
-    def from_estimator(cls, estimator: Any, probe: Probe, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Estimator, probe: Probe, *, ax: Panels | None = None
+    ) -> Self:
         """Plot a probe and a fitted estimator's prediction for it, into two Axes if given."""
-        predicted = estimator.predict_probe(probe)
+        model = fitted_step(estimator, "universes_")
+        predicted = model.predict_probe(probe)
         if probe.scatter:
-            named, draws = estimator.setup_.named.find(probe), estimator.universes_.inputs
+            named, draws = model.setup_.named.find(probe), model.universes_.inputs
             extra = named.extra_variance({c: np.median(draws[c]) for c in named.columns.values()})
             probe = altered(probe, cov=widened(probe.cov, extra))
         return cls(probe, predicted).plot(ax)
@@ -42,10 +47,10 @@ class ProbeDisplay(Display):
     def _n_panels(self) -> int:
         return 2
 
-    def _draw(self, top: Any, bottom: Any) -> None:
+    def _draw(self, top: Axes, bottom: Axes) -> None:
         data, median = self.data, self.predicted.median
         spread = abs(np.array(self.predicted.interval(0.68)) - median)
-        fit = {"fmt": "_", "color": BLUE, "elinewidth": 4, "alpha": 0.6}
+        fit: Style = {"fmt": "_", "color": BLUE, "elinewidth": 4, "alpha": 0.6}
         draw_data(top, data)
         top.errorbar(data.z, median, spread, label="prediction, 68%", **fit)
         unit = f" [{plain(data.unit)}]" if data.unit else ""
