@@ -1,12 +1,13 @@
 """A drift in M_B, the distance ladder, the quasars' fluxes, and fitted scatter."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
+from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import LinearRegression
 
 import skcosmo as sk
@@ -168,7 +169,10 @@ def test_the_quasars_fit_is_the_maximum_of_their_likelihood(quasars):
         return np.sum(misses**2 / variances + np.log(variances)) + ((omega_m - 0.3) / 0.02) ** 2
 
     expected = minimize(minus_two_log_likelihood, [*RELATION.values(), 0.3], method="BFGS")
-    errors, names = np.sqrt(2 * expected.hess_inv.diagonal()), [*RELATION, "omega_m"]
+    # BFGS's own estimate of the curvature depends on its path, and so on rounding.
+    slope_at = partial(approx_fprime, f=minus_two_log_likelihood, epsilon=1e-4)
+    curvature = approx_fprime(expected.x, slope_at, 1e-4)
+    errors, names = np.sqrt(2 * np.linalg.inv(curvature).diagonal()), [*RELATION, "omega_m"]
     probes = [quasars, GaussianPrior("omega_m", 0.3, 0.02)]
     model = bootstrap(sk.ParametricRegressor(probes=probes), 2000)
     assert (abs(model.estimator_.parameters_[names].iloc[0] - expected.x) < 0.2 * errors).all()
