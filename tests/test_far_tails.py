@@ -87,3 +87,30 @@ def test_a_step_in_the_magnitude_is_measured_at_five_sigma(lcdm):
     assert 4 < fixed.sigma < 6.5
     assert fixed.pvalue == pytest.approx(chi2.sf(fixed.statistic, 1), rel=0.1)
     assert 5 < searched.pvalue / chi2.sf(searched.statistic, 1) <= 15
+
+
+@pytest.mark.parametrize("statistic", [7, 30])
+@pytest.mark.parametrize("factor", [0.85, 1.0, 1.02, 1.15])
+def test_the_stated_error_of_a_pvalue_holds_however_gains_differ_from_the_form(statistic, factor):
+    rngs = [np.random.default_rng(seed) for seed in range(40)]
+    null = factor * chi2.ppf((np.arange(999) + 0.5) / 999, 2)
+    tails = [
+        tail_of_form(statistic, null, np.ones(2), lambda x: factor * (x**2).sum(1), rng, 999)
+        for rng in rngs
+    ]
+    pvalues, errors = np.array([(tail.pvalue, tail.std) for tail in tails]).T
+    pulls = (pvalues - chi2.sf(statistic / factor, 2)) / errors
+    assert abs(pulls.mean()) < 0.6
+    assert np.sqrt(np.mean(pulls**2)) < 1.35
+
+
+def test_gains_that_follow_the_form_need_few_fits():
+    rng, n_fits = np.random.default_rng(0), []
+
+    def gains_of(noise):
+        n_fits.append(len(noise))
+        return (noise**2).sum(1)
+
+    tail = tail_of_form(12, rng.chisquare(6, 999), np.ones(6), gains_of, rng, 999)
+    assert tail.pvalue == pytest.approx(chi2.sf(12, 6), rel=0.03)
+    assert sum(n_fits) <= 250

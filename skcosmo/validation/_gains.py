@@ -15,7 +15,7 @@ from .._parallel import run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
 from ._result import SignificanceResult
-from ._tails import Tail, needs_weights, tail_of_form
+from ._tails import may_need_weights, needs_weights, tail_of_form
 
 #: A mock's χ² need be no more exact than this.
 _TOLERANCE = 1e-3
@@ -113,23 +113,24 @@ def significance(
     gains = Gains(free, starts_of(best, noise_free), restricted, start, exact)
     statistic = null.chi2 - best.chi2
     rng = np.random.default_rng([draw_seed(as_generator(random_state)), 1])
+    eigenvalues, axes = _quadratic_form(noise_free, null)
 
-    def tail_beyond(mocks: Array) -> Tail:
-        eigenvalues, axes = _quadratic_form(noise_free, null)
+    def gains_of(along_axes: Array) -> Array:
+        tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
+        found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
+        return np.concatenate(list(found))
 
-        def gains_of(along_axes: Array) -> Array:
-            tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
-            found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
-            return np.concatenate(list(found))
+    def result_of(n_plain: int) -> SignificanceResult:
+        mocks, tail = gains.of_mocks(n_plain, random_state, n_jobs, checkpoint), None
+        if needs_weights(statistic, mocks):
+            tail = tail_of_form(statistic, mocks, eigenvalues, gains_of, rng, n_mocks)
+        return SignificanceResult(hypothesis, statistic, mocks, tail=tail)
 
-        return tail_of_form(statistic, mocks, eigenvalues, gains_of, rng, n_mocks)
-
-    for n_plain in sorted({n_mocks, min(n_mocks, _ENOUGH_TO_CHECK if only_pvalue else n_mocks)}):
-        mocks = gains.of_mocks(n_plain, random_state, n_jobs, checkpoint)
-        tail = tail_beyond(mocks) if needs_weights(statistic, mocks) else None
-        if tail is not None and not tail.note:
-            break
-    return SignificanceResult(hypothesis, statistic, mocks, tail=tail)
+    if only_pvalue and n_mocks > _ENOUGH_TO_CHECK and may_need_weights(statistic, eigenvalues):
+        result = result_of(_ENOUGH_TO_CHECK)
+        if result.tail is not None and not result.tail.note:
+            return result
+    return result_of(n_mocks)
 
 
 @small_matrices()

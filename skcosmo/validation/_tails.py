@@ -3,7 +3,8 @@
 Near the null hypothesis, a gain in χ² is a quadratic form Q = Σ λᵢ εᵢ² of the data's white noise.
 Giving εᵢ the variance 1/(1 − 2tλᵢ) moves the form's mean to the observed gain, and the ratio of the
 densities is the weight. Q costs nothing, so a large pool of such mocks is drawn, and only some get
-the real fits: first any, and then those whose Q lets them matter most.
+the real fits: first any, and then those whose Q lets them matter most. The whole pool tells how
+often Q reaches the data, so the fits need only measure how the gains differ from it.
 """
 
 from collections.abc import Callable
@@ -19,10 +20,13 @@ from .._quadratic_form import sigma_of, tilt_for, value_at
 _FEWEST_MOCKS, _HIGHEST_PVALUE = 200, 0.1
 #: Beyond so many σ, the p-value is given as a bound.
 _FARTHEST = 6.5
-_ROUND, _MOST_FITS = 200, 20_000
+_ROUND, _MOST_FITS = 250, 20_000
 #: The mocks that reach the data must be worth so many of equal weight; half as many for a bound.
 _FEWEST_EFFECTIVE = 20
 _MOST_FAILURES = 0.05
+#: Gain and Q may fall on different sides in so few mocks that their number says little of the
+#: error. It is reckoned with this many more.
+_UNSEEN_MISMATCHES = 2
 _UNTRUSTED = "Weighted mocks cannot be trusted here, since {}"
 
 
@@ -38,6 +42,11 @@ class Tail(NamedTuple):
 def needs_weights(statistic: float, null: Array) -> bool:
     """Tell whether the data lie where plain mocks are too few."""
     return len(null) >= _FEWEST_MOCKS and bool(np.mean(null >= statistic) < _HIGHEST_PVALUE)
+
+
+def may_need_weights(statistic: float, eigenvalues: Array) -> bool:
+    """Foresee the same from the form, before any mock has run."""
+    return len(eigenvalues) > 0 and 2 * ndtr(-sigma_of(statistic, eigenvalues)) < _HIGHEST_PVALUE
 
 
 def tail_of_form(
@@ -62,27 +71,35 @@ def tail_of_form(
     shrinking, n_pool = 1 - 2 * tilt * eigenvalues, min(50 * n_mocks, 400_000)
     pool = rng.standard_normal((n_pool, len(eigenvalues))) / np.sqrt(shrinking)
     forms = pool**2 @ eigenvalues
-    log_weights = -tilt * forms - np.log(shrinking).sum() / 2
+    weights = np.exp(-tilt * forms - np.log(shrinking).sum() / 2) / n_pool
+    pvalue_of_form, at_threshold = (
+        weights[forms >= threshold].sum(),
+        abs(forms - threshold).argmin(),
+    )
 
     chosen = rng.integers(n_pool, size=_ROUND)
     gains, chances = gains_of(pool[chosen]), np.full(n_pool, _ROUND / n_pool)
     while True:
         # Each mock counts by its weight over its chance to be chosen in any round.
         has_reached = np.where(np.isnan(gains), forms[chosen], gains) >= threshold
-        shares = has_reached * np.exp(log_weights[chosen]) / (n_pool * chances[chosen])
-        pvalue, squares = shares.sum(), np.sum(shares**2)
-        variance = squares - pvalue**2 / len(shares)
+        counts = weights / chances
+        shares = has_reached * counts[chosen]
+        shares_of_form = (forms[chosen] >= threshold) * counts[chosen]
+        pvalue, variance = _controlled_sum(
+            shares, shares_of_form, pvalue_of_form, counts[at_threshold]
+        )
         allowed = 4 / n_mocks * pvalue**2
         is_precise = is_beyond or variance < allowed
-        is_trusted = pvalue**2 > _FEWEST_EFFECTIVE / (1 + is_beyond) * squares
+        is_trusted = shares.sum() ** 2 > _FEWEST_EFFECTIVE / (1 + is_beyond) * np.sum(shares**2)
         if (is_precise and is_trusted) or len(chosen) >= min(5 * n_mocks, _MOST_FITS):
             break
         offsets = np.nan_to_num(np.sqrt(gains.clip(0)) - np.sqrt(forms[chosen]))
         shortfalls = np.sqrt(threshold) - np.sqrt(forms)
         highest = offsets[shortfalls[chosen] < 2].max(initial=0)
         interest = _interest(shortfalls, tilt * (threshold - forms), highest)
-        # As many more as the precision seems to need. Each round waits for its slowest fit.
-        wanted = len(chosen) * (variance / allowed - 1) if pvalue else np.inf
+        # Aim at half the allowed variance, since each round waits for its slowest fit.
+        worth_so_far = chances[at_threshold] / interest[at_threshold]
+        wanted = worth_so_far * (2 * variance / allowed - 1) if pvalue else np.inf
         more = rng.choice(n_pool, size=int(np.clip(wanted, _ROUND, 3 * len(chosen))), p=interest)
         chosen, gains = np.append(chosen, more), np.append(gains, gains_of(pool[more]))
         chances += len(more) * interest
@@ -92,11 +109,24 @@ def tail_of_form(
     if not is_trusted:
         return Tail(note=_UNTRUSTED.format("a few of them hold all the weight"))
     n_plain, n_reaching = len(null), np.sum(null >= threshold)
-    std = np.sqrt(variance + shares @ np.exp(log_weights[chosen]) / n_pool)  # and the pool's own
+    std = np.sqrt(variance + shares @ weights[chosen])  # and the pool's own
     too_many = bdtrc(n_reaching - 1, n_plain, min(pvalue + 2 * std, 1))
     if min(too_many, bdtr(n_reaching, n_plain, max(pvalue - 2 * std, 0))) < 1e-3:
         return Tail(note=_UNTRUSTED.format("they disagree with the plain ones"))
     return Tail(float(pvalue + 3 * std * is_beyond), float(std), is_beyond)
+
+
+def _controlled_sum(
+    shares: Array, controls: Array, true_sum_of_controls: float, one_mismatch: float
+) -> tuple[float, float]:
+    """Return the sum of the shares and its variance, with a control variate."""
+    covariance = np.cov(shares, controls)
+    slope = np.clip(covariance[0, 1] / covariance[1, 1], 0, 1) if controls.any() else 0.0
+    variance = len(shares) * np.var(shares - slope * controls)
+    return (
+        shares.sum() + slope * (true_sum_of_controls - controls.sum()),
+        variance + _UNSEEN_MISMATCHES * (slope * one_mismatch) ** 2,
+    )
 
 
 def _interest(shortfalls: Array, log_ratios: Array, highest_offset: float) -> Array:
