@@ -243,10 +243,10 @@ def fixed_point(function: Callable[..., Operand], size: int, *operands: Operand)
     """Solve y = function(y, *operands) for a vector y in which the function is linear."""
     frozen = [Batch(np.atleast_2d(_values(operand)), None) for operand in operands]
     at_zero = function(Batch(np.zeros((size, 1, 1)), np.eye(size)[:, :, None]), *frozen)
-    inverses = np.linalg.inv(np.eye(size) - np.moveaxis(at_zero.slopes, -1, 0))  # (B, size, size)
+    systems = np.eye(size) - np.moveaxis(at_zero.slopes, -1, 0)  # (B, size, size)
 
     def solved(columns: Array) -> Array:
-        return np.moveaxis(inverses @ np.moveaxis(columns, -1, 0), 0, -1)
+        return np.moveaxis(np.linalg.solve(systems, np.moveaxis(columns, -1, 0)), 0, -1)
 
     values = solved(at_zero.values)
     if not any(isinstance(operand, Batch) for operand in operands):

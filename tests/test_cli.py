@@ -271,3 +271,11 @@ def test_a_files_name_does_not_become_a_spreadsheet_formula(tmp_path, survey):
     table, cov = save(survey, tmp_path, "=1+1")
     assert main(["magnitude", "--data", table, "--cov", cov, "--out", str(tmp_path), *QUICK]) == 0
     assert pd.read_csv(tmp_path / "pulls.csv")["probe"][0].startswith("'=1+1")
+
+
+def test_nor_does_a_column_that_is_named_after_a_file(tmp_path, survey):
+    table, _ = save(survey, tmp_path, "=1+1")
+    words = ["--data", table, "quasar-fluxes", "--scatter", "fit", "--influence"]
+    assert main(["expansion", *words, "--out", str(tmp_path), *QUICK]) == 0
+    names = pd.read_csv(tmp_path / "influence.csv").columns
+    assert {name[:2] for name in names if "=1+1" in name} == {"'="}

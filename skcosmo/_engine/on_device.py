@@ -21,7 +21,7 @@ _FUNCTIONS: dict[Callable[..., Any], tuple[Callable[..., Tensor], int]] = {
     np.broadcast_to: (torch.broadcast_to, 1),
     np.clip: (torch.clip, 1),
     np.concatenate: (torch.concatenate, 1),
-    np.linalg.inv: (torch.linalg.inv, 1),
+    np.linalg.solve: (torch.linalg.solve, 2),
     np.moveaxis: (torch.moveaxis, 1),
     np.sum: (torch.sum, 1),
     np.where: (torch.where, 3),

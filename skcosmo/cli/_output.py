@@ -104,7 +104,8 @@ class Report:
         table = estimator.fit_report_
         self.conflict = describe_conflict(list(table.index), table["tension"].to_numpy())
         self.summary |= {"conflict": self.conflict or None, "fit_report": records(table)}
-        self.tables["pulls"] = estimator.pulls_
+        if self.options.out is not None:  # for a large catalogue they take longer than the fit
+            self.tables["pulls"] = estimator.pulls_
         formats = {"pvalue": "{:.2g}".format, "tension": "{:.1f}σ".format}
         self.fit_table = table.rename_axis(None).to_string(
             float_format="{:.1f}".format, formatters=formats
@@ -156,7 +157,9 @@ class Report:
             self.tables[name] = parameters.reset_index()
             parameters.to_latex(folder / f"{name}.tex")
         for name, table in self.tables.items():
-            table.map(_as_text).to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
+            words = {key: table[key].map(_as_text) for key in table.select_dtypes(exclude="number")}
+            safe = table.assign(**words).rename(columns=_as_text)
+            safe.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
         for name, draw in self.figures.items():
             figure = draw(plots).figure_
             figure.savefig(folder / f"{name}.{self.options.figure_format}", dpi=150)
