@@ -471,3 +471,169 @@ def test_rows_of_another_quantity_among_rates_are_refused(write, chronometers):
     rows = as_text(np.transpose([chronometers.z, chronometers.y, chronometers.cov.errors]))
     with pytest.raises(ValueError, match=r"line 34.*too far from the other rows"):
         read_chronometers(write(f"{rows}# D_H/r_d\n0.38 25.0 0.76\n"))
+
+
+def pairs(form, rows=((0.4, 10, 0.2, 25, 0.5), (0.7, 18, 0.3, 20, 0.4))):
+    return lines(form, rows)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        r"D_M(z_{\rm eff})/r_{\rm drag} & D_H(z_{\rm eff})/r_{\rm drag}",
+        r"\frac{D_M}{r_d} & \frac{D_H}{r_d}",
+        r"\textbf{DM/rd} & DH/rs(zd)",
+    ],
+)
+def test_bao_names_as_typeset(write, names):
+    data = read_bao(write(f"z & {names}\n" + pairs("{} & {} ± {} & {} ± {}")))
+    assert data.quantity.tolist() == ["D_M", "D_H"] * 2
+    assert_allclose(data.y, [10, 25, 18, 20])
+
+
+def test_bao_scaled_as_boss_prints_them(write):
+    names = r"z & D_M\times(r_{d,\rm fid}/r_d) & H\times(r_d/r_{d,\rm fid})"
+    rows = "0.4 & 1500 ± 30 & 80 ± 2\n0.6 & 2250 ± 30 & 100 ± 2\n"
+    data = read_bao(write(f"{names}\n{rows}"), fiducial_sound_horizon=150)
+    assert_allclose(data.y, [10, C / 12_000, 15, C / 15_000])
+
+
+def test_a_column_of_either_correlations_or_distances(write):
+    rows = "0.3 & -- & -- & 7.9 ± 0.15\n" + pairs("{} & {} ± {} & {} ± {} & -0.45")
+    data = read_bao(write(f"z & DM/rd & DH/rd & r or DV/rd\n{rows}"))
+    assert data.quantity.tolist() == ["D_V", "D_M", "D_H", "D_M", "D_H"]
+    assert_allclose(data.cov.errors, [0.15, 0.2, 0.5, 0.3, 0.4])
+    assert np.asarray(data.cov)[1, 2] == pytest.approx(-0.45 * 0.2 * 0.5)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "z,DM/rd,c/(H rd)\n" + pairs("{},{} ± {},{} ± {}"),
+        "z,DM/rd,DM/rd_err,radial,radial_err\n" + pairs("{},{},{},{},{}"),
+        "z,DV/rd,DM/rd,DM/rd_err,radial,err\n" + pairs("{},9 ± 1,{},{},{},{}"),
+    ],
+)
+def test_a_bao_measurement_of_unknown_name_is_not_dropped(write, text):
+    with pytest.raises(ValueError, match="looks like a measurement"):
+        read_bao(write(text))
+
+
+def test_dilations_and_bins_beside_the_distances_do_no_harm(write):
+    names = r"Redshift,z_eff,\alpha_{\rm iso},DM/rd,DH/rd"
+    data = read_bao(write(f"{names}\n" + pairs("0.1--0.9,{},1.01 ± 0.01,{} ± {},{} ± {}")))
+    assert_allclose([data.z, data.y], [[0.4, 0.4, 0.7, 0.7], [10, 25, 18, 20]])
+
+
+def test_labelled_rows_do_not_count_twice(write):
+    rows = pairs("{0} {1} {2} DM/rd\n{0} {3} {4} DH/rd\n{0} 12 0.1 DV/rd") + "0.1 3 0.1 DV/rd\n"
+    assert read_bao(write(rows)).quantity.tolist() == ["D_M", "D_H", "D_M", "D_H", "D_V"]
+
+
+def test_codes_that_numpy_saved_as_floats(write):
+    rows = pairs("{0:e} {1:e} {2:e} 4.000000e+00\n{0:e} {3:e} {4:e} 5.000000e+00")
+    assert read_bao(write(rows), labels={4: "D_M", 5: "D_H"}).quantity[1] == "D_H"
+    with pytest.raises(ValueError, match=r"'5\.0' is not D_M"):
+        read_bao(write(rows), labels={4: "D_M"})
+
+
+def test_a_second_fiducial_ruler_is_noticed(write):
+    stacked = "# fiducial 147.8 Mpc\n0.4 1500 30 DV\n# fiducial 152.4 Mpc\n0.7 2400 30 DV\n"
+    with pytest.raises(ValueError, match="several fiducial"):
+        read_bao(write(stacked))
+    by_row = "z,DV,err,r_fid\n0.4,1500,30,147.8\n0.7,2400,30,152.4\n"
+    with pytest.raises(ValueError, match="several fiducial"):
+        read_bao(write(by_row), fiducial_sound_horizon=147.8)
+
+
+RATES = [(0.1, 70, 10), (0.5, 90, 20), (1.0, 120, 5), (1.5, 160, 10)]
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["z H err%", "# z H error %", "z H H_err_%", "# z H err\n# [-] [km/sec/Mpc] [%]"],
+)
+def test_errors_in_percent_however_marked(write, head):
+    data = read_chronometers(write(f"{head}\n" + lines("{} {} {}", RATES)))
+    assert_allclose(data.cov.errors, [7, 18, 6, 16])
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "message"),
+    [
+        ("# z H err\n# (km/s/Mpc) (%)", "", "unclear which column is in %"),
+        ("# column 3: error [%]", "", r"mention '\[%\]'"),
+        ("# zbin rate variance_H", "", "mention 'variance'"),
+        ("# a H sigma", "", "mention 'a H'"),
+        ("# heliocentric redshift, rate, uncertainty", "", "is heliocentric"),
+        ("z H err corr_next", " 0.3", "looks like a correlation"),
+        ("z H err sigma_int", " 4", "second error"),
+        ("z H err intrinsic_scatter", " 4", "second error"),
+        ("z H err z_cosmo", " {0}", "the redshift could be"),
+    ],
+)
+def test_what_a_file_says_in_other_ways_is_not_ignored(write, head, row, message):
+    with pytest.raises(ValueError, match=message):
+        read_chronometers(write(f"{head}\n" + lines("{0} {1} {2}" + row, RATES)))
+
+
+def test_a_matrix_beside_the_rows_is_not_ignored(write):
+    with pytest.raises(ValueError, match="'c1' looks like a correlation"):
+        read_chronometers(write("z H err c1 c2\n0.4 82 2 1 0.5\n0.6 97 2 0.5 1\n"))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [("z mu err mu_corr", "the value could be"), ("z mB err sBV", "light-curve fits")],
+)
+def test_a_magnitude_that_may_be_raw_is_refused(write, names, message):
+    with pytest.raises(ValueError, match=message):
+        read_hubble_diagram(write(f"{names}\n" + lines("{0} {1} {2} {1}")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "z mu\n" + lines("{} {} ({})"),
+        "z mB mB_err mB_corr mB_corr_err\n" + lines("{} 20 0.1 {} {}"),
+        "# z mu err\n# - (mag) (mmag)\n" + lines("{} {} {}e3"),
+        "\\begin{deluxetable}{ccc}\n\\tablehead{\n\\colhead{$z$} & \\colhead{$\\mu$} & "
+        "\\colhead{error} \\\\\n\\colhead{} & \\colhead{(mag)} & \\colhead{(mmag)}\n}\n"
+        "\\startdata\n" + lines("{} & {} & {}e3 \\\\") + "\\enddata\n\\end{deluxetable}\n",
+    ],
+)
+def test_further_layouts_of_the_same_rows(write, text):
+    data = read_hubble_diagram(write(text))
+    assert_allclose([data.z, data.y, data.cov.errors], [Z, MU, ERR])
+
+
+def test_a_gzipped_table_keeps_its_readme_and_a_description_counts(tmp_path):
+    table = Table({"z": Z, "mu": MU, "e_mu": 1000 * ERR}, units={"mu": "mag", "e_mu": "mmag"})
+    table.write(whole := tmp_path / "table.mrt", format="ascii.mrt")
+    *head, _ = whole.read_text().rsplit("-" * 80 + "\n", 1)
+    (tmp_path / "ReadMe").write_text(head[0])
+    rows = "".join(whole.read_text().splitlines(keepends=True)[-len(Z) :])
+    (packed := tmp_path / "table.dat.gz").write_bytes(gzip.compress(rows.encode()))
+    assert_allclose(read_hubble_diagram(packed).cov.errors, ERR)
+    whole.write_text(whole.read_text().replace("Description of z", "Heliocentric redshift"))
+    with pytest.raises(ValueError, match="is heliocentric"):
+        read_hubble_diagram(whole)
+    assert_allclose(read_hubble_diagram(whole, redshift="z").z, Z)
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.csv.gz", "a.npz", "a.npy"])
+def test_a_stand_in_is_named_whatever_the_suffix(write, tmp_path, name):
+    (pointer := tmp_path / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(ValueError, match="Git LFS pointer"):
+        read_hubble_diagram(pointer)
+    with pytest.raises(ValueError, match="Git LFS pointer"):
+        read_hubble_diagram(write(CSV), pointer)
+
+
+def test_computed_correlations_and_an_inverse_of_bao_are_no_totals(write, tmp_path):
+    np.savetxt(matrix := tmp_path / "matrix.txt", np.eye(4) * (1 + 2e-16))
+    with pytest.raises(ValueError, match="holds correlations"):
+        read_hubble_diagram(write(CSV), matrix)
+    np.savetxt(matrix, np.diag(np.array([0.2, 0.5, 0.3, 0.4]) ** -2))
+    with pytest.raises(ValueError, match="looks like an inverse"):
+        read_bao(write(pairs("{0} {1} DM/rd\n{0} {3} DH/rd")), matrix)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ from ._standard_probes import BAO
 _RULER = "(over)?(r(s|d|drag)?)?(fid)?(over)?(r(s|d|drag)?(fid)?)?"
 #: The spellings of each label, normalised.
 _LABELS = {
-    **{f"D_{letter.upper()}": f"(bao)?d{letter}{_RULER}" for letter in "mhva"},
-    "H": f"(bao)?hz?(times)?{_RULER}",
+    **{f"D_{letter.upper()}": f"(bao)?d{letter}x?{_RULER}" for letter in "mhva"},
+    "H": f"(bao)?hz?x?{_RULER}",
     "r_d/D_V": "(bao)?r(s|d|drag)(over)?dv",
     "F_AP": "fap|dm(over)?dh",
     "fsigma8": "fs(ig|igma)?8",
@@ -64,6 +65,7 @@ def read_bao(
     """
     with blame(path):
         source = Source(path, cov, cov_kind, redshift, "Mpc", H_UNIT, "km / s")
+        _separate_correlations(source)
         wide = {
             kind: index
             for kind, pattern in _LABELS.items()
@@ -78,6 +80,7 @@ def read_bao(
                 source.choose("value", columns.RATIO, value, *wide.values()), *_PLAUSIBLE
             )
             errors = source.errors(y, columns.RATIO, error)
+            _unused.refuse_measurements(source.table, source.taken, source.unused if wide else [])
             for index in _correlations(source) if cov is None else ():
                 raise _unused.left_out(source.table, index)
     if len(wide) <= 1:
@@ -85,23 +88,43 @@ def read_bao(
             errors, source.errors_are_rough = 0.003 * y, True
         total = source.covariance(errors, None)
     with blame(path):
-        ruler = (
-            _stated_fiducial(source) if fiducial_sound_horizon is None else fiducial_sound_horizon
-        )
+        ruler = _fiducial(source, fiducial_sound_horizon)
         converted, slopes = _over_sound_horizon(z, np.array(kinds), y, ruler)
         if (slopes != 1).any():
             total = Covariance(np.asarray(total) * np.outer(slopes, slopes))
             scale = f" for a fiducial r_d of {ruler:g} Mpc" if ruler > 0 else ""
             source.notes.append(f"converted{scale}")
         kinds = [_CONVERTED.get(kind, kind) for kind in kinds]
-        return BAO(z, converted, total, np.array(kinds), **source.about)
+        is_repeat = _are_repeats(z, kinds) & (cov is None)
+        source.notes += ["left out rows that repeat D_M and D_H"] if is_repeat.any() else []
+        data = BAO(z, converted, total, np.array(kinds), **source.about)
+    return data[~is_repeat] if is_repeat.any() else data
 
 
-def _stated_fiducial(source: Source) -> float:
-    """Return the one fiducial r_d that the header or a column gives, or else NaN."""
-    lines = "\n".join(re.findall(r"(?im)^.*fid.*$", source.table.preamble))
+def _are_repeats(z: Array, kinds: Sequence[str]) -> Array:
+    """Tell the rows that follow from D_M and D_H at the same redshift."""
+    final = np.array([_CONVERTED.get(kind, kind) for kind in kinds])
+    has_both = np.isin(z, z[final == "D_M"]) & np.isin(z, z[final == "D_H"])
+    return has_both & np.isin(final, ["D_V", "F_AP"])
+
+
+def _separate_correlations(source: Source) -> None:
+    """Split DESI's column "r or D_V/r_d", whose cells are D_V where they have an error."""
+    table = source.table
+    for index in set(columns.matches(table, f"r(off)?ordv{_RULER}")) & set(table.attached):
+        cells, has_error = table.columns[index], table.has_digits(table.attached[index])
+        table.columns[index] = np.where(has_error, cells, "")
+        table.columns.append(np.where(has_error, "", cells))
+        names = [*(table.names or ()), "r"]
+        names[index], table.names = "DV/rd", names
+
+
+def _fiducial(source: Source, given: float | None) -> float:
+    """Return the one fiducial r_d of the user or else the comments, and of any column; or NaN."""
+    lines = "\n".join(re.findall(r"(?im)^.*fid.*$", source.table.remarks))
     stated = {*map(float, re.findall(r"(?<![\d.:])1[3-6]\d(?:\.\d+)?(?![\d.]\d|\d)", lines))}
-    for index in columns.matches(source.table, "r(s|d|drag)fid"):
+    stated = stated if given is None else {given}
+    for index in columns.matches(source.table, "r(s|d|drag)?fid"):
         stated |= {*source.table.numbers(index)}
     if len(stated) > 1:
         listed = sorted(map(float, stated))
@@ -126,11 +149,11 @@ def _kind(label: str) -> str:
 def _labels(source: Source, codes: Mapping[int | str, str] | None) -> list[str]:
     """Return what each row measures, from the one column that says so."""
     table = source.table
-    legend: Mapping[Any, str] = codes or dict(re.findall(r"(\d+) *[=:] *([\w/]+)", table.preamble))
+    legend: Mapping[Any, str] = codes or dict(re.findall(r"(\d+) *[=:] *([\w/]+)", table.remarks))
     meanings = {str(code): label for code, label in legend.items()}
-    cells = [[str(cell).strip() for cell in column] for column in table.columns]
+    cells = [[str(cell).strip().removesuffix(".0") for cell in column] for column in table.columns]
     kinds = np.array([[_kind(meanings.get(cell, cell)) for cell in column] for column in cells])
-    if len(found := np.flatnonzero(np.mean(kinds != "", axis=1) > 0.5).tolist()) != 1:
+    if len(found := np.flatnonzero(np.mean(kinds != "", axis=1) >= 0.5).tolist()) != 1:
         raise ValueError(
             "one column must say whether each row is D_M, D_H or D_V over r_d, but "
             f"{len(found) or 'none'} do. For codes, give their meaning as labels= (--labels)."
@@ -159,6 +182,7 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
     if source.cov is not None:
         raise ValueError("a matrix needs one row per measurement, or its order is unclear.")
     measured = {kind: _column_with_errors(source, kind, index) for kind, index in wide.items()}
+    _unused.refuse_measurements(table, source.taken, source.unused)
     correlations = {i: table.numbers(i, table.has_digits(i)) for i in _correlations(source)}
     for kind in wide:
         if _unused.further_errors(table, source.chosen[f"{kind} error"], ".*", source.unused):
@@ -167,8 +191,7 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
     table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(wide)}")
     for row, z in enumerate(source.z):
         kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]
-        if {"D_M", "D_H"} <= {_CONVERTED.get(kind, kind) for kind in kinds}:
-            kinds = [kind for kind in kinds if kind not in ("D_V", "F_AP", "r_d/D_V")]  # repeats
+        kinds = list(compress(kinds, ~_are_repeats(np.full(len(kinds), z), kinds)))
         given = [index for index, values in correlations.items() if np.isfinite(values[row])]
         if len(given) > 1:
             given = [i for i in given if ("v" in columns.name_of(table, i)) == ("D_V" in kinds)]
@@ -193,8 +216,8 @@ def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tu
     converted = np.select(cases, [(1 + z) * ratios, C_LIGHT / rates, 1 / y], ratios)
     if np.isnan(converted).any():
         raise ValueError(
-            "the values are scaled to a fiducial r_d, which the file does not state. Give it as "
-            "fiducial_sound_horizon= (--fiducial)."
+            "the values are scaled to a fiducial r_d, which the file does not state in Mpc. Give "
+            "it as fiducial_sound_horizon= (--fiducial)."
         )
     if (is_wrong := (converted > _MOST_OVER_R_D) | ((kinds == "H") & (converted > 45))).any():
         raise ValueError(f"{kinds[is_wrong][0]} = {y[is_wrong][0]:g} is in no unit that fits BAO.")

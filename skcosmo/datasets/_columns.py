@@ -6,22 +6,23 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ._tables import BRACKETS, Table, parse_unit
+from ._tables import BRACKETS, MARKUP, Table, parse_unit
 
 #: A column's name in any letter case, or its position counted from 0.
 Column: TypeAlias = str | int | None
 #: Patterns of normalised names, the preferred first. Two matches of one pattern are ambiguous.
 Names: TypeAlias = Sequence[str]
 
-HELIOCENTRIC = "z(hel|helio|heliocentric)"
-REDSHIFT = ("zhd", "z|redshiftz?|zcmb|zspec|zeff|zobs")
+HELIOCENTRIC = "(z|redshift)(hel|helio|heliocentric|sun)|heliocentric(z|redshift)"
+_FRAME = "(cmb|cosmo|pv|flow|hubble|final)?(corr|corrected)?"
+REDSHIFT = ("zhd", f"(z|redshift){_FRAME}|redshiftz|cmbredshift|zspec|zeff|zobs")
 _STANDARDISED = "mb?(corr|corrected|std|standardi[sz]ed|eff|effective)"
-_MODULUS = "mu|mush0es|muobs|dm|distmod|distancemodulus|modulus|mudif"
+_MODULUS = "mu|mush0es|muobs|mucorr|mucorrected|dm|distmod|distancemodulus|modulus|mudif"
 _APPARENT = "mb?|mag|magnitude|apparentmag(nitude)?"
 MAGNITUDE = (_STANDARDISED, f"{_MODULUS}|{_APPARENT}")
 #: In a table of light-curve fits, mB is the raw peak magnitude.
 MAGNITUDE_BESIDE_LIGHT_CURVES = (_STANDARDISED, _MODULUS)
-LIGHT_CURVE = "x1|stretch|c|colou?r"
+LIGHT_CURVE = "x1|stretch|c|colou?r|sbv|(d|delta)?m15b?"
 RATE = ("(hz?|hobs|hubble(rate|parameter)?(hz?)?)(1z)?",)
 RATIO = ("value|val|measurement|mean|ratio",)
 IDENTIFIER = ("cid", "snid", "name", "sn")
@@ -30,6 +31,8 @@ _DEVIATION = "(1sigma(?=[eu]))?(errors|error|err|sigma|sig|std|uncertainty|unc)"
 ERROR = f"({_DEVIATION}(2|sq|squared)?|variance|var)"
 VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
 SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematics?", "stat|statistical", "renorm|final|tot|total"
+#: What brackets may hold that changes nothing, as in D_M(z_eff).
+_REMARK = re.compile(r" *(z[\W_]*(eff|d|drag)?\W*|1σ|68%|AB|BAO) *")
 _SPELLED = str.maketrans({"μ": "mu", "σ": "sigma", "ρ": "rho", "²": "2", "₈": "8"})
 
 
@@ -41,9 +44,9 @@ def normalise(name: str) -> str:
 
     def unless_unit(brackets: re.Match[str]) -> str:
         text = brackets[0][1:-1]
-        return "" if text.strip() in ("z", "1σ", "68%", "AB") or parse_unit(text) else text
+        return "" if _REMARK.fullmatch(text) or parse_unit(text) else text
 
-    name = re.sub(r"\\(math)?rm|\\text|±.*?(?=[\[(]|$)", "", name)
+    name = re.sub(rf"{MARKUP}|±.*?(?=[\[(]|$)", "", name)
     return re.sub(r"[^a-z0-9]", "", BRACKETS.sub(unless_unit, name).casefold().translate(_SPELLED))
 
 
@@ -97,6 +100,7 @@ def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | 
         return (table.names or []).index(chosen)
     for pattern in names if chosen is None else [normalise(chosen)]:
         found = matches(table, pattern)
+        found = [index for index in found if table.is_numeric(index)] or found
         if len(found) > 1:
             raise AmbiguousColumn(role, " or ".join(table.label(index) for index in found))
         if found:
@@ -115,4 +119,6 @@ def listing(table: Table) -> str:
 
 def how_to_choose(role: str) -> str:
     """Say how to name a column, in Python and on the command line."""
+    if role not in ("redshift", "value", "error"):
+        return "The file must have exactly one."
     return f"Name it with {role}= (--{role}-column on the command line)."

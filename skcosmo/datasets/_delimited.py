@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._checks import MAX_ROWS, Array, require_count
-from ._tables import BRACKETS, COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, number
+from ._tables import BRACKETS, COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, number, parse_unit
 
 #: Tells a column's name that is a redshift's.
 IsRedshift: TypeAlias = Callable[[str], object]
@@ -20,13 +20,16 @@ IsRedshift: TypeAlias = Callable[[str], object]
 _SEPARATORS = ";\t,|& "
 _COMMENT = re.compile(rf'^[ \t]*"?(?:{COMMENT_MARK}|%|!|//).*| {COMMENT_MARK}.*', re.MULTILINE)
 #: Each is replaced throughout, if the text has its key: a line break in a quoted cell; a lone
-#: quote, as for "ditto"; the spaces in 78.7 ± 9.7; LaTeX's rules and row ends.
+#: quote, as for "ditto"; the spaces in 78.7 ± 9.7 and 78.7 (9.7); LaTeX's rules and row ends.
 _TIDYING = (
     ('"', r'((?<=[,;\t])"[^"\n]*)\n(?![^"\n]*[\d.][,;\t][-\d.])(?=[^"\n]*"[,;\t\n])', r"\1 "),
     ('"', r'(?m)^([^"\n]*)"([^"\n]*)$', r"\1'\2"),
     ("±", r" *± *", "±"),
+    (" (", r"(?<=\d) +(?=\(\d*\.\d+\))", ""),
     ("\\", r"(?m)\\\\ *$|\\(hline|\w+rule)", ""),
 )
+#: A cell in a row of units between spaces.
+_UNIT = re.compile(r"[(\[][^(\[]*[)\]]|\S+")
 _SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average):?", re.IGNORECASE)
 _STACKED = "a second table starts at line {}, with other columns. Put each in a file of its own."
 
@@ -46,18 +49,16 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
         (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width)), None
     )
     if first is None:
-        if found := re.search(r"\d *(±[\d.]+±|[_^]\{?[-+])\S*", text):
+        if found := re.search(r"(?<![\d.])[\d.]+ *(±[^±,;&\t\n]+±|[_^]\{?[-+])\S*", text):
             raise ValueError(f"cells have two errors, as in {found[0]!r}. Combine them into one.")
-        raise ValueError("the file holds no rows of numbers.")
+        hint = " Save it as UTF-8." if "\N{REPLACEMENT CHARACTER}" in text else ""
+        raise ValueError(f"the file holds no rows of numbers.{hint}")
     header_line, names = _find_header(lines[:first], separator, width, is_redshift)
     for n in range(header_line + 1, first) if names else ():
-        if count_numbers(cells := _split(bare[n], separator)):
+        if count_numbers(_split(bare[n], separator)):
             first = min(first, n)  # a damaged row, which must not get lost
-        elif len(cells) == len(names or ()):  # units, or a rule
-            pairs = zip(names or (), cells, strict=True)
-            names = [
-                f"{name} [{unit.strip('[]()-=: ')}]".removesuffix(" []") for name, unit in pairs
-            ]
+        else:
+            names = _with_units(names or (), lines[n], separator)
     typical, last = _split(bare[first], separator), len(bare)
     while last > first + 1 and _is_footer(lines[last - 1], separator, typical):
         last -= 1
@@ -75,7 +76,7 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
             is_kept[n - first] = False
     columns = [column[is_kept[is_row]] for column in columns]
     table = Table(names, columns, is_kept.nonzero()[0] + first + 1)
-    table.preamble = "\n".join(lines[:first])
+    table.remarks = "\n".join([*lines[:first], *(lines[n] for n in first + (~is_row).nonzero()[0])])
     _align(table, bare, separator, is_redshift)
     table.split_errors()
     return table
@@ -102,7 +103,8 @@ def _align(table: Table, lines: list[str], separator: str, is_redshift: IsRedshi
     width, filled = len(columns), [(column != "").any() for column in columns]
     numeric = [table.is_numeric(index) for index in range(width)]
     if names and len(names) == width + 1 and is_redshift(names[1]) and not table.is_whole(0):
-        names = names[1:]  # a tag before the names, as in "#CC z Hz errHz"
+        # The first word is a tag, as in "#CC z Hz errHz", or part of "heliocentric redshift".
+        names = [both if is_redshift(both := " ".join(names[:2])) else names[1], *names[2:]]
     elif names and len(names) == width - 1 and is_redshift(names[0]) and table.is_whole(0):
         names = ["", *names]  # row names have no name
     # Rows may differ in length only in free text, such as references, after the numbers.
@@ -123,13 +125,32 @@ def _align(table: Table, lines: list[str], separator: str, is_redshift: IsRedshi
     table.names, table.columns = names, [columns[index] for index in kept]
 
 
+def _with_units(names: Cells, line: str, separator: str) -> Cells:
+    """Add to the names what a line under them holds: units, the rest of the names, or a rule."""
+    text = line.lstrip("#!/ ")
+    cells = _UNIT.findall(text) if separator == " " else _split(text, separator)
+    units = [cell.strip("[]()-=: ") for cell in cells]
+    if _COMMENT.match(line) and not all(parse_unit(unit) for unit in units if unit):
+        return names  # a remark
+    if len(units) == len(names):
+        return [
+            f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=True)
+        ]
+    if converted := {"mmag", "%"} & {*units}:
+        raise ValueError(
+            f"it is unclear which column is in {min(converted)}. Put that in its name."
+        )
+    return names
+
+
 def _as_header(line: str, separator: str, width: int, is_redshift: IsRedshift) -> Cells | None:
     """Return the names in a line, or in a comment, if one of them is a redshift's."""
     is_comment = line.lstrip().startswith(tuple("#%!/"))
     text = line.lstrip().lstrip("#%!/").rpartition(":")[2] if is_comment else _COMMENT.sub("", line)
     if count_numbers(as_typed := _split(text, separator)):
         return None
-    # Between spaces, brackets stay with the name before them.
+    # Between spaces, brackets, a divisor and a percent sign stay with the name before them.
+    text = re.sub(r" +(/) +| +(%)", r"\1\2", text)
     words = [
         found[0] for found in re.finditer(rf"[^\s,(\[]+(?:\s*(?:{BRACKETS.pattern})|[^\s,])*", text)
     ]

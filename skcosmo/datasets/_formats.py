@@ -19,8 +19,7 @@ FITS = b"SIMPLE  ="
 _SIGNATURES = {
     "ecsv": r"\A\s*# %ECSV",
     "cds": r"Byte-by-byte Description",
-    "aastex": r"\\startdata",
-    "latex": r"\\begin\{tabular",
+    "latex": r"\\begin\{tabular|\\startdata",
     "ipac": r"\A(\\.*\n|\n)*(\|.*\n){1,4} +\S",
 }
 _NOT_DATA = {
@@ -48,6 +47,15 @@ def read_bytes(path: Path) -> bytes:
             raise ValueError(f"the file cannot be unpacked ({error}).") from error
 
 
+def refuse_a_stand_in(path: Path) -> None:
+    """Refuse what a download gives in place of a file, whatever the file's format."""
+    with path.open(encoding="utf-8-sig", errors="replace") as opened:
+        start = opened.read(1000)
+    for pattern, what in _NOT_DATA.items():
+        if re.match(pattern, start, re.IGNORECASE):
+            raise ValueError(f"the file is {what}.")
+
+
 def as_text(contents: bytes) -> str:
     """Return the text of a file that could hold data."""
     text = TextIOWrapper(BytesIO(contents), "utf-8-sig", errors="replace").read()
@@ -55,9 +63,6 @@ def as_text(contents: bytes) -> str:
         raise ValueError("the file is binary, or UTF-16. Save it as UTF-8 text, such as CSV.")
     if not text or text.isspace():
         raise ValueError("the file is empty.")
-    for start, what in _NOT_DATA.items():
-        if re.match(start, text, re.IGNORECASE):
-            raise ValueError(f"the file is {what}.")
     for spelling, plain in _SPELLINGS.items():
         text = text.replace(spelling, plain)
     return text
@@ -65,6 +70,7 @@ def as_text(contents: bytes) -> str:
 
 def read_table(path: Path, is_redshift: IsRedshift) -> Table:
     """Read a table of any format. A header is a line that names a redshift."""
+    refuse_a_stand_in(path)
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return read_delimited(_only_sheet(path), is_redshift)
     if (contents := read_bytes(path)).startswith(FITS):
@@ -73,23 +79,35 @@ def read_table(path: Path, is_redshift: IsRedshift) -> Table:
     form = next(
         (name for name, sign in _SIGNATURES.items() if re.search(sign, text[: 2**16])), None
     )
-    lines = re.findall(r".*\S.*", text) if form else []
-    if form in ("latex", "aastex"):  # their cells are text, with units and errors among them
-        if len(re.findall(_SIGNATURES[form], text)) > 1:
-            raise ValueError("the file holds several tables. Join them, or put each in its own.")
-        lines = [re.sub(_LATEX_LAYOUT, "", line).strip() for line in lines]
-        rows = _with_astropy(lines, f"ascii.{form}", converters={"*": str}).to_pandas()
-        return read_delimited(rows.to_csv(sep="\t", index=False), is_redshift)
+    if form == "latex":
+        return read_delimited(_latex_cells(text), is_redshift)
     if form:
-        return _from_astropy(_with_astropy(lines, f"ascii.{form}"))
-    if readme.is_file() and re.search(
-        f"Byte-by-byte.*{re.escape(path.name)}", as_text(read_bytes(readme))
-    ):
+        return _from_astropy(_with_astropy(_filled_lines(text), f"ascii.{form}"))
+    described = f"Byte-by-byte.*{re.escape(path.name.removesuffix('.gz'))}"
+    if readme.is_file() and re.search(described, as_text(read_bytes(readme))):
         return _from_astropy(_with_astropy(str(path), "ascii.cds", readme=str(readme)))
     # SNANA's keys go, and its other lines are comments.
     if re.search(r"(?im)^\s*VARNAMES:", text[: 2**20]):
         text = re.sub(r"(?im)^[ \t]*(VARNAMES|SN|ROW|GAL):|^[ \t]*\w+:.*", "", text)
     return read_delimited(text, is_redshift)
+
+
+def _filled_lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def _latex_cells(text: str) -> str:
+    """Return the cells as delimited text, since units and errors are among them."""
+    if len(re.findall(_SIGNATURES["latex"], text)) > 1:
+        raise ValueError("the file holds several tables. Join them, or put each in its own.")
+    if found := re.search(r"(?s)\\tablehead\s*\{(.*)\}[^}]*\\startdata(.*)\\enddata", text):
+        # astropy takes only one row in a deluxetable's head, but any number in a tabular.
+        head = " ".join(found[1].replace(r"\colhead", "").split()).split(r"\\")
+        names = [rf"{row} \\" for row in head if row.strip()]
+        text = "\n".join([r"\begin{tabular}", *names, found[2], r"\end{tabular}"])
+    lines = [re.sub(_LATEX_LAYOUT, "", line).strip() for line in _filled_lines(text)]
+    rows = _with_astropy(lines, "ascii.latex", converters={"*": str}).to_pandas()
+    return rows.to_csv(sep="\t", index=False)
 
 
 def _only_sheet(path: Path) -> str:
@@ -134,9 +152,8 @@ def fits_data(contents: bytes) -> np.ndarray:
     except (OSError, TypeError, ValueError) as error:
         raise ValueError(f"the FITS file is damaged or truncated ({error}).") from error
     if len(found) != 1:
-        raise ValueError(
-            f"the FITS file holds {len(found)} tables or images, not one. Is it truncated?"
-        )
+        advice = "Save the one that you mean alone." if found else "Is it truncated?"
+        raise ValueError(f"the FITS file holds {len(found)} tables or images, not one. {advice}")
     return found[0]
 
 

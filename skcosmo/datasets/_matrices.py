@@ -13,7 +13,7 @@ from scipy import linalg
 
 from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
 from .._covariance import Covariance
-from ._formats import FITS, as_text, fits_data, read_bytes
+from ._formats import FITS, as_text, fits_data, read_bytes, refuse_a_stand_in
 from ._tables import COMMENT_MARK, mostly_numbers
 
 KINDS = ("total", "systematics", "inverse")
@@ -26,6 +26,7 @@ _DECLARE = (
 def read_matrix(path: Path, n_rows: int) -> Array:
     """Read an n × n matrix: text with or without its size first, FITS, .npy, or DES's .npz."""
     require_count(n_rows, "The number of rows of a dense covariance", 1, MAX_DENSE_ROWS)
+    refuse_a_stand_in(path)
     if path.suffix.lower() in (".npy", ".npz"):
         values = _read_binary(path)
     elif (contents := read_bytes(path)).startswith(FITS):
@@ -38,10 +39,11 @@ def read_matrix(path: Path, n_rows: int) -> Array:
     elif extra in (n_rows, 2 * n_rows) and np.array_equal(values[:n_rows], index):
         values = values[n_rows:].reshape(n_rows, -1)[:, -n_rows:]  # with pandas' labels
     elif extra:
+        question = "Was the table cut without it, or does it list indices too?"
         raise ValueError(
             f"the matrix has the wrong size. The table's {n_rows} rows need {n_rows**2:,} values, "
-            f"but the file has {len(values):,} (about {isqrt(len(values))} rows). Is it truncated, "
-            "is a cell empty, or was the table cut without it?"
+            f"but the file has {len(values):,} (about {isqrt(len(values))} rows). "
+            + (question if extra > 0 else "Is it truncated, or a cell empty?")
         )
     matrix = np.array(values, dtype=float).reshape(n_rows, n_rows)
     require_finite(matrix, "The matrix")
@@ -98,7 +100,7 @@ def require_total(
     A total is at least the errors squared, unless they are rough: Pantheon+'s is half of that.
     """
     diagonal = matrix.diagonal()
-    if len(z) > 2 and (diagonal == 1).all():
+    if len(z) > 2 and np.allclose(diagonal, 1, rtol=1e-6):
         raise ValueError("the matrix holds correlations. Multiply it by the errors on both sides.")
     if errors is not None:
         as_total = np.quantile(np.sort(diagonal) / np.sort(errors**2), 0.25)  # in any row order
@@ -109,7 +111,8 @@ def require_total(
         as_total *= 15  # this yardstick is the rougher one
     else:
         return
-    if not 0.1 < as_total < 30 and 0.05 < as_inverse < 20:
+    least = 0.001 if as_total > 1500 else 0.05  # so far off, even a poor yardstick will tell
+    if not 0.1 < as_total < 30 and least < as_inverse < 20:
         raise ValueError("the matrix looks like an inverse. " + _DECLARE.format("inverse"))
     if as_total < (0.25 if errors_are_rough else 0.8):
         raise ValueError(

@@ -57,6 +57,7 @@ class Source:
                 del self.numeric[0]  # the numbers of rows or objects, before the redshifts
         better = _unused.beside_heliocentric(table) if redshift is None else None
         self.z = table.numbers(self.choose("redshift", columns.REDSHIFT, redshift, better))
+        _unused.heed_remarks(table, self.chosen["redshift"], is_asked_for=redshift is not None)
 
     @property
     def taken(self) -> list[int]:
@@ -137,7 +138,7 @@ class Source:
             )
         table.require(first > 0, used[0], "is not a positive error")
         if given is None and self.cov is None:
-            used += _unused.further_errors(table, used[0], "|".join(stems), self.unused)
+            used += _unused.further_errors(table, used[0], stems[0], self.unused)
             for index in _unused.correlations(table):
                 raise _unused.left_out(table, index)
         self.notes += [f"{table.label(index)} added in quadrature" for index in used[1:]]

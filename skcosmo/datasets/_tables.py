@@ -18,6 +18,8 @@ SAMPLE = 400
 COMMENT_MARK = r"#(?!N/A|[A-Z/0]+[!?])"
 #: Square or round brackets, with what they hold.
 BRACKETS = re.compile(r"\[(.*?)\]|\(((?:[^()]|\(.*?\))*)\)")
+#: LaTeX's commands that only set a name's look.
+MARKUP = r"\\((math|text)?(rm|bf|it)(?![a-z])|text|frac|times|left|right)"
 _WITH_ERROR = re.compile(
     r"\s*([-+]?(?=[.,]?\d)\d*[.,]?(\d*))(?:\s*±\s*([\d.,eE-]+)| ?\(([\d.,]+)\))\s*"
 )
@@ -34,8 +36,8 @@ class Table:
     columns: list[Any]
     places: Sequence[int] | Array
     place_word: str = "line"
-    #: The text above the rows.
-    preamble: str = ""
+    #: The text above the rows, and the comments among them.
+    remarks: str = ""
     #: For a column of cells such as 78.7 ± 9.7, the column that its errors have moved to.
     attached: dict[int, int] = field(default_factory=dict)
     #: An inverse covariance that the file holds too.
@@ -75,8 +77,9 @@ class Table:
 
     def unit(self, index: int) -> Unit | None:
         """Return the unit that the file states for a column, in its metadata or its name."""
-        in_name = BRACKETS.findall(self.names[index]) if self.names else ()
-        stated = [unit_of(self.columns[index]), *(parse_unit("".join(text)) for text in in_name)]
+        name = self.names[index] if self.names else ""
+        in_name = [*map("".join, BRACKETS.findall(name)), *re.findall(r"(?<![\d\\])\\?%", name)]
+        stated = [unit_of(self.columns[index]), *map(parse_unit, in_name)]
         return next((unit for unit in stated if unit is not None), None)
 
     def require(self, valid: Array, index: int, fault: str) -> None:
@@ -109,11 +112,12 @@ def _value_and_error(cell: Any) -> tuple[str, str]:
 @lru_cache
 def parse_unit(text: str) -> Unit | None:
     """Return the unit that some brackets hold, or None if they hold a remark."""
-    if text.strip() in ("", "z", "1+z"):
+    if re.fullmatch(r" *(z\w*|1\+z)? *", text):  # astropy would read zd as a zeptoday
         return None
     from astropy import units  # a third of a second to import
 
-    plain = re.sub(r"\\(math)?rm|[${}]|\bAB\b", "", text.replace(r"\,", " ").replace(r"\%", "%"))
+    plain = text.replace(r"\,", " ").replace(r"\%", "%").replace("/sec", "/s")
+    plain = re.sub(MARKUP + r"|[${}]|\bAB\b", "", plain)
     with catch_warnings(action="ignore"):  # of several slashes
         unit = units.Unit(plain, parse_strict="silent")
     is_number = unit.is_equivalent("") and unit != units.percent
