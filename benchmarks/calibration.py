@@ -508,11 +508,14 @@ def further_probes():
     relation = {"slope": 0.56, "intercept": 26.58, "drift": 0.7, "scatter": 0.22}
     bursts = datasets.make_hubble_diagram(LCDM, np.linspace(0.5, 4, 30), 0.3, absolute_magnitude=0)
     bursts = replace(bursts, name="30 bursts")
+    few = replace(bursts[::3], name="10 bursts").with_fitted_scatter()
     network, lcdm, growth = sk.MagnitudeANN, sk.ParametricRegressor, {"sigma8": 0.8}
     for estimator, truth, names in (
         (network(probes=[sn, desi, quasars]), relation, []),
         (lcdm(probes=[sn, quasars]), relation, ["omega_m"]),
         (lcdm(probes=[sn, bursts.with_fitted_scatter()]), {"scatter": 0.5}, []),
+        (lcdm(probes=[sn, few]), {"scatter": 0.5}, []),
+        (network(probes=[sn, few]), {"scatter": 0.5}, []),
         (network(probes=[datasets.fetch_pantheon_plus_shoes()]), {}, ["H0", "M_B"]),
         (lcdm(probes=[sdss]), growth, ["omega_m"]),
         (network(probes=[sn, sdss, cmb]), growth, ["fsigma8"]),

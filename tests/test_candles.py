@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM
 from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import LinearRegression
 
@@ -265,3 +267,69 @@ def test_a_fitted_scatter_is_never_dropped(survey):
     inference = sk.AbsoluteMagnitudeInference(chronometers=CHRONOMETERS.with_fitted_scatter())
     with pytest.raises(ValueError, match="need a joint fit"):
         inference.fit(SN.X, SN.y, cov=SN.cov)
+
+
+class Standard(sk.Probe):
+    parameters = (sk.Parameter("level", 0.0),)
+    scatter = sk.Parameter("scatter", 0.3)
+
+    def predict(self, universe, p):  # noqa: ARG002
+        return p["level"]
+
+
+FEW = np.random.default_rng(0).normal(0, 0.4, 10)
+LEVELS = np.array([0.025, 0.16, 0.84, 0.975])
+
+
+def test_members_of_a_small_sample_follow_students_distribution():
+    few = Standard(np.linspace(0.1, 1, 10), FEW, np.full(10, 1e-6))
+    draws = bootstrap(sk.MagnitudeANN(probes=[SN, few]), 6000).parameters_
+    std = FEW.std(ddof=1)
+    level = stats.t(9, FEW.mean(), std / np.sqrt(10)).ppf(LEVELS)
+    assert_allclose(draws["level"].quantile(LEVELS) - FEW.mean(), level - FEW.mean(), rtol=0.08)
+    scatter = std * np.sqrt(9 / stats.chi2(9).isf(LEVELS))
+    assert_allclose(draws["scatter"].quantile(LEVELS), scatter, rtol=0.06)
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.1])
+def test_the_posterior_of_a_small_sample_is_exact(shared):
+    stated = np.diag(np.linspace(0.05, 0.3, 10) ** 2) + shared**2
+    few = Standard(np.linspace(0.1, 1, 10), FEW, stated)
+    draws = bootstrap(sk.ParametricRegressor(probes=[SN, few]), 4000).parameters_
+    levels, scatters = np.linspace(-2, 2, 801), np.linspace(0.002, 3, 750)
+    density = np.array(
+        [
+            s
+            * stats.multivariate_normal(FEW, stated + s**2 * np.eye(10)).pdf(
+                np.outer(levels, [1] * 10)
+            )
+            for s in scatters  # the prior is flat in the variance
+        ]
+    )
+    for name, grid, axis in (("level", levels, 0), ("scatter", scatters, 1)):
+        cumulative = cumulative_trapezoid(density.sum(axis), initial=0) / density.sum()
+        found = np.interp(draws[name].quantile(LEVELS), grid, cumulative)
+        assert (abs(found - LEVELS) < 3 * np.sqrt(LEVELS * (1 - LEVELS) / len(draws))).all()
+
+
+def test_a_constant_magnitude_has_no_steps_either():
+    z = np.geomspace(0.02, 1.5, 500)
+    stepped = datasets.make_hubble_diagram(
+        LCDM, z, 0.1, absolute_magnitude=lambda z: -19.4 + 0.2 * (z < 0.1), random_state=0
+    )
+    probes = [stepped, datasets.make_mock(LCDM, DESI, random_state=1)]
+    model = sk.ParametricRegressor(probes=probes, magnitude_drift="log", magnitude_steps=[0.1])
+    result = evolution_test(model, None, None, n_mocks=99, random_state=0)
+    constant = sk.ParametricRegressor(probes=probes).fit(None, None)
+    assert result.statistic == pytest.approx(constant.chi2_ - model.fit(None, None).chi2_, abs=0.05)
+    further = evolution_test(model, None, None, steps=[0.5], n_mocks=99, random_state=0)
+    assert "other steps or drift" in str(further)
+
+
+def test_only_the_change_in_magnitude_has_a_scale_of_eta():
+    model = bootstrap(sk.MagnitudeANN(probes=[SN, CHRONOMETERS], magnitude_drift="free"), 40)
+    assert not plots.DriftDisplay.from_estimator(model).ax_.child_axes
+    display = plots.DriftDisplay.from_estimator(model, change=True)
+    display.figure_.canvas.draw()
+    (scale,) = display.ax_.child_axes
+    assert_allclose(scale.get_ylim(), 10 ** (np.array(display.ax_.get_ylim()) / 5))

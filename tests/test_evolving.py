@@ -9,6 +9,7 @@ from scipy.stats import chi2, norm
 import skcosmo as sk
 from skcosmo import datasets
 from skcosmo.datasets import GaussianPrior, make_mock
+from skcosmo.export import background
 from skcosmo.validation import SignificanceResult, lcdm_test, phantom_test
 
 SN, DESI = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2()
@@ -173,3 +174,24 @@ def test_the_summary_takes_added_columns_and_gives_no_interval_without_a_spread(
     lower = model.summary()["lower_68"]
     assert lower["double"] == pytest.approx(2 * lower["H0_r_d"])
     assert np.isnan(lower["given"])
+
+
+def test_dark_energy_stays_constant_out_to_the_cmb():
+    probes = [datasets.fetch_desi_dr2(), datasets.load_cmb()]
+    table = background(sk.MagnitudeANN(probes=probes).fit(None, None), [2.33, 10, 300, 1100])
+    assert_allclose(table["f_DE"], table["f_DE"][0], rtol=1e-8)
+    assert_allclose(table["w"][1:], -1, atol=1e-6)
+
+
+@pytest.mark.parametrize(("omega_m", "assumed"), [(0.25, 0.25), (0.21, 0.2)])
+def test_an_assumed_matter_density_gives_way_to_the_data(omega_m, assumed):
+    truth, z = FlatLambdaCDM(70, omega_m), np.array([0.3, 0.5, 1, 2])
+    like = [datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2()]
+    network = sk.IofZRegressor(probes=datasets.make_mock(truth, like, noise=False))
+    with pytest.warns(UserWarning, match=f"so {assumed} is assumed"):
+        model = sk.BootstrapRegressor(network, random_state=0).fit(None, None)
+    rate = model.reconstruct(z, "E")
+    assert (abs(rate.mean - truth.efunc(z)) < 0.6 * rate.std).all()
+    assert rate.assumption == f"Ω_m fixed at {assumed}"
+    stated = network.set_params(omega_m=0.3).fit(None, None)
+    assert stated.reconstruct(z, "E").assumption == "Ω_m fixed at 0.3"

@@ -100,3 +100,12 @@ def test_all_members_converge_where_only_growth_holds_the_matter(omega_m):
     draws = model.fit(None, None).parameters_["omega_m"]
     assert (model.converged_, len(draws)) == (True, 200)
     assert draws.quantile(0.16) < omega_m < draws.quantile(0.84)
+
+
+def test_a_free_curve_cannot_fit_the_index_without_the_matter_density():
+    probes = [datasets.load_pantheon_plus_compressed(), datasets.fetch_sdss_dr16()]
+    with pytest.raises(ValueError, match="cannot tell its index"):
+        sk.MagnitudeANN(probes=probes, growth_index="fit").fit(None, None)
+    probes.append(datasets.GaussianPrior("omega_m", 0.31, 0.01))
+    fit = sk.MagnitudeANN(probes=probes, growth_index="fit").fit(None, None)
+    assert 0.3 < fit.parameters_["growth_index"].item() < 1

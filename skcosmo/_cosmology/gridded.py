@@ -90,6 +90,16 @@ class RateUniverse(GriddedUniverse):
         return self.grid.interpolate(self.distance_nodes, z, order)
 
 
+class ContinuedUniverse(RateUniverse):
+    """Free up to the last data, from where its dark energy goes on to the CMB."""
+
+    def dark_energy_density(self, z: Array) -> Operand:
+        # Far out, what matter and radiation leave of E² would be only the grid's error.
+        last = self.grid.last_data
+        change = density_change(np.maximum(z, last), last, self.values)
+        return super().dark_energy_density(np.minimum(z, last)) * np.exp(3 * change)
+
+
 class DensityUniverse(RateUniverse):
     """Given by the dark-energy density, as a function of redshift."""
 

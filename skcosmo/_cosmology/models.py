@@ -11,6 +11,7 @@ from .._batch import Operand
 from .._checks import Array
 from .grid import Grid
 from .gridded import (
+    ContinuedUniverse,
     DensityUniverse,
     DistanceUniverse,
     IntegralUniverse,
@@ -51,10 +52,10 @@ class FreeRate(Model):
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
         n_free = len(curve)
         rate = grid.x[:n_free] + curve
-        if n_free < len(grid):
-            beyond = continued_log_rate(grid.z[n_free:], grid.last_data, rate[-1], values)
-            rate = np.concatenate([rate, beyond])
-        return RateUniverse(grid, rate, values, candles)
+        if n_free == len(grid):
+            return RateUniverse(grid, rate, values, candles)
+        beyond = continued_log_rate(grid.z[n_free:], grid.last_data, rate[-1], values)
+        return ContinuedUniverse(grid, np.concatenate([rate, beyond]), values, candles)
 
 
 class FreeDistance(Model):

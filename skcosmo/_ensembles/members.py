@@ -92,7 +92,8 @@ class Bootstrap:
 
 def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
     real = job.problem.likelihood
-    data = real.with_targets(real.targets + noise)
+    shaped = [term.shaped(noise[:, at]) for term, at in zip(real.terms, real.slices, strict=True)]
+    data = real.with_targets(real.targets + np.hstack(shaped))
     terms = list(data.terms)
     for index, term in enumerate(data.terms):
         if term.catalogue is None:

@@ -20,6 +20,7 @@ from .._checks import Array
 from .._engine import GaussNewton, Members
 from .._fitting import BestFit
 from .._parallel import chunks, small_matrices
+from .exact_scatter import chi2_and_tempered
 from .mixture import StudentMixture
 from .sample import Sample
 
@@ -150,13 +151,15 @@ def _draw_round(
     if len(points) < 2:
         raise ValueError("The data lie far outside the model's prior. Use your own model.")
     size = max(_CHUNK_NUMBERS // likelihood.targets.shape[1], 1)
-    chi2 = np.concatenate([likelihood.chi2(points[at]) for at in chunks(len(points), size)])
-    log_likelihood = np.where(np.isnan(chi2), -np.inf, -chi2 / 2)
+    both = np.hstack(
+        [chi2_and_tempered(best, points[at], power) for at in chunks(len(points), size)]
+    )
+    log_likelihoods = np.where(np.isnan(both), -np.inf, -both / 2)  # (2, n)
     # A prior that is flat in a parameter grows with it, per unit of its logarithm.
     log_prior = points[:, space.is_logarithmic].sum(axis=1)
     log_ratio = log_prior - np.log(mixture.densities(points).sum(axis=0) + 1e-300)
-    weights, wide = (softmax(log_ratio + p * log_likelihood) for p in (1, power))
-    return _Round(points, chi2, weights, wide)
+    weights, wide = softmax(log_ratio + log_likelihoods, axis=1)
+    return _Round(points, both[0], weights, wide)
 
 
 def _effective_size(weights: Array) -> float:

@@ -270,6 +270,13 @@ def fit_with_scatter(
     return best
 
 
+def fit_again(best: BestFit, setup: Setup) -> BestFit:
+    """Fit the same compressed data in the same way, under other assumptions."""
+    problem, terms = best.problem, best.problem.likelihood.terms
+    likelihood, degeneracy = setup.likelihood(problem.likelihood.space.grid, terms)
+    return fit_with_scatter(setup, problem.prior, problem.solver, likelihood, degeneracy)
+
+
 def fit_best(
     setup: Setup,
     prior: NetworkPrior | None,

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import erfcx
+from scipy.special import chdtri, erfcx, ndtr
 
 from .._batch import Operand, linearize
 from .._checks import Array
@@ -23,6 +23,8 @@ from ..datasets._naming import NamedProbe
 
 #: So many rows of each probe, from the most precise to the least, stand for all in the fit.
 _N_SAMPLED = 32
+#: With fewer degrees of freedom, the members' errors would have no finite variance.
+_FEWEST_DOF = 3
 
 
 def extra_variances(probes: Sequence[NamedProbe], values: Mapping[str, Operand]) -> Operand:
@@ -38,12 +40,29 @@ class LogVariances:
     #: Each such row's variance with no scatter, given all other rows.
     stated: Array
     combinations: Array  # (d, rows)
+    #: The first combination per unit of a common change in ln(variance), the degrees of freedom
+    #: behind it, and its measured distance from the present scatter.
+    sensitivity: float
+    dof: float
+    offset: float
 
     def predict(self, universe: Universe) -> Operand:
         return self.at(universe.values)
 
     def at(self, values: Mapping[str, Operand]) -> Operand:
         return self.combinations @ np.log(self.stated + extra_variances(self.sampled, values))
+
+    def for_few_rows(self, noise: Array) -> Array:
+        """Give a term's white noise (B, M), which ends in these d numbers, its true distribution.
+
+        A variance from few rows is ν/χ²_ν of its estimate, and the rows' noise grows with it. So
+        the other parameters follow Student's distribution.
+        """
+        first, shaped = noise.shape[1] - len(self.combinations), noise.copy()
+        log_ratio = np.log(self.dof / chdtri(self.dof, ndtr(noise[:, first])))
+        shaped[:, first] = self.sensitivity * log_ratio
+        shaped[:, :first] *= np.exp((log_ratio + self.offset / self.sensitivity) / 2)[:, None]
+        return shaped
 
 
 class ScatterMeasurement(NamedTuple):
@@ -71,7 +90,8 @@ def measure_scatter(
     )
 
     # Each row's r²/s² has the mean 1 and the variance 2. The fit has taken up some of them.
-    squares = weighted**2 / precisions * len(cov) / max(len(cov) - n_fitted + 1, 1)
+    dof_share = max(len(cov) - n_fitted + 1, 1) / len(cov)
+    squares = weighted**2 / precisions / dof_share
     if residuals is None:
         squares[:] = 1
     elif all(named.probe.mock == "exact" for named in probes):  # a forecast has its expected noise
@@ -96,7 +116,10 @@ def measure_scatter(
     sampled, rows = _sample(probes, precisions)
     fisher_root = sizes[is_measured, None] * mixing[is_measured] / np.sqrt(2)
     combinations = fisher_root @ np.linalg.pinv(by_parameter[rows], 1e-9)
-    predictor = LogVariances(sampled, (1 / precisions - extra)[rows].clip(1e-300), combinations)
+    stated = (1 / precisions - extra)[rows].clip(1e-300)
+    n_effective = abs(axes[:, 0]).sum() ** 2  # the rows whose variance the scatter shows in
+    dof = max(n_effective * dof_share, _FEWEST_DOF)
+    predictor = LogVariances(sampled, stated, combinations, np.sqrt(n_effective / 2), dof, step[0])
     return ScatterMeasurement(predictor, predictor.at(values) + step, step @ step)
 
 

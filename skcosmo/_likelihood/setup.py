@@ -44,6 +44,10 @@ _NO_DRIFT = (
     "These data cannot tell a drift in M_B from a change in the distances. Add a probe that holds "
     "the expansion by itself, such as BAO or chronometers."
 )
+_NO_GROWTH_INDEX = (
+    "With a free expansion, growth cannot tell its index from Ω_m. Add the CMB or a prior on "
+    "omega_m, or fit a parametric model."
+)
 
 
 @dataclass(frozen=True)
@@ -157,6 +161,14 @@ class Setup:
             raise ValueError("A drift in M_B needs a Hubble diagram.")
         if GROWTH_INDEX.name in self.parameters and not self.reads(GROWTH_INDEX.name):
             raise ValueError(f"growth_index {REMEDIES['sigma8']}")
+        if self.model.has_curve and GROWTH_INDEX.name in self.parameters:
+            self._check_growth_index()
+
+    def _check_growth_index(self) -> None:
+        pair = {"omega_m", GROWTH_INDEX.name}
+        apart = [needs.parameters for needs in self._needs if "sigma8" not in needs.parameters]
+        if not (self.is_early or any(pair.intersection(held) for held in (self.fixed, *apart))):
+            raise ValueError(_NO_GROWTH_INDEX)
 
     def _check_priors(self) -> None:
         pairs = list(zip(self.probes, self._needs, strict=True))

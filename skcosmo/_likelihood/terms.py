@@ -70,6 +70,11 @@ class Term:
         """Whether the covariance depends on parameters."""
         return isinstance(self.predictors[-1], LogVariances)
 
+    def shaped(self, noise: Array) -> Array:
+        """Turn white noise (B, M) into that of the target, which differs for a fitted scatter."""
+        last = self.predictors[-1]
+        return last.for_few_rows(noise) if isinstance(last, LogVariances) else noise
+
     def reweighed(self, probes: Sequence[NamedProbe], universe: Universe, n_fitted: float) -> Self:
         """Build it anew at a fit's scatter, with what that fit's residuals say about it."""
         if not self.has_fitted_scatter:

@@ -162,11 +162,10 @@ class Universes:
 
     @property
     def fixed_matter(self) -> str:
-        """Name a fixed Ω_m that some probe depends on, and so every result."""
-        fixed = self.degeneracy.space.fixed
-        if "omega_m" not in fixed or not self.space.is_early:
-            return ""
-        return f"Ω_m fixed at {np.ravel(fixed['omega_m'])[0]:g}"
+        """Name a fixed Ω_m. Every result depends on it, since matter alone is a floor under E."""
+        assumed = getattr(self.space.model, "assumed_omega_m", None)
+        fixed = self.degeneracy.space.fixed.get("omega_m", assumed)
+        return "" if fixed is None else f"Ω_m fixed at {np.ravel(fixed)[0]:g}"
 
     def _assumption(self, z: Array, quantity: str) -> str:
         """Say what a curve takes for granted that its band does not show."""

@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 from .. import IofZRegressor, omega_m_scan
 from .._ensembles import EnsembleRegressor
+from .._fitting.report import unjudged
 from ..datasets import Dataset
 from . import _figures, _steps
 from ._candles import add_candles
@@ -21,7 +22,8 @@ def run(datasets: list[Dataset], options: Namespace) -> Report:
     """Reconstruct I(z), with Ω_m fitted or for each of several values, and test ΛCDM."""
     report = Report(datasets, options)
     network = IofZRegressor(**_steps.joint_settings(report))
-    has_matter = not options.omega_m and "omega_m" in clone(network).fit(None, None).parameters_
+    with unjudged():  # the fits that are reported are judged
+        has_matter = not options.omega_m and "omega_m" in clone(network).fit(None, None).parameters_
     if options.draws is None:
         options.draws = _DRAWS if has_matter else _DRAWS_IN_SCAN
     report.lines.append("I(z), with 68% intervals. ΛCDM has I = 0.")

@@ -21,13 +21,21 @@ from ._elements import Points, binned, draw_band, draw_points, mark_prior, redsh
 from ._magnitude import shade_sh0es
 
 
+def _to_ratio(change: ArrayLike) -> Array:
+    return np.exp(np.divide(change, MAG))
+
+
+def _to_magnitude(ratio: ArrayLike) -> Array:
+    return MAG * np.log(np.maximum(ratio, 1e-9))
+
+
 def _label(curve: Draws) -> str:
     return plain(curve.assumption or "reconstruction")
 
 
 @dataclass(eq=False, repr=False)
 class DriftDisplay(Display):
-    """M_B against redshift from a joint fit, with the distance-duality ratio η as a second scale.
+    """M_B against redshift from a joint fit, or its change with η as a second scale.
 
     Parameters
     ----------
@@ -36,7 +44,7 @@ class DriftDisplay(Display):
     today : float
         Its value at z = 0, in mag.
     layers : DataFrame, optional
-        From ``layer_bins``, to draw beside it.
+        From ``layer_bins``, to draw beside M_B.
     """
 
     curve: Draws
@@ -50,11 +58,12 @@ class DriftDisplay(Display):
         z: ArrayLike | None = None,
         *,
         layers: pd.DataFrame | None = None,
+        change: bool = False,
         ax: Panels | None = None,
     ) -> Self:
-        """Plot M_B(z), or its change if the fit has no scale, into ``ax`` if given."""
+        """Plot M_B(z), or its ``change`` if asked or the fit has no scale, into any ``ax``."""
         model = fitted_step(estimator, "universes_")
-        name = "M_B" if "M_B" in model.parameters_ else "delta_M_B"
+        name = "M_B" if "M_B" in model.parameters_ and not change else "delta_M_B"
         today = model.reconstruct([0.0], name).median.item()
         return cls(model.reconstruct(redshift_grid(model, z), name), today, layers).plot(ax)
 
@@ -62,21 +71,16 @@ class DriftDisplay(Display):
         draw_band(ax, self.curve, BLUE, _label(self.curve))
         mark_prior(ax, self.curve.z, self.curve.set_by_prior)
         ax.axhline(self.today, color="black", linestyle="--", linewidth=1, label="constant")
-        if self.curve.quantity == "M_B":
-            shade_sh0es(ax.axhspan)
+        ax.set(xlabel=REDSHIFT, ylabel=axis_label(self.curve.quantity))
+        ax.margins(x=0.01)
+        if self.curve.quantity != "M_B":  # whose band has the error of M_B(0), which η has not
+            scale = ax.secondary_yaxis("right", (_to_ratio, _to_magnitude))
+            scale.set_ylabel(axis_label("eta"))
+            return
+        shade_sh0es(ax.axhspan)
         if self.layers is not None:
             z, magnitudes, errors = self.layers[["z", "M_B", "M_B_std"]].to_numpy().T
             draw_points(ax, Points(z, magnitudes, errors, "layers"))
-
-        def to_ratio(magnitude: ArrayLike) -> Array:
-            return np.exp(np.subtract(magnitude, self.today) / MAG)
-
-        def to_magnitude(ratio: ArrayLike) -> Array:
-            return self.today + MAG * np.log(np.maximum(ratio, 1e-9))
-
-        ax.secondary_yaxis("right", (to_ratio, to_magnitude)).set_ylabel(axis_label("eta"))
-        ax.set(xlabel=REDSHIFT, ylabel=axis_label(self.curve.quantity))
-        ax.margins(x=0.01)
 
 
 @dataclass(eq=False, repr=False)

@@ -34,7 +34,7 @@ def shade_sh0es(span: Callable[..., object]) -> None:
     """Mark SH0ES's M_B with an Axes' ``axhspan`` or ``axvspan``."""
     local = load_published_magnitudes().set_index("reference").loc["SH0ES"]
     bounds = local["M_B"] - local["minus"], local["M_B"] + local["plus"]
-    span(*bounds, color=PURPLE, alpha=0.35, linewidth=0, label="SH0ES, 68%")
+    span(*bounds, color=PURPLE, alpha=0.35, linewidth=0, label="SH0ES + Pantheon, 68%")
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,7 @@ from .._ensembles.refits import seeded
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, fit_best
-from .._fitting.best_fit import fit_with_scatter
+from .._fitting.best_fit import fit_again
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
 from .._parallel import chunks
@@ -25,6 +25,7 @@ from ._result import SignificanceResult
 from ._tails import needs_weights, tail_of_form, tail_of_maximum
 
 _CONSTANT = "A constant M_B"
+_OTHERWISE_CONSTANT = "An M_B that changes only by the fit's other steps or drift"
 _PAPER_STEPS = 0.5, 1.0, 1.5
 #: A search tries steps this far apart in redshift, with at least this many points on each side.
 _SPACING, _FEWEST = 0.1, 3
@@ -36,6 +37,8 @@ class _Jumps(NamedTuple):
     z: Array
     score: Array
     information: Array
+    #: Whether the fit also has a drift or steps that are not tested.
+    are_partial: bool = False
 
 
 def evolution_test(
@@ -71,7 +74,8 @@ def evolution_test(
         leaves out those beyond the last supernova.
         ``"joint"`` puts the steps in a joint fit, where they also break m(z). That is far more
         powerful against a sharp step, but needs single supernovae, not a compressed catalogue.
-        ``"drift"`` tests the estimator's ``magnitude_drift``, or if it has none, a free one.
+        ``"drift"`` tests the estimator's ``magnitude_drift``, or if it has none, a free one,
+        together with any ``magnitude_steps``.
         By default ``"bins"`` for an ``AbsoluteMagnitudeInference``, and otherwise ``"joint"``. But
         a joint fit with a ``magnitude_drift`` has that tested, unless ``steps`` are given.
     n_mocks : int, optional
@@ -105,7 +109,7 @@ def evolution_test(
     if search:
         require_option(steps, "As a word, steps", ["search"])
     estimate = _from_bins if method == "bins" else _from_joint_fit
-    at, score, information = estimate(inference, X, y, cov, steps)
+    at, score, information, are_partial = estimate(inference, X, y, cov, steps)
 
     # Under the null, the score of the jumps is Gaussian, with their information as covariance.
     root = np.linalg.cholesky(information)
@@ -128,7 +132,8 @@ def evolution_test(
         tail = tail_of_form(
             statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng, n_mocks
         )
-    return SignificanceResult(_CONSTANT, statistic, null, step_redshift=best, tail=tail)
+    hypothesis = _OTHERWISE_CONSTANT if are_partial else _CONSTANT
+    return SignificanceResult(hypothesis, statistic, null, step_redshift=best, tail=tail)
 
 
 def _with_and_without_drift(
@@ -139,11 +144,9 @@ def _with_and_without_drift(
     assert inner is not None
     inner.set_params(magnitude_drift=inner.magnitude_drift or "free")
     best = exact_fit(model, X, y, cov).best_fit_
-    setup, problem = replace(best.setup, drift=None), best.problem
-    likelihood, degeneracy = setup.likelihood(
-        problem.likelihood.space.grid, problem.likelihood.terms
-    )
-    return best, fit_with_scatter(setup, problem.prior, problem.solver, likelihood, degeneracy)
+    no_steps = {step_parameter(z).name: 0.0 for z in best.setup.steps}
+    setup = replace(best.setup, drift=None, fixed={**best.setup.fixed, **no_steps})
+    return best, fit_again(best, setup)
 
 
 def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:
@@ -210,4 +213,5 @@ def _from_joint_fit(
     space = best.problem.likelihood.space
     columns = [space.n_curve + space.free.index(step_parameter(one).name) for one in at]
     information = np.linalg.inv(best.covariance_of_draws[np.ix_(columns, columns)])
-    return _Jumps(at, information @ best.point[0, columns], information)
+    are_partial = bool(setup.drift) or len(setup.steps) > len(at)
+    return _Jumps(at, information @ best.point[0, columns], information, are_partial)

@@ -1,0 +1,71 @@
+"""The likelihood of a small sample whose scatter is fitted, with no approximation.
+
+A fit's own term is Gaussian about the best scatter. A posterior of few rows reaches far beyond.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._batch import Operand, evaluate
+from .._checks import Array
+from .._covariance import join
+from .._fitting import BestFit
+from .._likelihood.scatter import extra_variances
+from .._likelihood.space import Space
+from .._parallel import chunks
+from ..datasets._naming import NamedProbe
+
+#: Beyond so many rows, the Gaussian is good enough for what the exact likelihood would cost.
+_MOST_INDEPENDENT, _MOST_CORRELATED = 500, 80
+#: A power of the likelihood must leave it worth so many rows, or its tail would have no variance.
+_FEWEST_TEMPERED = 25
+_CHUNK_NUMBERS = 2**20
+
+
+def chi2_and_tempered(best: BestFit, points: Array, power: float) -> tuple[Array, Array]:
+    """Return −2 ln L at points (B, P), and that of the likelihood raised to about a power."""
+    likelihood, others = best.problem.likelihood, []
+    chi2, tempered = np.zeros((2, len(points)))
+    for term, group in zip(likelihood.terms, best.setup.groups, strict=True):
+        if term.has_fitted_scatter and _is_small_and_noisy(group):
+            exact = _exact_chi2(likelihood.space, group, points)
+            chi2 += exact
+            tempered += np.clip(_FEWEST_TEMPERED / term.n_rows, power, 1) * exact
+        else:
+            others.append(term)
+    rest = replace(likelihood, terms=tuple(others)).chi2(points) if others else 0
+    return chi2 + rest, tempered + power * rest
+
+
+def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:
+    """Leave out forecasts: their residuals are zero, and only their term knows what to expect."""
+    probes = [named.probe for named in group]
+    is_independent = join([probe.cov for probe in probes]).is_diagonal
+    most = _MOST_INDEPENDENT if is_independent else _MOST_CORRELATED
+    return sum(map(len, probes)) <= most and any(probe.mock != "exact" for probe in probes)
+
+
+@np.errstate(all="ignore")
+def _exact_chi2(space: Space, group: Sequence[NamedProbe], points: Array) -> Array:
+    """Return rᵀC⁻¹r + ln det C."""
+    y = np.concatenate([named.probe.y for named in group])
+    stated = join([named.probe.cov for named in group])
+
+    def formula(inputs: Mapping[str, Operand]) -> Operand:
+        universe = space.universe(inputs)
+        predicted = np.concatenate([named.predict(universe) for named in group])
+        return np.stack([y - predicted, extra_variances(group, universe.values)])
+
+    def of_chunk(some: Array) -> Array:
+        residuals, extra = np.moveaxis(evaluate(formula, space.inputs(some)), 1, 0)  # (B, n) each
+        if stated.is_diagonal:
+            variances = stated.errors**2 + extra
+            return np.sum(residuals**2 / variances + np.log(variances), axis=1)
+        matrices = np.asarray(stated) + extra[:, :, None] * np.eye(len(y))  # (B, n, n)
+        weighted = np.linalg.solve(matrices, residuals[:, :, None])[:, :, 0]
+        return np.sum(residuals * weighted, axis=1) + np.linalg.slogdet(matrices).logabsdet
+
+    size = _CHUNK_NUMBERS // (len(y) if stated.is_diagonal else len(y) ** 2)
+    return np.concatenate([of_chunk(points[at]) for at in chunks(len(points), size)])
