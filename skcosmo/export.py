@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ._checks import Array, require_count, require_redshifts
+from ._checks import Array, require, require_count
 from ._cosmology.astropy_universe import Cosmology
 from ._cosmology.models import NAMED_MODELS
 from ._cosmology.parameters import M_B
@@ -63,7 +63,8 @@ def background(
     if z is None:
         z = _even_redshifts(space.whole_grid.z[-1] if space.is_early else space.grid.last_data)
     else:
-        require_redshifts(z := as_floats(z).ravel())
+        z = as_floats(z).ravel()  # how far they may reach is for the fit's grid to say
+        require(z >= 0, z, "Redshifts", "at least 0")
     curves = {}
     for name in _BACKGROUND:
         with suppress(Undetermined):

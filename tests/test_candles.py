@@ -303,9 +303,11 @@ def test_the_posterior_of_a_small_sample_is_exact(shared):
             * stats.multivariate_normal(FEW, stated + s**2 * np.eye(10)).pdf(
                 np.outer(levels, [1] * 10)
             )
-            for s in scatters  # the prior is flat in the variance
+            for s in scatters
         ]
     )
+    variances = stated.diagonal() + scatters[:, None] ** 2
+    density *= np.linalg.norm(1 / variances, axis=1)[:, None]  # Jeffreys's prior on the square
     for name, grid, axis in (("level", levels, 0), ("scatter", scatters, 1)):
         cumulative = cumulative_trapezoid(density.sum(axis), initial=0) / density.sum()
         found = np.interp(draws[name].quantile(LEVELS), grid, cumulative)

@@ -5,6 +5,7 @@ A fit's own term is Gaussian about the best scatter. A posterior of few rows rea
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,19 +25,28 @@ _FEWEST_TEMPERED = 25
 _CHUNK_NUMBERS = 2**20
 
 
-def chi2_and_tempered(best: BestFit, points: Array, power: float) -> tuple[Array, Array]:
-    """Return −2 ln L at points (B, P), and that of the likelihood raised to about a power."""
+class Scores(NamedTuple):
+    """−2 ln of the likelihood, of about a power of it, and of the scatters' prior. Each is (B,)."""
+
+    chi2: Array
+    tempered: Array
+    prior: Array
+
+
+def scores_of(best: BestFit, points: Array, power: float) -> Scores:
+    """Score points (B, P)."""
     likelihood, others = best.problem.likelihood, []
-    chi2, tempered = np.zeros((2, len(points)))
+    chi2, tempered, prior = np.zeros((3, len(points)))
     for term, group in zip(likelihood.terms, best.setup.groups, strict=True):
         if term.has_fitted_scatter and _is_small_and_noisy(group):
-            exact = _exact_chi2(likelihood.space, group, points)
+            exact, of_prior = _exact_chi2_and_prior(likelihood.space, group, points)
             chi2 += exact
+            prior += of_prior
             tempered += np.clip(_FEWEST_TEMPERED / term.n_rows, power, 1) * exact
         else:
             others.append(term)
     rest = replace(likelihood, terms=tuple(others)).chi2(points) if others else 0
-    return chi2 + rest, tempered + power * rest
+    return Scores(chi2 + rest, tempered + power * rest, prior)
 
 
 def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:
@@ -48,8 +58,11 @@ def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:
 
 
 @np.errstate(all="ignore")
-def _exact_chi2(space: Space, group: Sequence[NamedProbe], points: Array) -> Array:
-    """Return rᵀC⁻¹r + ln det C."""
+def _exact_chi2_and_prior(space: Space, group: Sequence[NamedProbe], points: Array) -> Array:
+    """Return rᵀC⁻¹r + ln det C, and −2 ln of Jeffreys's prior on the scatter's square: (2, B).
+
+    Under a flat prior, few rows would give too large a scatter.
+    """
     y = np.concatenate([named.probe.y for named in group])
     stated = join([named.probe.cov for named in group])
 
@@ -60,12 +73,14 @@ def _exact_chi2(space: Space, group: Sequence[NamedProbe], points: Array) -> Arr
 
     def of_chunk(some: Array) -> Array:
         residuals, extra = np.moveaxis(evaluate(formula, space.inputs(some)), 1, 0)  # (B, n) each
+        variances = stated.errors**2 + extra
+        prior = -np.log(np.sum(variances**-2, axis=1))
         if stated.is_diagonal:
-            variances = stated.errors**2 + extra
-            return np.sum(residuals**2 / variances + np.log(variances), axis=1)
+            return np.array([np.sum(residuals**2 / variances + np.log(variances), axis=1), prior])
         matrices = np.asarray(stated) + extra[:, :, None] * np.eye(len(y))  # (B, n, n)
         weighted = np.linalg.solve(matrices, residuals[:, :, None])[:, :, 0]
-        return np.sum(residuals * weighted, axis=1) + np.linalg.slogdet(matrices).logabsdet
+        chi2 = np.sum(residuals * weighted, axis=1) + np.linalg.slogdet(matrices).logabsdet
+        return np.array([chi2, prior])
 
     size = _CHUNK_NUMBERS // (len(y) if stated.is_diagonal else len(y) ** 2)
-    return np.concatenate([of_chunk(points[at]) for at in chunks(len(points), size)])
+    return np.hstack([of_chunk(points[at]) for at in chunks(len(points), size)])

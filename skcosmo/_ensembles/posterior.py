@@ -20,7 +20,7 @@ from .._checks import Array
 from .._engine import GaussNewton, Members
 from .._fitting import BestFit
 from .._parallel import chunks, small_matrices
-from .exact_scatter import chi2_and_tempered
+from .exact_scatter import scores_of
 from .mixture import StudentMixture
 from .sample import Sample
 
@@ -151,15 +151,15 @@ def _draw_round(
     if len(points) < 2:
         raise ValueError("The data lie far outside the model's prior. Use your own model.")
     size = max(_CHUNK_NUMBERS // likelihood.targets.shape[1], 1)
-    both = np.hstack(
-        [chi2_and_tempered(best, points[at], power) for at in chunks(len(points), size)]
-    )
-    log_likelihoods = np.where(np.isnan(both), -np.inf, -both / 2)  # (2, n)
+    parts = [scores_of(best, points[at], power) for at in chunks(len(points), size)]
+    chi2, tempered, of_scatters = np.hstack(parts)
+    log_likelihoods = -(np.array([chi2, tempered]) + of_scatters) / 2  # (2, n)
+    log_likelihoods[np.isnan(log_likelihoods)] = -np.inf
     # A prior that is flat in a parameter grows with it, per unit of its logarithm.
     log_prior = points[:, space.is_logarithmic].sum(axis=1)
     log_ratio = log_prior - np.log(mixture.densities(points).sum(axis=0) + 1e-300)
     weights, wide = softmax(log_ratio + log_likelihoods, axis=1)
-    return _Round(points, both[0], weights, wide)
+    return _Round(points, chi2, weights, wide)
 
 
 def _effective_size(weights: Array) -> float:
