@@ -422,12 +422,12 @@ def distant():
     show("68% intervals of surveys above z = 1", pd.DataFrame(rows).fillna(""))
 
 
-def rough_universes():
+def rough_universes(network=sk.MagnitudeANN):
     """Check the 95% bands wherever a tenth or more of the mocks leave them unhatched."""
     sn, desi, rows = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), []
     z = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.2])
     for (name, shape), cmb in product(SHAPES.items(), ([], [datasets.load_cmb()])):
-        model = sk.BootstrapRegressor(sk.MagnitudeANN(probes=[desi, *cmb]))
+        model = sk.BootstrapRegressor(network(probes=[desi, *cmb]))
         table = cover(model, sn, rough(shape), ["E", "q", "f_DE"], z, "rough", name, len(cmb))
         clear = table[table["set_by_prior"] <= 0.9].groupby("quantity", sort=False)
         rate = table[(table["quantity"] == "E") & (table["z"] <= 1)]
@@ -440,7 +440,11 @@ def rough_universes():
                 "E, hatched too": span(table.loc[table["quantity"] == "E", "coverage_95"].min()),
             }
         )
-    show("The least coverage of unhatched 95% bands", pd.DataFrame(rows))
+    show(f"The least coverage of unhatched 95% bands: {network.__name__}", pd.DataFrame(rows))
+
+
+def rough_integrals():
+    rough_universes(sk.IofZRegressor)
 
 
 def cmb_mock(network, probes, rng):
@@ -605,6 +609,7 @@ SECTIONS = (
     smooth_universes,
     distant,
     rough_universes,
+    rough_integrals,
     cmb_tests,
     far_tails,
     drift,

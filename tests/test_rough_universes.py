@@ -155,3 +155,10 @@ def test_the_resolution_follows_the_data(real):
     assert real.resolution([1.85], height=0.01) > gap
     with pytest.raises(TypeError, match="Only networks"):
         sk.BootstrapRegressor(sk.ParametricRegressor(probes=[DESI])).fit(None, None).resolution([1])
+
+
+def test_negligible_dark_energy_hatches_only_where_it_is_negligible():
+    model = sk.BootstrapRegressor(sk.IofZRegressor(probes=[SUPERNOVAE]), 20, random_state=0)
+    assert model.fit(None, None).estimator_.reconstruct([2], "f_DE").mean < 0.01
+    is_hatched = model.reconstruct([0.1, 0.2, 0.5, 0.8, 1.6, 2.2], "E").set_by_prior
+    assert is_hatched.tolist() == [False] * 4 + [True] * 2
