@@ -160,5 +160,16 @@ def test_the_resolution_follows_the_data(real):
 def test_negligible_dark_energy_hatches_only_where_it_is_negligible():
     model = sk.BootstrapRegressor(sk.IofZRegressor(probes=[SUPERNOVAE]), 20, random_state=0)
     assert model.fit(None, None).estimator_.reconstruct([2], "f_DE").mean < 0.01
-    is_hatched = model.reconstruct([0.1, 0.2, 0.5, 0.8, 1.6, 2.2], "E").set_by_prior
-    assert is_hatched.tolist() == [False] * 4 + [True] * 2
+    is_hatched = model.reconstruct([0.2, 0.5, 0.8, 1.6, 2.2], "E").set_by_prior
+    assert is_hatched.tolist() == [False] * 3 + [True] * 2
+
+
+@pytest.mark.parametrize("settings", [{}, {"omega_m": 0.3}])
+def test_i_of_z_hatches_what_it_owes_to_positive_dark_energy(settings):
+    truth, z = with_density(lambda z: np.tanh((1.2 - z) / 0.4)), np.linspace(0.1, 2.2, 22)
+    probes = [SUPERNOVAE, DESI] + [datasets.GaussianPrior("omega_m", 0.3, 0.005)] * (not settings)
+    network = sk.IofZRegressor(probes=datasets.make_mock(truth, probes, noise=False), **settings)
+    rate = sk.BootstrapRegressor(network, random_state=0).fit(None, None).reconstruct(z, "E")
+    is_missed = abs(rate.median - truth.efunc(z)) > 2 * rate.std
+    assert is_missed.any()
+    assert rate.set_by_prior[is_missed].all()

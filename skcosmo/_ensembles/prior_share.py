@@ -3,7 +3,8 @@
 The variance has four parts: the data's noise; what the prior fills in where the data say nothing;
 the square of the error from a bump that the data could not have noticed; and the square of the
 result's shift under a prior twice as wide. The last two are not in the band, since only the prior
-rules them out. The share is that of the last three.
+rules them out. The share is that of the last three. For I(z), they are joined by the square of the
+shift if the dark energy may be negative.
 """
 
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import numpy as np
 from .._checks import Array
 from .._fitting.bumps import Bumps
 from .._fitting.evidence import PriorChoice
+from .._fitting.positivity import without_the_floor
 from .._fitting.priors import ANCHOR_SCALE
 from .._likelihood import Universes
 from .._likelihood.universes import Known, Reader
@@ -52,6 +54,12 @@ class PriorShare:
         hidden = [Bumps(choice, in_candles=name == "drift").hidden() for name in curves]
         return _Parts(from_noise, from_prior, *map(np.hstack, zip(*hidden, strict=True)))
 
+    @cached_property
+    def _unbounded(self) -> Universes | None:
+        """The best universe with no floor under its dark energy, if that could matter."""
+        free = without_the_floor(self.choice.best)
+        return None if free is None else free.universes()
+
     def _moved(self, shifts: Array) -> Universes:
         """Return the best universe, with its point shifted by each row (n, K + P)."""
         best, space = self.choice.best, self.choice.best.problem.likelihood.space
@@ -77,6 +85,8 @@ class PriorShare:
         # Below a bump, its error would be only the ringing of the grid's polynomial.
         errors = (slopes @ parts.from_bumps) * (z[:, None] >= parts.bumps_begin)
         from_prior += np.max(errors**2, axis=1)
+        if self._unbounded is not None:
+            from_prior += (read(self._unbounded.given(known.first(1)))[0] - values[0]) ** 2
         if (n_known := min(known.n_draws, _N_KNOWN)) > 1:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
             from_data += read(copies.given(known.first(n_known))).var(axis=0)

@@ -1,6 +1,5 @@
 """Paper 1's network for the dark-energy integral I(z)."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 
@@ -10,9 +9,8 @@ from .._checks import require_between
 from .._cosmology.grid import Grid
 from .._cosmology.models import FreeIntegral, FreeRate
 from .._engine import Architecture, Solver
-from .._fitting import BestFit, NetworkPrior, integral_prior
-from .._fitting.best_fit import fit_again
-from .._fitting.report import IS_JUDGING
+from .._fitting import NetworkPrior, integral_prior
+from .._fitting.positivity import ASSUMED_OMEGA_M
 from .._likelihood import Setup
 from .._units import H_UNIT, as_floats
 from ..datasets import Probe
@@ -20,12 +18,6 @@ from ..datasets._naming import name_probes
 from ..datasets._standard_probes import MODULUS
 from .network import NETWORK_DOC, NetworkRegressor
 from .single import Family
-
-_ASSUMED_OMEGA_M, _LOWER_OMEGA_M = 0.3, (0.25, 0.2, 0.15, 0.1, 0.05)
-#: A value is excluded if a lower one fits better by the first χ², and allowed below the second.
-_EXCLUDED, _ALLOWED = 6.0, 1.0
-#: Too high an Ω_m squeezes the dark energy below this share of today's.
-_SQUEEZED = 0.5
 
 
 @dataclass(eq=False, repr=False)
@@ -76,7 +68,7 @@ class IofZRegressor(NetworkRegressor):
                 self.omega_m, "omega_m (or 'auto')", 0, 1, closed=True
             )
         if self.omega_k != "fit":
-            room = 1 - fixed.get("omega_m", _ASSUMED_OMEGA_M)
+            room = 1 - fixed.get("omega_m", ASSUMED_OMEGA_M)
             require_between(self.omega_k, "omega_k (or 'fit')", -1, room)
         if not self.fit_intercept:
             fixed["H0"] = require_between(as_floats(self.H0, H_UNIT).item(), "H0", 0, np.inf)
@@ -91,37 +83,8 @@ class IofZRegressor(NetworkRegressor):
     def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
         setup, prior = super()._setup(probes, solver)
         if self.omega_m == "auto" and not _determines_matter(setup):
-            setup = replace(setup, model=FreeIntegral(setup.model.parameters, _ASSUMED_OMEGA_M))
+            setup = replace(setup, model=FreeIntegral(setup.model.parameters, ASSUMED_OMEGA_M))
         return setup, prior
-
-    def _reconsidered(self, best: BestFit) -> BestFit:
-        """Lower an assumed Ω_m that is too high: matter alone would then force E above the data."""
-        if (
-            not getattr(best.setup.model, "assumed_omega_m", None)
-            or not best.problem.solver.is_exact
-        ):
-            return best
-        if best.universes().first().f_DE(best.problem.likelihood.space.grid.z).min() > _SQUEEZED:
-            return best
-        lowest = _assuming(_LOWER_OMEGA_M[-1], best)
-        if best.chi2 - lowest.chi2 < _EXCLUDED:
-            return best
-        for omega_m in _LOWER_OMEGA_M:
-            if (lowered := _assuming(omega_m, best)).chi2 - lowest.chi2 < _ALLOWED:
-                break
-        if IS_JUDGING.get():
-            warnings.warn(
-                f"These data exclude Ω_m = {_ASSUMED_OMEGA_M} unless dark energy is negative, so "
-                f"{omega_m} is assumed. Choose omega_m=, or add a probe that determines it.",
-                stacklevel=4,
-            )
-        return lowered
-
-
-def _assuming(omega_m: float, best: BestFit) -> BestFit:
-    """Fit the same data again, with another split into matter and dark energy."""
-    setup = replace(best.setup, model=FreeIntegral(best.setup.model.parameters, omega_m))
-    return fit_again(best, setup)
 
 
 def _determines_matter(setup: Setup) -> bool:

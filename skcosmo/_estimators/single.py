@@ -18,6 +18,7 @@ from .._covariance import CovarianceLike
 from .._engine import Solver
 from .._fitting import BestFit, NetworkPrior, fit_best
 from .._fitting.error_sizes import judge_each_term, scaled_to_scatter
+from .._fitting.positivity import with_allowed_matter
 from .._fitting.report import IS_JUDGING, FitReport
 from .._fitting.tension import TensionWarning
 from .._hubble_law import hubble_law
@@ -163,7 +164,7 @@ class SingleFitRegressor(CurveRegressor):
         best = fit_best(setup, prior, solver, self.n_nodes, rng, main.noise_dof > 0)
         if not np.isfinite(best.chi2):
             raise FloatingPointError("Training diverged. Check y's unit, or lower learning_rate.")
-        best = self._reconsidered(best)
+        best = with_allowed_matter(best)
         self.report_ = report = FitReport(best)
         if IS_JUDGING.get():
             judge_each_term(best, report.tensions, main.probe, main.noise_dof)
@@ -173,10 +174,6 @@ class SingleFitRegressor(CurveRegressor):
         if IS_JUDGING.get() and main.noise_dof == np.inf and "H0" in self.parameters_:
             fitted = "The data's unit must be wrong: the H0 that they give, in km/s/Mpc,"
             require_between(self.parameters_["H0"].item(), fitted, *PLAUSIBLE_H0)
-
-    def _reconsidered(self, best: BestFit) -> BestFit:
-        """Return the fit to keep, given the one under the default assumptions."""
-        return best
 
     def _main_data(
         self,

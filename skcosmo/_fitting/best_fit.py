@@ -270,11 +270,11 @@ def fit_with_scatter(
     return best
 
 
-def fit_again(best: BestFit, setup: Setup) -> BestFit:
-    """Fit the same compressed data in the same way, under other assumptions."""
+def fit_again(best: BestFit, setup: Setup, prior: NetworkPrior | None = None) -> BestFit:
+    """Fit the same compressed data under other assumptions, by default with the same prior."""
     problem, terms = best.problem, best.problem.likelihood.terms
     likelihood, degeneracy = setup.likelihood(problem.likelihood.space.grid, terms)
-    return fit_with_scatter(setup, problem.prior, problem.solver, likelihood, degeneracy)
+    return fit_with_scatter(setup, prior or problem.prior, problem.solver, likelihood, degeneracy)
 
 
 def fit_best(
