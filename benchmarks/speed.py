@@ -4,9 +4,9 @@
     python benchmarks/speed.py [--full] [JOB ...]
 
 The data are ΛCDM mocks with the real catalogues' redshifts and covariance, so that every fit has
-an accuracy; desi_jobs.py has those on the real, compressed data.
- Times cover the factorisation, the fit and the prediction, but no imports. Ours are
-medians of several runs. Without --full, ReFANN and paper 2's recipe run a tenth of their steps.
+an accuracy; desi_jobs.py has the jobs on the real, compressed data. Times cover the factorisation,
+the fit and the prediction, but no imports. Ours are medians of several runs. Without --full, ReFANN
+and paper 2's recipe run a tenth of their steps.
 """
 
 import argparse

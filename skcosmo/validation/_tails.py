@@ -100,6 +100,7 @@ def tail_of_form(
         # Aim at half the allowed variance, since each round waits for its slowest fit.
         worth_so_far = chances[at_threshold] / interest[at_threshold]
         wanted = worth_so_far * (2 * variance / allowed - 1) if pvalue else np.inf
+        wanted = len(chosen) if is_beyond else wanted  # a bound needs trust, and no precision
         more = rng.choice(n_pool, size=int(np.clip(wanted, _ROUND, 3 * len(chosen))), p=interest)
         chosen, gains = np.append(chosen, more), np.append(gains, gains_of(pool[more]))
         chances += len(more) * interest
