@@ -193,5 +193,9 @@ def test_an_assumed_matter_density_gives_way_to_the_data(omega_m, assumed):
     rate = model.reconstruct(z, "E")
     assert (abs(rate.mean - truth.efunc(z)) < 0.6 * rate.std).all()
     assert rate.assumption == f"Ω_m fixed at {assumed}"
+    assert not rate.set_by_prior[:2].any()
+    assert model.reconstruct(z, "f_DE").set_by_prior.all()
+    assert not model.reconstruct(z[:2], "f_DE", omega_m=omega_m).set_by_prior.any()
+    assert "H0_r_d" in model.summary().index
     stated = network.set_params(omega_m=0.3).fit(None, None)
     assert stated.reconstruct(z, "E").assumption == "Ω_m fixed at 0.3"

@@ -16,7 +16,7 @@ import numpy as np
 from .._checks import Array
 from .._fitting.bumps import Bumps
 from .._fitting.evidence import PriorChoice
-from .._fitting.positivity import without_the_floor
+from .._fitting.positivity import ASSUMED_OMEGA_M, has_lowered_matter, without_the_floor
 from .._fitting.priors import ANCHOR_SCALE
 from .._likelihood import Universes
 from .._likelihood.universes import Known, Reader
@@ -91,6 +91,10 @@ class PriorShare:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
             from_data += read(copies.given(known.first(n_known))).var(axis=0)
         share = from_prior / (from_data + from_prior)
+        if has_lowered_matter(self.choice.best) and known.omega_m is None:
+            # Any lower Ω_m would have done as well, so the data say nothing of what depends on it.
+            usual = known.first(1)._replace(omega_m=ASSUMED_OMEGA_M)
+            share[~np.isclose(read(self._nudged.given(usual))[0], values[0])] = 1
         # What is the same in every universe, as E(0) is, owes nothing to the prior.
         is_constant = np.isclose(values, values[0], rtol=1e-14, atol=1e-14).all(axis=0)
         is_beyond = z > self.choice.best.setup.redshift_range[1] * (1 + 1e-9)

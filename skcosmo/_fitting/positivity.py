@@ -46,10 +46,15 @@ def with_allowed_matter(best: BestFit) -> BestFit:
     return lowered
 
 
+def has_lowered_matter(best: BestFit) -> bool:
+    """Tell whether the data have excluded the Ω_m that is assumed by default."""
+    return getattr(best.setup.model, "assumed_omega_m", None) not in (None, ASSUMED_OMEGA_M)
+
+
 def without_the_floor(best: BestFit) -> BestFit | None:
     """Fit a free expansion rate, whose dark energy may be negative, if that could matter."""
     setup, assumed = best.setup, getattr(best.setup.model, "assumed_omega_m", None)
-    if assumed in (None, ASSUMED_OMEGA_M) and not _presses_on_the_floor(best):
+    if not (has_lowered_matter(best) or _presses_on_the_floor(best)):
         return None
     fixed = {**setup.fixed, "omega_m": ASSUMED_OMEGA_M} if assumed else setup.fixed
     free = replace(setup, model=FreeRate(setup.model.parameters), fixed=fixed)
