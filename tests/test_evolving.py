@@ -199,3 +199,17 @@ def test_an_assumed_matter_density_gives_way_to_the_data(omega_m, assumed):
     assert "H0_r_d" in model.summary().index
     stated = network.set_params(omega_m=0.3).fit(None, None)
     assert stated.reconstruct(z, "E").assumption == "Ω_m fixed at 0.3"
+
+
+def test_mocks_of_delta_lcdm_keep_the_datas_matter_density():
+    truth, like = FlatLambdaCDM(70, 0.15), datasets.load_pantheon_quasars_compressed()
+    data = datasets.make_mock(truth, like, noise=False)
+    options = {"cov": data.cov, "statistic": "delta_lcdm", "n_mocks": 12, "random_state": 0}
+    with pytest.warns(UserWarning, match="is assumed"):
+        assumed = sk.IofZRegressor().fit(data.X, data.y, cov=data.cov).universes_.matter_density()
+    default, stated = (sk.BootstrapRegressor(sk.IofZRegressor(m), 20) for m in ("auto", assumed[0]))
+    with pytest.warns(UserWarning, match="is assumed"):
+        found = lcdm_test(default, data.X, data.y, **options)
+    expected = lcdm_test(stated, data.X, data.y, **options)
+    assert_allclose(found.null_distribution, expected.null_distribution)
+    assert default.estimator.omega_m == "auto"
