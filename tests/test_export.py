@@ -159,7 +159,9 @@ def test_what_is_not_determined_is_asked_for():
     ):
         with pytest.raises(ValueError, match=cause):
             call()
-    with pytest.raises(TypeError, match="only our own"):
+    with pytest.raises(
+        TypeError, match="This takes only our own regressors, and ensembles of them"
+    ):
         background(fit(LinearRegression(), 3))
 
 

@@ -33,6 +33,9 @@ class Model(ABC):
     has_curve: ClassVar[bool] = True
     #: Its own, beside those that every universe has.
     parameters: tuple[Parameter, ...] = ()
+    #: For I(z), where the data do not determine Ω_m, this splits E² in its place. A probe that
+    #: depends on the true Ω_m still sees it as unknown.
+    assumed_omega_m: float | None = None
 
     @abstractmethod
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
@@ -65,13 +68,8 @@ class FreeDistance(Model):
         return DistanceUniverse(grid, curve, values, candles)
 
 
-@dataclass(frozen=True)
 class FreeIntegral(Model):
     """The curve is I(z) (paper 1)."""
-
-    #: Where the data do not determine Ω_m, this splits E² in its place. A probe that depends on
-    #: the true Ω_m still sees it as unknown.
-    assumed_omega_m: float | None = None
 
     def universe(self, grid: Grid, curve: Operand, values: Values, candles: Candles) -> Universe:
         if len(curve) < len(grid):

@@ -52,7 +52,7 @@ def scores_of(best: BestFit, points: Array, power: float) -> Scores:
 def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:
     """Leave out forecasts: their residuals are zero, and only their term knows what to expect."""
     probes = [named.probe for named in group]
-    is_independent = join([probe.cov for probe in probes]).is_diagonal
+    is_independent = all(probe.cov.is_diagonal for probe in probes)
     most = _MOST_INDEPENDENT if is_independent else _MOST_CORRELATED
     return sum(map(len, probes)) <= most and any(probe.mock != "exact" for probe in probes)
 

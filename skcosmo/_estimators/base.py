@@ -224,11 +224,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         """
         z, known = any_redshifts(self, X), Known(omega_m, absolute_magnitude, H0)
         (curve,) = self._curves(as_table(X), z, quantity, known, len(z))
-        if (
-            quantity == "w"
-            and omega_m is None
-            and getattr(self.setup_.model, "assumed_omega_m", None)
-        ):
+        if quantity == "w" and omega_m is None and self.setup_.model.assumed_omega_m:
             warnings.warn(
                 f"No probe determines Ω_m, so w(z) has {curve.assumption}, and its band leaves out "
                 "that uncertainty. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=, or "

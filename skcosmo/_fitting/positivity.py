@@ -24,7 +24,7 @@ def _presses_on_the_floor(best: BestFit) -> bool:
 
 def with_allowed_matter(best: BestFit) -> BestFit:
     """Lower an assumed Ω_m that the data exclude."""
-    if not (getattr(best.setup.model, "assumed_omega_m", None) and _presses_on_the_floor(best)):
+    if not (best.setup.model.assumed_omega_m and _presses_on_the_floor(best)):
         return best
 
     def assuming(omega_m: float) -> BestFit:
@@ -48,12 +48,12 @@ def with_allowed_matter(best: BestFit) -> BestFit:
 
 def has_lowered_matter(best: BestFit) -> bool:
     """Tell whether the data have excluded the Ω_m that is assumed by default."""
-    return getattr(best.setup.model, "assumed_omega_m", None) not in (None, ASSUMED_OMEGA_M)
+    return best.setup.model.assumed_omega_m not in (None, ASSUMED_OMEGA_M)
 
 
 def without_the_floor(best: BestFit) -> BestFit | None:
     """Fit a free expansion rate, whose dark energy may be negative, if that could matter."""
-    setup, assumed = best.setup, getattr(best.setup.model, "assumed_omega_m", None)
+    setup, assumed = best.setup, best.setup.model.assumed_omega_m
     if not (has_lowered_matter(best) or _presses_on_the_floor(best)):
         return None
     fixed = {**setup.fixed, "omega_m": ASSUMED_OMEGA_M} if assumed else setup.fixed

@@ -157,13 +157,13 @@ class Universes:
 
     def matter_density(self) -> Array:
         """Return each draw's Ω_m, by which its dark energy is defined."""
-        assumed = self.inputs.get(_GIVEN_MATTER, getattr(self.space.model, "assumed_omega_m", None))
+        assumed = self.inputs.get(_GIVEN_MATTER, self.space.model.assumed_omega_m)
         return self.parameter("omega_m") if assumed is None else assumed + np.zeros(len(self))
 
     @property
     def fixed_matter(self) -> str:
         """Name a fixed Ω_m. Every result depends on it, since matter alone is a floor under E."""
-        assumed = getattr(self.space.model, "assumed_omega_m", None)
+        assumed = self.space.model.assumed_omega_m
         fixed = self.degeneracy.space.fixed.get("omega_m", assumed)
         return "" if fixed is None else f"Ω_m fixed at {np.ravel(fixed)[0]:g}"
 

@@ -80,7 +80,8 @@ def read_bao(
                 source.choose("value", columns.RATIO, value, *wide.values()), *_PLAUSIBLE
             )
             errors = source.errors(y, columns.RATIO, error)
-            _unused.refuse_measurements(source.table, source.taken, source.unused if wide else [])
+            if wide:
+                _unused.refuse_measurements(source.table, source.taken, source.unused)
             for index in _correlations(source) if cov is None else ():
                 raise _unused.left_out(source.table, index)
     if len(wide) <= 1:

@@ -83,7 +83,7 @@ def lcdm_test(
         raise ValueError("This statistic needs X and y, without rows at z = 0.")
     fits = MockFits.of(model if statistic == "chi2" else estimator, as_table(X), main)
     rows = z_range if statistic == "delta_lcdm" else None
-    assumed = getattr(best.setup.model, "assumed_omega_m", None)
+    assumed = best.setup.model.assumed_omega_m
     if rows is not None and assumed and (network := single_fit_in(fits.estimator)):
         network.set_params(omega_m=assumed)  # every mock's Δ is from the same ΛCDM as the data's
     # One seed for the data's fit, so that only the mocks depend on random_state.

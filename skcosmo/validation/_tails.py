@@ -72,10 +72,8 @@ def tail_of_form(
     pool = rng.standard_normal((n_pool, len(eigenvalues))) / np.sqrt(shrinking)
     forms = pool**2 @ eigenvalues
     weights = np.exp(-tilt * forms - np.log(shrinking).sum() / 2) / n_pool
-    pvalue_of_form, at_threshold = (
-        weights[forms >= threshold].sum(),
-        abs(forms - threshold).argmin(),
-    )
+    pvalue_of_form = weights[forms >= threshold].sum()
+    at_threshold = abs(forms - threshold).argmin()
 
     chosen = rng.integers(n_pool, size=_ROUND)
     gains, chances = gains_of(pool[chosen]), np.full(n_pool, _ROUND / n_pool)
