@@ -213,3 +213,17 @@ def test_mocks_of_delta_lcdm_keep_the_datas_matter_density():
     expected = lcdm_test(stated, data.X, data.y, **options)
     assert_allclose(found.null_distribution, expected.null_distribution)
     assert default.estimator.omega_m == "auto"
+
+
+def test_a_matter_density_given_after_the_fit_only_splits_the_expansion():
+    model = fit(sk.MagnitudeANN(probes=[SN, DESI, CMB]), 20)
+    own, given = (model.reconstruct([1], "D_M/r_d", omega_m=value) for value in (None, 0.2))
+    assert_allclose(given.samples, own.samples, rtol=1e-12)
+
+
+def test_the_assumption_tells_the_fits_matter_density_from_a_later_one():
+    model = sk.IofZRegressor(0.3, probes=[datasets.load_pantheon_plus_compressed()]).fit(None, None)
+    assert model.reconstruct([1], "f_DE", omega_m=0.3).assumption == "Ω_m fixed at 0.3"
+    assert model.reconstruct([1], "f_DE", omega_m=0.25).assumption == (
+        "Ω_m fixed at 0.25 and an expansion that was fitted with Ω_m fixed at 0.3"
+    )

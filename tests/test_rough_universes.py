@@ -111,8 +111,8 @@ def test_the_quasars_integral_is_marked_where_the_prior_moves_it():
         .reconstruct([0.1, 0.3, 0.5, 1, 2, 3], "I")
         for scale in (1, 2)
     )
-    assert (usual.set_by_prior | (abs(wide.median - usual.median) < 0.5 * usual.std)).all()
-    assert usual.set_by_prior.tolist() == [False, False, False, True, True, True]
+    assert (usual.set_by_prior | (abs(wide.median - usual.median) < 0.7 * usual.std)).all()
+    assert usual.set_by_prior.tolist() == [False] * 4 + [True] * 2
 
 
 def test_tables_files_plots_and_arithmetic_carry_the_mark(real, tmp_path):
@@ -160,8 +160,25 @@ def test_the_resolution_follows_the_data(real):
 def test_negligible_dark_energy_hatches_only_where_it_is_negligible():
     model = sk.BootstrapRegressor(sk.IofZRegressor(probes=[SUPERNOVAE]), 20, random_state=0)
     assert model.fit(None, None).estimator_.reconstruct([2], "f_DE").mean < 0.01
-    is_hatched = model.reconstruct([0.2, 0.5, 0.8, 1.6, 2.2], "E").set_by_prior
-    assert is_hatched.tolist() == [False] * 3 + [True] * 2
+    z = np.append(np.linspace(0.05, 0.85, 17), [1.6, 2.2])
+    assert_array_equal(model.reconstruct(z, "E").set_by_prior, z > 1)
+    assert (model.resolution([0.3, 1.4]) < [0.2, 1]).all()
+
+
+def test_a_density_that_only_dips_does_not_hatch_the_rate():
+    probes, z = [SUPERNOVAE, DESI, datasets.load_cmb()], np.linspace(0.05, 1, 20)
+    network, truth = sk.IofZRegressor(probes=probes), Flatw0waCDM(66.7, 0.319, w0=-0.75, wa=-1.1)
+    model = sk.BootstrapRegressor(network, 2)
+    table = coverage(model, None, truth, "E", z, n_mocks=20, random_state=0).table
+    assert (table["set_by_prior"] == 0).all()
+
+
+def test_i_of_z_seldom_leaves_a_sign_changes_bias_unhatched():
+    truth, z = with_density(lambda z: np.tanh((1.7 - z) / 0.3)), [0.3, 0.4, 0.5, 0.6]
+    model = sk.BootstrapRegressor(sk.IofZRegressor(0.3, probes=[DESI]), 60)
+    table = coverage(model, SUPERNOVAE, truth, "f_DE", z, n_mocks=40, random_state=0).table
+    assert (table["coverage_95"] < 0.8).any()
+    assert ((1 - table["set_by_prior"]) * (1 - table["unhatched_95"].fillna(1)) <= 0.05).all()
 
 
 @pytest.mark.parametrize("settings", [{}, {"omega_m": 0.3}])

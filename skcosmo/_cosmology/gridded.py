@@ -121,7 +121,7 @@ class DensityUniverse(RateUniverse):
 
 
 class IntegralUniverse(RateUniverse):
-    """Given by I at the nodes, so the dark energy is positive. ``split`` has the Ω_m beside it."""
+    """Given by I at the nodes, so the dark energy is positive."""
 
     def __init__(
         self,
@@ -133,13 +133,13 @@ class IntegralUniverse(RateUniverse):
     ) -> None:
         rate_nodes = log_rate_of(grid.z, bounded_exp(3 * integral_nodes), split)
         super().__init__(grid, rate_nodes, values, candles)
-        self._integral_nodes, self._split = integral_nodes, split
+        self._integral_nodes, self.split = integral_nodes, split
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         # Between the nodes, the polynomial through ln E would not quite agree with that through I.
         if order:
             return slope(self.log_rate, z)
-        return log_rate_of(z, bounded_exp(3 * self.dark_energy_integral(z)), self._split)
+        return log_rate_of(z, bounded_exp(3 * self.dark_energy_integral(z)), self.split)
 
     def dark_energy_density(self, z: Array) -> Operand:
         return np.exp(3 * self.dark_energy_integral(z))
@@ -177,8 +177,8 @@ class WithMatter(Universe):
     """Another universe's expansion, split into matter and dark energy at a different Ω_m."""
 
     def __init__(self, universe: Universe, omega_m: Operand) -> None:
-        super().__init__({**universe.values, "omega_m": omega_m}, universe.candles)
-        self._universe = universe
+        super().__init__(universe.values, universe.candles)
+        self._universe, self.split = universe, {**universe.values, "omega_m": omega_m}
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         return self._universe.log_rate(z, order)

@@ -84,6 +84,8 @@ class Universe(ABC):
 
     def __init__(self, values: Mapping[str, Operand], candles: Candles) -> None:
         self.values, self.candles = values, candles
+        #: The values by which E² is split into dark energy and the rest.
+        self.split = values
         self._derived: dict[str, Operand] = {}
 
     @abstractmethod
@@ -274,8 +276,8 @@ class Universe(ABC):
 
     def dark_energy_density(self, z: Array) -> Operand:
         """Return the dark-energy density relative to today's."""
-        remainder = self.E(z) ** 2 - other_densities(z, self.values)
-        return remainder / dark_energy_today(self.values)
+        remainder = self.E(z) ** 2 - other_densities(z, self.split)
+        return remainder / dark_energy_today(self.split)
 
     def dark_energy_integral(self, z: Array) -> Operand:
         """Return I, which falls to −∞ as the density falls to zero."""

@@ -20,11 +20,10 @@ from .._estimators.base import RedshiftEstimator, any_redshifts, kind_of_y, tabl
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
 from .._fitting import BestFit
-from .._fitting.bumps import HEIGHT, resolution_of
-from .._fitting.evidence import PriorChoice
+from .._fitting.bumps import HEIGHT
 from .._likelihood.universes import Known, Reader
 from ..datasets import Probe
-from .prior_share import PriorShare
+from .prior_share import PriorShare, shares_of
 from .sample import Sample, order_for, within_bounds
 
 ATTRIBUTES_DOC = """estimator_ : estimator
@@ -173,7 +172,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         z = any_redshifts(self, X)
         if self.shares_ is None or not self.setup_.model.has_curve:
             raise TypeError("Only networks that are fitted under a prior have a resolution.")
-        return resolution_of(self.shares_.choice, z, require_between(height, "height", 0, 1))
+        return self.shares_.resolution(z, require_between(height, "height", 0, 1))
 
     def _has_prior(self, best: BestFit) -> bool:
         """Tell whether the members are networks under a prior."""
@@ -234,8 +233,7 @@ def fit_inner(
     ensemble.redshift_range_ = inner.redshift_range_
     ensemble.report_ = inner.report_
     best = inner.best_fit_
-    has_prior = ensemble._has_prior(best)
-    ensemble.shares_ = PriorShare(PriorChoice.of(best)) if has_prior else None
+    ensemble.shares_ = shares_of(best) if ensemble._has_prior(best) else None
     return best
 
 

@@ -1,22 +1,28 @@
 """How much of a result's uncertainty the prior sets.
 
 The variance has four parts: the data's noise; what the prior fills in where the data say nothing;
-the square of the error from a bump that the data could not have noticed; and the square of the
-result's shift under a prior twice as wide. The last two are not in the band, since only the prior
-rules them out. The share is that of the last three. For I(z), they are joined by the square of the
-shift if the dark energy may be negative.
+the square of the result's shift under a prior twice as wide; and the square of the error from a
+bump that the data could not have noticed. The last two are not in the band, since only the prior
+rules them out. The share is that of the last three.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .._checks import Array
-from .._fitting.bumps import Bumps
+from .._cosmology.models import FreeIntegral
+from .._fitting import BestFit
+from .._fitting.bumps import Bumps, resolution_of
 from .._fitting.evidence import PriorChoice
-from .._fitting.positivity import ASSUMED_OMEGA_M, has_lowered_matter, without_the_floor
+from .._fitting.positivity import (
+    ASSUMED_OMEGA_M,
+    has_lowered_matter,
+    with_free_rate,
+    with_the_floor,
+)
 from .._fitting.priors import ANCHOR_SCALE
 from .._likelihood import Universes
 from .._likelihood.universes import Known, Reader
@@ -25,15 +31,19 @@ from .._parallel import small_matrices
 _STEP = 1e-6
 #: The spread of what the user knows per draw is taken from so many of them.
 _N_KNOWN = 200
+#: The floor's pull counts this many times. Noise that hides a part of it errs in its direction.
+_FLOOR_WEIGHT = 2
 
 
-class _Parts(NamedTuple):
-    """Two covariances (K + P, K + P) of the point, and its errors (K + P, bumps)."""
+class _Results(NamedTuple):
+    """n results: what reads them, their redshifts, and what the user knows for the first draw."""
 
-    from_noise: Array
-    from_prior: Array
-    bumps_begin: Array
-    from_bumps: Array
+    read: Reader
+    z: Array
+    known: Known
+
+    def of(self, universes: Universes) -> Array:
+        return self.read(universes.given(self.known))
 
 
 @dataclass(frozen=True)
@@ -41,24 +51,25 @@ class PriorShare:
     """Finds the share in the linearised fit, so it depends on no seed."""
 
     choice: PriorChoice
+    #: Multiplies the shift under a prior twice as wide.
+    _shift_weight: ClassVar[float] = ANCHOR_SCALE
 
     @cached_property
-    def _parts(self) -> _Parts:
+    def _covariances(self) -> tuple[Array, Array]:
+        """Those (K + P, K + P) of the point: from the noise, and from the prior and its shift."""
         choice, covariances = self.choice, self.choice.covariances
         from_noise = choice.mean(covariances @ choice.best.hessian @ covariances)
         wider = PriorChoice.of(choice.best, widening=2)
         shift = wider.mean(wider.means) - choice.mean(choice.means)
-        from_prior = choice.mean(covariances) - from_noise + np.outer(shift, shift)
-        from_prior *= ANCHOR_SCALE**2
-        curves = choice.best.problem.likelihood.space.curve_names
-        hidden = [Bumps(choice, in_candles=name == "drift").hidden() for name in curves]
-        return _Parts(from_noise, from_prior, *map(np.hstack, zip(*hidden, strict=True)))
+        from_prior = ANCHOR_SCALE**2 * (choice.mean(covariances) - from_noise)
+        return from_noise, from_prior + self._shift_weight**2 * np.outer(shift, shift)
 
     @cached_property
-    def _unbounded(self) -> Universes | None:
-        """The best universe with no floor under its dark energy, if that could matter."""
-        free = without_the_floor(self.choice.best)
-        return None if free is None else free.universes()
+    def _hidden_bumps(self) -> list[Array]:
+        """Where each begins, and the point's errors (K + P, bumps)."""
+        curves = self.choice.best.problem.likelihood.space.curve_names
+        hidden = [Bumps(self.choice, in_candles=name == "drift").hidden() for name in curves]
+        return [np.hstack(part) for part in zip(*hidden, strict=True)]
 
     def _moved(self, shifts: Array) -> Universes:
         """Return the best universe, with its point shifted by each row (n, K + P)."""
@@ -73,29 +84,82 @@ class PriorShare:
         size = self.choice.best.point.shape[1]
         return self._moved(_STEP * np.eye(size + 1, size, k=-1))
 
+    def _squared_bias(self, results: _Results, slopes: Array) -> Array:
+        """Return the variance's last part, given the results' derivatives (n, K + P)."""
+        begins, errors = self._hidden_bumps
+        # Below a bump, its error would be only the ringing of the grid's polynomial.
+        return np.max((slopes @ errors) ** 2 * (results.z[:, None] >= begins), axis=1)
+
     @small_matrices()
     @np.errstate(all="ignore")
     def of(self, read: Reader, z: Array, known: Known) -> Array:
         """Return the share in each of n results, at these redshifts."""
-        values = read(self._nudged.given(known.first(1)))
+        results = _Results(read, z, known.first(1))
+        values = results.of(self._nudged)
         slopes = (values[1:] - values[0]).T / _STEP  # (n, K + P)
-        parts = self._parts
-        from_data = np.sum(slopes @ parts.from_noise * slopes, axis=1)
-        from_prior = np.sum(slopes @ parts.from_prior * slopes, axis=1).clip(0)
-        # Below a bump, its error would be only the ringing of the grid's polynomial.
-        errors = (slopes @ parts.from_bumps) * (z[:, None] >= parts.bumps_begin)
-        from_prior += np.max(errors**2, axis=1)
-        if self._unbounded is not None:
-            from_prior += (read(self._unbounded.given(known.first(1)))[0] - values[0]) ** 2
+        from_data, from_prior = (np.sum(slopes @ c * slopes, axis=1) for c in self._covariances)
+        from_prior = from_prior.clip(0) + self._squared_bias(results, slopes)
         if (n_known := min(known.n_draws, _N_KNOWN)) > 1:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
             from_data += read(copies.given(known.first(n_known))).var(axis=0)
         share = from_prior / (from_data + from_prior)
-        if has_lowered_matter(self.choice.best) and known.omega_m is None:
-            # Any lower Ω_m would have done as well, so the data say nothing of what depends on it.
-            usual = known.first(1)._replace(omega_m=ASSUMED_OMEGA_M)
-            share[~np.isclose(read(self._nudged.given(usual))[0], values[0])] = 1
         # What is the same in every universe, as E(0) is, owes nothing to the prior.
         is_constant = np.isclose(values, values[0], rtol=1e-14, atol=1e-14).all(axis=0)
         is_beyond = z > self.choice.best.setup.redshift_range[1] * (1 + 1e-9)
         return np.select([is_beyond, is_constant], [1, 0], np.nan_to_num(share, nan=1))
+
+    def resolution(self, z: Array, height: float) -> Array:
+        """Return the width of the narrowest bump that would show at each z."""
+        return resolution_of(self.choice, z, height)
+
+
+class _IntegralShare(PriorShare):
+    """The share for I(z): the higher of its own, and that of a free rate fitted to the same data.
+
+    Where dark energy is negligible, no I has a bump in H, so bumps are left to the free rate. In
+    their place stands the bias from dark energy having to be positive.
+    """
+
+    _shift_weight = 1.25  # E is not linear in I, and refits move by a quarter more
+
+    @cached_property
+    def _of_free_rate(self) -> PriorShare:
+        return PriorShare(PriorChoice.of(with_free_rate(self.choice.best)))
+
+    @cached_property
+    def _floored(self) -> BestFit | None:
+        assumed = self.choice.best.setup.model.assumed_omega_m
+        return with_the_floor(self._of_free_rate.choice.best, assumed)
+
+    def _squared_bias(self, results: _Results, slopes: Array) -> Array:
+        if self._floored is None:
+            return np.zeros(len(slopes))
+        alike = results._replace(known=self._with_assumed_matter(results.known))
+        free = alike.of(self._of_free_rate.choice.best.universes())[0]
+        floored, ours = (
+            alike.of(self._floored.universes()),
+            results.of(self.choice.best.universes()),
+        )
+        return (_FLOOR_WEIGHT * (floored[0] - free)) ** 2 + (ours[0] - free) ** 2
+
+    def _with_assumed_matter(self, known: Known) -> Known:
+        assumed = self.choice.best.setup.model.assumed_omega_m
+        return known._replace(omega_m=assumed) if known.omega_m is None else known
+
+    def of(self, read: Reader, z: Array, known: Known) -> Array:
+        of_free_rate = self._of_free_rate.of(read, z, self._with_assumed_matter(known))
+        share = np.maximum(super().of(read, z, known), of_free_rate)
+        if has_lowered_matter(self.choice.best) and known.omega_m is None:
+            # Any lower Ω_m would have done as well, so the data say nothing of what depends on it.
+            best = self.choice.best.universes().given(known.first(1))
+            share[~np.isclose(read(best.given(Known(ASSUMED_OMEGA_M))), read(best))[0]] = 1
+        return share
+
+    def resolution(self, z: Array, height: float) -> Array:
+        return self._of_free_rate.resolution(z, height)
+
+
+def shares_of(best: BestFit) -> PriorShare:
+    """Weigh a fit's candidate priors, and return what finds their share in any result."""
+    kind = _IntegralShare if isinstance(best.setup.model, FreeIntegral) else PriorShare
+    return kind(PriorChoice.of(best))

@@ -1,5 +1,6 @@
 """One fit to the real data, on a grid that is fine enough."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -8,10 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag
 
+from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import Grid
+from .._cosmology.universe import Universe
 from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
+from .._likelihood.terms import Term
 from .._parallel import chunks, small_matrices
 from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
 
@@ -51,6 +55,11 @@ class Problem:
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
         return replace(self, likelihood=self.likelihood.without_rows())
+
+    def keeping_positive(self, function: Callable[[Universe], Operand], softness: Array) -> Self:
+        """Add a cost on each of a function's n values that is negative: 1 in χ² at −softness."""
+        terms = *self.likelihood.terms, Term.against_negative(function, softness)
+        return replace(self, likelihood=replace(self.likelihood, terms=terms))
 
     def chunks(self, n: int) -> list[slice]:
         """Cut n members into even chunks that stay near the processor's cache."""
@@ -270,11 +279,18 @@ def fit_with_scatter(
     return best
 
 
-def fit_again(best: BestFit, setup: Setup, prior: NetworkPrior | None = None) -> BestFit:
-    """Fit the same compressed data under other assumptions, by default with the same prior."""
+def fit_again(best: BestFit, setup: Setup) -> BestFit:
+    """Fit the same compressed data under other assumptions, with the same prior and solver."""
     problem, terms = best.problem, best.problem.likelihood.terms
     likelihood, degeneracy = setup.likelihood(problem.likelihood.space.grid, terms)
-    return fit_with_scatter(setup, prior or problem.prior, problem.solver, likelihood, degeneracy)
+    return fit_with_scatter(setup, problem.prior, problem.solver, likelihood, degeneracy)
+
+
+def fit_beside(best: BestFit, setup: Setup, prior: NetworkPrior) -> BestFit:
+    """Fit a free curve for comparison, with the rows weighed as they are in another fit."""
+    fitted = best.problem.likelihood
+    likelihood, degeneracy = setup.likelihood(fitted.space.grid, fitted.terms)
+    return fit_on(setup, Problem(likelihood, prior, GaussNewton()), degeneracy)
 
 
 def fit_best(

@@ -19,9 +19,6 @@ from .evidence import PriorChoice
 WIDTH, HEIGHT = 0.3, 0.05
 #: A bump that stands out by more than so many σ begins to move the evidence, and so the bands.
 _UNNOTICED = 1.0
-#: Where dark energy is negligible, ln E hardly depends on I. A bump there would be a spike in I of
-#: hundreds, whose polynomial rings at all redshifts. This keeps it below one.
-_LEAST_SLOPE = 0.025
 _TRIAL_WIDTHS = np.geomspace(0.02, 2, 31)
 _N_FINE, _MOST_CENTRES = 256, 256
 
@@ -47,21 +44,18 @@ class Bumps:
         self._to_log_rate = grid.basis(self._z) @ slopes
         # A bump goes to the nearest polynomial, and then to the free curve that has this ln E.
         to_nodes = np.linalg.pinv(grid.basis(self._z))
-        to_nodes = to_nodes[1:] - to_nodes[0]
+        self._to_point = np.zeros((slopes.shape[1], _N_FINE))
         nodes = slice(space.n_curve - k + 1, space.n_curve) if in_candles else slice(1, k)
-        by_curve = slopes[1:, nodes]  # (K − 1, K − 1)
-        damped = by_curve.T @ by_curve + _LEAST_SLOPE**2 * np.eye(k - 1)
-        self._to_point, self._undamped = np.zeros((2, slopes.shape[1], _N_FINE))
-        self._to_point[nodes] = np.linalg.solve(damped, by_curve.T @ to_nodes)
-        self._undamped[nodes] = np.linalg.pinv(by_curve, 1e-13) @ to_nodes
-        is_damped = np.linalg.norm(by_curve, axis=1) < 5 * _LEAST_SLOPE
-        self._damped_from = grid.z[:-1][is_damped].min(initial=np.inf)
+        self._to_point[nodes] = np.linalg.pinv(slopes[1:, nodes], 1e-13) @ (
+            to_nodes[1:] - to_nodes[0]
+        )
 
     def _shapes(self, centres: Array, width: float) -> Array:
         return np.exp(-(((self._z[:, None] - centres) / width) ** 2))
 
-    def _fit(self, points: Array, covariances: Array) -> tuple[Array, Array]:
-        """Return what fits miss (..., K + P, n) of bumps (K + P, n), and its χ² (..., n)."""
+    def _fit(self, shapes: Array, covariances: Array) -> tuple[Array, Array]:
+        """Return what fits miss (..., K + P, n) of the bumps, and its cost (..., n) in χ²."""
+        points = self._to_point @ shapes
         pulls = self._choice.best.hessian @ points
         missed = points - covariances @ pulls
         return missed, np.sum(missed * pulls, axis=-2).clip(1e-30)
@@ -70,21 +64,16 @@ class Bumps:
         """Return where n bumps begin, and the errors (K + P, n) from the highest unnoticed ones."""
         centres = np.linspace(0, self._z[-1], min(int(3 * self._z[-1] / WIDTH) + 2, _MOST_CENTRES))
         covariance = self._choice.mean(self._choice.covariances)
+        missed, chi2 = self._fit(self._shapes(centres, WIDTH), covariance)
         # Where ln E is less certain than HEIGHT, a bump may be as high as its error.
         variances = np.sum(self._to_log_rate @ covariance * self._to_log_rate, axis=1)
         heights = np.sqrt(np.interp(centres, self._z, variances).clip(HEIGHT**2))
-        shapes, begins, errors = self._shapes(centres, WIDTH), [], []
-        # Where the damping hides a bump, it counts in full: the curve could not follow it there.
-        for to_point, earliest in ((self._to_point, 0.0), (self._undamped, self._damped_from)):
-            missed, chi2 = self._fit(to_point @ shapes, covariance)
-            begins.append(np.maximum(centres - 2 * WIDTH, earliest))
-            errors.append(missed * np.minimum(heights, _UNNOTICED / np.sqrt(chi2)))
-        return np.concatenate(begins), np.hstack(errors)
+        return centres - 2 * WIDTH, missed * np.minimum(heights, _UNNOTICED / np.sqrt(chi2))
 
     def _share_shown(self, centres: Array, width: float, height: float) -> Array:
         """Return how much of each bump an ensemble would show, once its evidence has seen it."""
         shapes = self._shapes(centres, width)
-        missed, chi2 = self._fit(height * self._to_point @ shapes, self._choice.covariances)
+        missed, chi2 = self._fit(height * shapes, self._choice.covariances)
         odds = np.log(self._choice.probabilities + 1e-300)[:, None] - chi2 / 2
         missed = np.einsum("cn,cpn->pn", softmax(odds, axis=0), missed) / height
         shown = self._to_log_rate @ (self._to_point @ shapes - missed)

@@ -3,9 +3,12 @@
 import warnings
 from dataclasses import replace
 
+from .._batch import Operand
+from .._cosmology.gridded import WithMatter
 from .._cosmology.models import FreeIntegral, FreeRate
-from .best_fit import BestFit, fit_again
-from .priors import LENIENT
+from .._cosmology.universe import Universe
+from .best_fit import BestFit, fit_again, fit_beside, fit_on
+from .priors import USUAL_RATE
 from .report import IS_JUDGING
 
 ASSUMED_OMEGA_M, _LOWER_OMEGA_M = 0.3, (0.25, 0.2, 0.15, 0.1, 0.05)
@@ -13,18 +16,19 @@ ASSUMED_OMEGA_M, _LOWER_OMEGA_M = 0.3, (0.25, 0.2, 0.15, 0.1, 0.05)
 _EXCLUDED, _ALLOWED = 6.0, 1.0
 #: Data that press on the floor squeeze the dark energy below this share of today's.
 _SQUEEZED = 0.5
+#: A negative f_DE of this × (1 + z)³, which is about a thousandth of E, costs 1 in χ².
+_SOFTNESS = 1e-3
 
 
 def _presses_on_the_floor(best: BestFit) -> bool:
-    if not (isinstance(best.setup.model, FreeIntegral) and best.problem.solver.is_exact):
-        return False
     nodes = best.problem.likelihood.space.grid.z
     return bool(best.universes().first().f_DE(nodes).min() < _SQUEEZED)
 
 
 def with_allowed_matter(best: BestFit) -> BestFit:
     """Lower an assumed Ω_m that the data exclude."""
-    if not (best.setup.model.assumed_omega_m and _presses_on_the_floor(best)):
+    is_assumed = best.setup.model.assumed_omega_m and best.problem.solver.is_exact
+    if not (is_assumed and _presses_on_the_floor(best)):
         return best
 
     def assuming(omega_m: float) -> BestFit:
@@ -51,11 +55,21 @@ def has_lowered_matter(best: BestFit) -> bool:
     return best.setup.model.assumed_omega_m not in (None, ASSUMED_OMEGA_M)
 
 
-def without_the_floor(best: BestFit) -> BestFit | None:
-    """Fit a free expansion rate, whose dark energy may be negative, if that could matter."""
-    setup, assumed = best.setup, best.setup.model.assumed_omega_m
-    if not (has_lowered_matter(best) or _presses_on_the_floor(best)):
+def with_free_rate(best: BestFit) -> BestFit:
+    """Fit a free expansion rate in place of I(z). Its dark energy may be negative."""
+    assert best.problem.prior is not None
+    setup = replace(best.setup, model=FreeRate(best.setup.model.parameters))
+    return fit_beside(best, setup, USUAL_RATE.scaled(best.problem.prior.scale))
+
+
+def with_the_floor(free: BestFit, omega_m: float | None) -> BestFit | None:
+    """Keep a free rate's dark energy positive, at this Ω_m or its own. None if it is already."""
+    z = free.problem.likelihood.space.grid.z
+
+    def density(universe: Universe) -> Operand:
+        return (universe if omega_m is None else WithMatter(universe, omega_m)).f_DE(z)
+
+    if density(free.universes().first()).min() >= 0:
         return None
-    fixed = {**setup.fixed, "omega_m": ASSUMED_OMEGA_M} if assumed else setup.fixed
-    free = replace(setup, model=FreeRate(setup.model.parameters), fixed=fixed)
-    return fit_again(best, free, LENIENT.scaled(0.3))
+    problem = free.problem.keeping_positive(density, _SOFTNESS * (1 + z) ** 3)
+    return fit_on(free.setup, problem, free.degeneracy)

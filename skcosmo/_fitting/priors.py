@@ -38,24 +38,24 @@ class NetworkPrior:
     #: the data are thin.
     factors: tuple[float, ...] = (1.3, 2.6, 5.2, 10.4)
     ripple_factors: tuple[float, ...] = (1, 2, 4, 8, 16, 32)
+    #: Multiplies both amplitudes.
+    scale: float = 1.0
 
     def scaled(self, factor: float) -> Self:
         """Multiply the amplitudes."""
-        return replace(
-            self, amplitude=factor * self.amplitude, ripple_amplitude=factor * self.ripple_amplitude
-        )
+        return replace(self, scale=factor * self.scale)
 
     def ripples(self, grid: Grid) -> Array:
         """Return Gaussians across the data (nodes of the extended grid, n), for unit weights."""
         centres = np.arange(-1, grid.edges[1] / _RIPPLE_WIDTH + 1.5) * _RIPPLE_WIDTH
         shapes = np.exp(-(((grid.extended.x[:, None] - centres) / _RIPPLE_WIDTH) ** 2))
-        heights = self.ripple_amplitude * np.exp(self.ripple_growth * centres)
+        heights = self.scale * self.ripple_amplitude * np.exp(self.ripple_growth * centres)
         return shapes * heights / (np.pi / 2) ** 0.25  # the squared shapes add up to √(π/2)
 
     def networks(self, grid: Grid, weights: Array) -> Networks:
         """Return networks with these weights (B, number of weights)."""
         inputs = self.features(grid.extended.x)[None]
-        amplitude = np.full((len(weights), 1), self.amplitude)
+        amplitude = np.full((len(weights), 1), self.scale * self.amplitude)
         direct = np.empty((len(weights), len(grid.extended), 0))
         return Networks(self.architecture, inputs, len(grid), weights, amplitude, direct)
 
@@ -127,8 +127,9 @@ def rate_prior(architecture: Architecture) -> NetworkPrior:
     return NetworkPrior(layers, _rate_features, 0.4, ripple_amplitude=0.003, ripple_growth=-0.8)
 
 
+USUAL_RATE = rate_prior(Architecture(1, (32, 32), "silu"))
 #: Stands for any smooth expansion history, where data are to be judged with no model.
-LENIENT = rate_prior(Architecture(1, (32, 32), "silu")).scaled(10)
+LENIENT = USUAL_RATE.scaled(10)
 
 
 def _drift_features(x: Array) -> Array:

@@ -13,11 +13,11 @@ from scipy.linalg import block_diag
 
 from .._checks import Array
 from .._cosmology.models import FreeRate
-from .._engine import GaussNewton, prior_kernels
+from .._engine import prior_kernels
 from .._likelihood import Likelihood
 from .._parallel import small_matrices
 from .._quadratic_form import NEGLIGIBLE, sigma_of
-from .best_fit import BestFit, Problem, fit_on
+from .best_fit import BestFit, fit_beside
 from .priors import DRIFT, LENIENT
 
 #: Above this many σ, probes disagree.
@@ -43,17 +43,14 @@ def describe_conflict(names: Sequence[str], tensions: Sequence[float] | Array) -
 @small_matrices()
 def tensions_of(best: BestFit) -> Array:
     """Return each term's tension with all others, in two-sided σ."""
-    likelihood = best.problem.likelihood
-    if len(likelihood.terms) == 1:
+    if len(best.problem.likelihood.terms) == 1:
         return np.zeros(1)
     found = _linearized_at(best)
     is_free = isinstance(best.setup.model, FreeRate) and best.problem.solver.is_exact
     if found.max() < 2 or is_free:
         return found
     # A model's best fit can lie far from the free curve's, where the linearisation is poor.
-    setup = best.setup.model_free()
-    free, degeneracy = setup.likelihood(likelihood.space.grid, likelihood.terms)
-    return _linearized_at(fit_on(setup, Problem(free, LENIENT, GaussNewton()), degeneracy))
+    return _linearized_at(fit_beside(best, best.setup.model_free(), LENIENT))
 
 
 def _linearized_at(best: BestFit) -> Array:

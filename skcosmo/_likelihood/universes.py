@@ -181,7 +181,10 @@ class Universes:
         is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
         if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
             omega_m = self.matter_density()
-            stated.append(f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else "")
+            of_split = f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
+            if stated[0] not in ("", of_split):
+                stated[0] = f"an expansion that was fitted with {stated[0]}"
+            stated.insert(0, of_split)
         is_continued = space.model.has_curve and space.is_early
         if is_continued and z.max() > space.grid.last_data * (1 + 1e-9):
             stated.append(f"a constant w beyond z = {space.grid.last_data:.3g}")
