@@ -26,7 +26,7 @@ def fit(estimator):
 
 
 def interval(draws):
-    return with_errors(*np.quantile(draws, [0.5, 0.16, 0.84], method="inverted_cdf"))
+    return with_errors(*np.quantile(draws, [0.5, 0.16, 0.84], method="inverted_cdf"), len(draws))
 
 
 def numbers(model):

@@ -18,8 +18,10 @@ def decimals_for(error: float) -> int:
     return max(1 - int(np.floor(np.log10(error))), 0) if 0 < error < np.inf else 4
 
 
-def with_errors(median: float, lower: float, upper: float, latex: bool = False) -> str:
-    """Write a value and its interval, as ± where the two sides round alike or nearly."""
+def with_errors(
+    median: float, lower: float, upper: float, n_draws: int, latex: bool = False
+) -> str:
+    """Write a value and its interval, as ± where the sides are alike or differ by chance."""
     above, below = upper - median, median - lower
     if not np.isfinite([above, below]).all():
         return f"${median:.5g}$" if latex else f"{median:.5g}"
@@ -27,7 +29,8 @@ def with_errors(median: float, lower: float, upper: float, latex: bool = False) 
         f"{number:.{decimals_for(min(above, below))}f}"
         for number in (median, above, below, (above + below) / 2)
     )
-    if abs(above - below) < 0.1 * (above + below):
+    by_chance = 2.8 / np.sqrt(n_draws)  # for a Gaussian, once in a hundred
+    if abs(above - below) < np.clip(by_chance, 0.1, 0.2) * (above + below):
         return rf"${value} \pm {both}$" if latex else f"{value} ± {both}"
     return rf"${value}^{{+{plus}}}_{{-{minus}}}$" if latex else f"{value} +{plus} -{minus}"
 
@@ -49,14 +52,20 @@ class Summary(pd.DataFrame):
         table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
         table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
-        summary.attrs = {LABELS: draws.attrs[LABELS], "assumption": assumption}
+        summary.attrs = {
+            LABELS: draws.attrs[LABELS],
+            "assumption": assumption,
+            "n_draws": len(draws),
+        }
         return summary
 
     def _rounded(self, latex: bool = False) -> pd.DataFrame:
         columns = {
             f"{level}%": [
-                with_errors(*row, latex=latex)  # type: ignore[misc]
-                for row in self[["median", f"lower_{level}", f"upper_{level}"]].to_numpy()
+                with_errors(median, lower, upper, self.attrs["n_draws"], latex)
+                for median, lower, upper in self[
+                    ["median", f"lower_{level}", f"upper_{level}"]
+                ].values
             ]
             for level in (68, 95)
         }

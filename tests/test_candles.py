@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
 
 import skcosmo as sk
 from skcosmo import datasets, plots
@@ -140,6 +141,8 @@ def test_calibrators_are_never_taken_for_the_hubble_flow(ladder):
             sk.MagnitudeANN().fit(X, y, cov=cov)
     with pytest.raises(ValueError, match="Calibrators"):
         sk.MagnitudeANN().fit(X, y, cov=ladder.cov).score(X, y, cov=ladder.cov)
+    with pytest.raises(ValueError, match="Calibrators"):
+        GridSearchCV(sk.MagnitudeANN(), {"prior_scale": [1]}, cv=2).fit(X, y, cov=ladder.cov)
     with pytest.raises(ValueError, match="Only our own"):
         sk.BootstrapRegressor(LinearRegression()).fit(X, y, cov=ladder.cov)
     with pytest.raises(ValueError, match="measures M_B itself"):

@@ -159,6 +159,17 @@ def test_a_users_names_stay_text_in_the_summary():
     assert "<b>" not in summary._repr_html_()
 
 
+def test_sampling_noise_is_not_printed_as_a_skew():
+    model, rng = fit(sk.MagnitudeANN(probes=[DESI])), np.random.default_rng(0)
+    counts = []
+    for _ in range(60):
+        model.parameters_[list("abcde")] = rng.standard_normal((200, 5))
+        counts.append(str(model.summary()).count("+"))
+    assert np.sum(counts) < 0.03 * 600  # each of the 300 rows has two intervals
+    model.parameters_["a"] = rng.exponential(size=200)
+    assert "±" not in str(model.summary()).splitlines()[2]
+
+
 def test_results_state_what_they_assume():
     fixed = sk.IofZRegressor(0.3, probes=[SN, DESI, CMB]).fit(None, None)
     assert str(fixed.summary()).endswith("With Ω_m fixed at 0.3.")

@@ -66,6 +66,20 @@ def test_surveys_of_every_kind_share_one_universe_with_the_cmb():
     assert_allclose(best[["H0", "w0", "wa"]], [Planck18.H0.value, -1, 0], atol=0.01)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("quantity", "true"),
+    [("d_L", Planck18.luminosity_distance), ("d_A", Planck18.angular_diameter_distance)],
+)
+def test_distances_in_mpc_give_back_their_universe(quantity, true):
+    z = np.geomspace(0.005, 3, 400)
+    mock = make_mock(Planck18, Survey(quantity, z, 0.02, relative=True), noise=False)
+    assert_allclose(mock.y, true(z).value, rtol=1e-7)
+    model = sk.ParametricRegressor(probes=[mock]).fit(None, None)
+    assert model.parameters_["H0"].item() == pytest.approx(Planck18.H0.value, abs=0.01)
+    assert model.chi2_ < 0.01
+
+
 def test_three_quantities_take_a_whole_covariance():
     n = len(Z_BAO)
     cov = sk.Covariance.from_errors(np.full(3 * n, 0.01), np.full(3 * n, 0.003))

@@ -15,6 +15,7 @@ from sklearn import get_config
 
 from .._checks import Array
 from .._covariance import Covariance, Description, described
+from .measurements import require_scorable
 
 ROUTING_FIX = (
     "Call sklearn.set_config(enable_metadata_routing=True) and pass cov=Covariance(matrix), or "
@@ -25,14 +26,17 @@ ROUTING_FIX = (
 def fold_of(cov: object) -> Description | None:
     """Return what ``score`` will need if this is a fold, and refuse a fold that it cannot score."""
     origin = described(cov)
-    if cov is not None and origin is None and _will_be_scored_without_cov():
-        raise ValueError(f"Cross-validation would fit with cov but score without it. {ROUTING_FIX}")
+    if cov is not None and _will_be_scored():
+        if origin is not None:
+            require_scorable(origin.data, origin.data.y)
+        elif not get_config()["enable_metadata_routing"]:
+            raise ValueError(
+                f"Cross-validation would fit with cov but score without it. {ROUTING_FIX}"
+            )
     return origin if origin is not None and origin.rows is not None else None
 
 
-def _will_be_scored_without_cov() -> bool:
-    if get_config()["enable_metadata_routing"]:
-        return False
+def _will_be_scored() -> bool:
     for frame, _ in traceback.walk_stack(None):
         if frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
             return "predict" not in frame.f_code.co_name  # cross_val_predict scores nothing

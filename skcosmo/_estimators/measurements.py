@@ -168,14 +168,20 @@ def require_kind(rows: Measurements, kind: type[Probe]) -> None:
         raise ValueError("y looks like magnitudes, not H(z). Use MagnitudeANN.")
 
 
+def require_scorable(data: Probe, y: Array) -> None:
+    """Refuse to score rows of a data set that are no plain measurements of the curve."""
+    if data.scatter or (y < LOWEST_APPARENT).any():
+        raise ValueError(
+            "Calibrators and rows with a fitted scatter cannot be scored against m(z). Pass them "
+            "in probes=, which no fold cuts; or compare the fits' chi2_, or use predict_probe."
+        )
+
+
 def residuals_of(rows: Measurements, predicted: Array) -> Array:
     """Subtract a prediction for all that the user passed. Refuse the other kind of magnitudes."""
     origin = described_rows(rows.cov)
-    if origin and (origin[0].scatter or (origin[2] < LOWEST_APPARENT).any()):
-        raise ValueError(
-            "Calibrators and rows with a fitted scatter cannot be scored against m(z). Compare the "
-            "fits' chi2_, or use predict_probe."
-        )
+    if origin:
+        require_scorable(origin[0], origin[2])
     residuals = rows.y - predicted[rows.kept]
     if rows.y.min() > 5 and abs(abs(np.median(residuals)) - 19.4) < 4 and residuals.std() < 4:
         scored, fitted = (MODULUS, APPARENT) if np.median(residuals) > 0 else (APPARENT, MODULUS)

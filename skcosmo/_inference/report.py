@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .._cosmology.models import FreeRate
-from .._engine import Architecture, GaussNewton
-from .._fitting import fit_best, rate_prior
+from .._engine import GaussNewton
+from .._fitting import fit_best
 from .._fitting.error_sizes import chi2_about_polynomial
+from .._fitting.priors import USUAL_RATE
 from .._fitting.report import FitReport
 from .._likelihood import Setup
 from ..datasets import Chronometers, HubbleDiagram, Probe
@@ -28,9 +29,7 @@ class JointReport:
         if not isinstance(data, HubbleDiagram):  # another library's regressor was fitted
             data = HubbleDiagram(data.z, data.y, data.cov, name=data.name)
         setup = Setup((data, self.chronometers), FreeRate(), {"omega_k": 0.0})
-        return FitReport(
-            fit_best(setup, rate_prior(Architecture(1, (32, 32), "silu")), GaussNewton())
-        )
+        return FitReport(fit_best(setup, USUAL_RATE, GaussNewton()))
 
     @property
     def table(self) -> pd.DataFrame:

@@ -93,8 +93,9 @@ def parameters_of(model: EnsembleRegressor) -> tuple[list[str], dict[str, float]
         decimals = decimals_for(std)
         line = f"{name} = {mean:.{decimals}f} ± {std:.{decimals}f} {unit}".strip()
         median, lower, upper = draws.quantile([0.5, 0.16, 0.84])
-        is_skewed = abs(upper + lower - 2 * median) > 0.4 * std
-        lines.append(f"{line} (skewed: {with_errors(median, lower, upper)})" if is_skewed else line)
+        if abs(upper + lower - 2 * median) > 0.4 * std:
+            line += f" (skewed: {with_errors(median, lower, upper, len(draws))})"
+        lines.append(line)
         numbers |= {name: mean, f"{name}_std": std}
     return lines, numbers
 

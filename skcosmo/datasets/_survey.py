@@ -1,13 +1,15 @@
 """A planned survey, which has redshifts and errors but no measurements yet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._batch import Operand
 from .._checks import Array, require, require_option, require_positive
+from .._cosmology.universe import Universe
 from .._covariance import Covariance
 from .._hubble_law import MAG
 from .._units import as_floats
@@ -15,7 +17,31 @@ from ._dataset import altered
 from ._probe import Probe
 from ._standard_probes import BAO, BAO_QUANTITIES, Chronometers, HubbleDiagram
 
-_KINDS = {"m": HubbleDiagram, "H": Chronometers}
+
+class LuminosityDistances(Probe):
+    """Measurements of d_L, as from standard sirens."""
+
+    unit, smooth = "Mpc", True
+
+    def predict(self, universe: Universe, _: Mapping[str, Operand]) -> Operand:
+        return universe.d_L(self.z)
+
+
+class AngularDistances(Probe):
+    """Measurements of d_A, as from clusters."""
+
+    unit, smooth = "Mpc", True
+
+    def predict(self, universe: Universe, _: Mapping[str, Operand]) -> Operand:
+        return universe.d_A(self.z)
+
+
+_KINDS = {
+    "m": HubbleDiagram,
+    "H": Chronometers,
+    "d_L": LuminosityDistances,
+    "d_A": AngularDistances,
+}
 #: No BAO peak is detected with a larger relative error.
 _MOST_OF_A_RULER = 0.2
 _BAO_LABELS = {quantity: label for label, quantity in BAO_QUANTITIES.items()}
@@ -28,8 +54,8 @@ class Survey:
     Parameters
     ----------
     quantity : str, list of str, or subclass of Probe
-        ``"m"`` for candles; ``"H"``; one or more of ``"D_M/r_d"``, ``"D_H/r_d"``, ``"D_V/r_d"``,
-        ``"F_AP"`` and ``"fsigma8"``; or your own probe's class.
+        ``"m"`` for candles; ``"H"``; ``"d_L"`` or ``"d_A"`` in Mpc; one or more of ``"D_M/r_d"``,
+        ``"D_H/r_d"``, ``"D_V/r_d"``, ``"F_AP"`` and ``"fsigma8"``; or your own probe's class.
     z : array-like of shape (n,)
         Redshifts.
     errors : float, array-like of shape (n,), or Covariance
@@ -72,8 +98,9 @@ def placeholder_for(survey: Survey) -> Probe:
             cov = cov.scaled(MAG) if survey.relative else cov
         return kind(z, np.ones(len(z)), cov, name=survey.name)
     quantities = [quantity] if isinstance(quantity, str) else list(quantity)
+    singles = ", ".join(map(repr, _KINDS))
     for one in quantities:
-        require_option(one, "Unless it is 'm', 'H' or a Probe's class, quantity", _BAO_LABELS)
+        require_option(one, f"Unless it is {singles} or a Probe's class, quantity", _BAO_LABELS)
     labels = np.repeat([_BAO_LABELS[one] for one in quantities], len(z))
     cov = _covariance(survey, quantities, len(z), "")
     return BAO(np.resize(z, len(labels)), np.ones(len(labels)), cov, labels, name=survey.name)

@@ -171,7 +171,8 @@ class CornerDisplay:
             inside = (points[:, 0] >= lower) & (points[:, 0] <= upper)
             panel.plot(points[:, 0], density, color=BLUE)
             panel.fill_between(points[:, 0], density, where=inside, color=(BLUE, 0.3), linewidth=0)
-            panel.set_title(with_errors(median, lower, upper, latex=True), fontsize="medium")
+            title = with_errors(median, lower, upper, len(table), latex=True)
+            panel.set_title(title, fontsize="medium")
             panel.set(yticks=[], ylim=(0, None))
         else:
             _draw_contours(panel, table[[x, y]].to_numpy(), BLUE)
