@@ -73,6 +73,14 @@ def test_rounding_asymmetry_is_averaged():
     )
 
 
+@pytest.mark.parametrize("units", [1, np.logspace(-8, 8, 500)])
+def test_one_wrong_entry_among_many_is_found(units):
+    matrix = (np.eye(500) + 1) * np.outer(units, units)
+    matrix[3, 400] *= 1.001
+    with pytest.raises(ValueError, match=r"not symmetric: entry \(3, 400\)"):
+        Covariance(matrix)
+
+
 def test_later_changes_to_the_input_do_not_reach_it():
     matrix = np.array([[2.0, 1], [1, 2]])
     cov = Covariance(matrix)

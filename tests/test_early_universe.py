@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM, LambdaCDM
 from numpy.testing import assert_allclose
+from skorch.callbacks import Callback
 
 import skcosmo as sk
 from skcosmo import datasets
@@ -118,13 +119,23 @@ def test_a_noise_free_mock_gives_back_its_astropy_universe(truth):
 @pytest.mark.parametrize("ensemble", [sk.BootstrapRegressor, sk.MCDropoutRegressor])
 @pytest.mark.parametrize("network", [sk.IofZRegressor, sk.MagnitudeANN])
 def test_the_free_curve_agrees_with_an_independent_gaussian_process(ensemble, network):
-    model = ensemble(network(probes=[DESI, load_cmb(convention="desi")]), random_state=0)
+    model = ensemble(network(probes=[DESI, load_cmb(convention="desi")]), 1000, random_state=0)
     found = model.fit(SN.X, SN.y, cov=SN.cov).parameters_
     density = model.reconstruct([0.5, 1, 2], "f_DE").samples
     draws = np.column_stack([found["H0"], found["omega_m"], density])
     mean, std = np.array([[67.54, 0.311, 1.10, 1.00, 0.69], [0.62, 0.006, 0.04, 0.07, 0.17]])
     assert np.all(abs(np.median(draws, axis=0) - mean) < std)
     assert np.all((draws.std(axis=0) > 0.8 * std) & (draws.std(axis=0) < 1.6 * std))
+
+
+def test_members_follow_the_cmbs_narrow_valley_in_few_steps():
+    class Counter(Callback):
+        def on_epoch_end(self, *_, **__):
+            steps.append(1)
+
+    steps, network = [], sk.IofZRegressor(probes=[SN, CMB], callbacks=[Counter()])
+    assert sk.BootstrapRegressor(network, random_state=0).fit(None, None).converged_
+    assert len(steps) < 150
 
 
 def test_a_mock_takes_the_baryon_density_that_it_is_given():

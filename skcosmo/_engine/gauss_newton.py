@@ -2,7 +2,7 @@
 
 Each member minimises χ²(f(u), p) + |u|², where u is its weights' shift from their anchor and p
 are P free parameters. With F = df/du, the step is δu = (Fᵀα − u)/s, where s − 1 is the
-Levenberg-Marquardt damping of the hidden layers. α and δp come from one linear system of size
+layer's Levenberg-Marquardt damping. α and δp come from one linear system of size
 K + P. That needs only the kernel F Fᵀ, which is the sum over layers of (a aᵀ) ∘ (δ δᵀ): a is a
 layer's input and δ the derivative of the output by the layer's result. F is never formed.
 A second curve's network adds a diagonal block to it. Without a network, K = 0 and
@@ -10,7 +10,7 @@ this is plain Levenberg-Marquardt.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -23,18 +23,15 @@ from .modules import AnchoredNetworks, Layer, MembersInTraining
 from .network import Architecture, Members, Networks
 from .on_device import as_array, as_tensor
 from .runtime import to_numpy, torch_settings
+from .search import SETTLE, Damping, Search
 from .training import Converged, Net, Objective, Solver, Trained
 
 #: The hidden weights' prior width about their anchor; the output layer's is 1. A narrow one keeps
 #: the network near its linearisation, where anchored members are draws from a true posterior,
 #: and takes a tenth of the steps.
 _HIDDEN_WIDTH = 0.1
-_BACKTRACK = 0.3
-#: The damping grows fast after a poor step and slowly after any, so that creeping comes to an end.
-_STIFFEN, _SETTLE = 5.0, 1.2
-#: Without a network the parameters are damped, by this share of their curvature at first, and less
-#: after every good step.
-_FIRST_DAMPING, _RELAX = 3e-2, 0.15
+#: Without a network the parameters are damped, by this share of their curvature at first.
+_FIRST_DAMPING = 3e-2
 #: The share of that damping for a start near the solution.
 _NEAR = 1e-4
 #: A step that promises less than so many tolerances, and keeps its promise, leaves less than one.
@@ -85,22 +82,6 @@ def prior_kernels(networks: Networks) -> Array:
     return to_numpy(sum((a @ a.mT) * (delta @ delta.mT) for a, delta, *_ in layers))  # type: ignore[arg-type]
 
 
-@dataclass
-class _Search:
-    """The members that have not converged. ``best + step`` is the (u, p) to be tried next."""
-
-    members: Array
-    best: Tensor
-    step: Tensor
-    loss: Array
-    #: The fall in the loss that the step promises.
-    forecast: Array
-    stiffness: Array
-
-    def keep(self, rows: Array) -> "_Search":
-        return _Search(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-
 class _NoOptimizer:
     """Gives a checkpoint an empty state to save. The first torch optimiser takes 1 s to import."""
 
@@ -123,17 +104,15 @@ class _GaussNewtonNet(Net):
         self.bounds_ = torch.as_tensor(self.objective.bounds, device=module.free.device)
         stiffness = np.ones(len(module.free))
         if self.near is not None:  # then the first step needs hardly any damping
-            stiffness *= 1 / _SETTLE if module.curves else _NEAR
-            self._start_near(self.near, stiffness)
-        start = torch.cat([module.shift, module.free], dim=1)
-        n, unknown = len(start), np.full(len(start), np.inf)
-        self.losses_, self.chi2_floor_ = unknown.copy(), self.objective.chi2_floor.mean()
-        self.search_ = _Search(np.arange(n), start, 0 * start, unknown, unknown, stiffness)
+            stiffness *= 1 / SETTLE if module.curves else _NEAR
+            self._start_near(self.near, Damping(stiffness, np.ones(len(stiffness))))
+        self.search_ = Search.starting_at(torch.cat([module.shift, module.free], dim=1), stiffness)
+        self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.objective.chi2_floor.mean()
 
     def _room(self, free: Tensor) -> Tensor | None:
         return self.bounds_[:, None] - free if np.isfinite(self.objective.bounds).any() else None
 
-    def _start_near(self, point: Array, stiffness: Array) -> None:
+    def _start_near(self, point: Array, damping: Damping) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
         module = self.module_
         outputs, layers = module.output_layers_at_anchors()
@@ -142,9 +121,7 @@ class _GaussNewtonNet(Net):
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
         hessian = hessian + 0 * offsets[:, :1, None]  # one for each member
         room = self._room(module.free)
-        (*steps, of_free), _ = _solve(
-            layers, gradient, hessian, stiffness, room, module.free.device
-        )
+        (*steps, of_free), _ = _solve(layers, gradient, hessian, damping, room, module.free.device)
         for (curve, shift), step in zip(module.by_curve(module.shift), steps, strict=True):
             shift[:, curve.architecture.output_layer] = step
         module.free += of_free
@@ -158,34 +135,21 @@ class _GaussNewtonNet(Net):
     def train_step(self, *_: Any) -> dict[str, Any]:
         search, module = self.search_, self.module_
         active = slice(None) if len(search.members) == len(self.losses_) else search.members
-        trial = search.best + search.step
-        shift, free = self._parts(trial)
+        shift, free = self._parts(search.trial)
         outputs, layers = module.linearize(shift, active)
         points = as_array(torch.cat([*outputs, free], dim=1))
         misfit, gradient, hessian = self.objective[active].normal_equations(points)
         loss = np.asarray(misfit) + _squares(shift)
 
-        # The output layer is linear. Only the hidden ones need damping, when a step disappoints.
-        disappointed = search.loss - loss < 0.5 * search.forecast
-        calming = _SETTLE if layers else _RELAX
-        stiffness = search.stiffness * np.where(disappointed, _STIFFEN, calming)
-        steps, forecast = _solve(
-            layers, gradient, hessian, stiffness, self._room(free), free.device
-        )
-        step = torch.cat(steps, dim=1)
-
-        worse = ~((loss <= search.loss) & np.isfinite(forecast))
-        if worse.any():
-            rows = torch.as_tensor(worse, device=trial.device)
-            trial[rows], step[rows] = search.best[rows], _BACKTRACK * search.step[rows]
-            loss[worse] = search.loss[worse]
-            forecast[worse] = search.forecast[worse] * _BACKTRACK * (2 - _BACKTRACK)
-        search = _Search(search.members, trial, step, loss, forecast, stiffness)
-        done = forecast < self.tol
-        is_last = ~done & ~worse & (forecast < _LAST_STEP * self.tol)
+        damping = search.damping_at(loss, has_network=bool(layers))
+        steps, forecast = _solve(layers, gradient, hessian, damping, self._room(free), free.device)
+        search = search.after(loss, torch.cat(steps, dim=1), forecast, damping)
+        done = search.promise < self.tol
+        is_last = ~done & search.is_on_course & (search.forecast < _LAST_STEP * self.tol)
         if is_last.sum() >= _FEWEST_TO_CHECK:
             done[self._try_last_steps(search, np.flatnonzero(is_last))] = True
-        module.shift[active], module.free[active], self.losses_[active] = shift, free, loss
+        module.shift[active], module.free[active] = self._parts(search.best)
+        self.losses_[active] = search.loss
         self.search_ = search.keep(~done) if done.any() else search
         return {"loss": self.losses_.mean() + self.chi2_floor_}
 
@@ -194,9 +158,9 @@ class _GaussNewtonNet(Net):
         shift, free = trial.tensor_split([self.module_.shift.shape[1]], dim=1)
         return shift, free.clamp_(*self.bounds_)
 
-    def _try_last_steps(self, search: _Search, rows: Array) -> Array:
+    def _try_last_steps(self, search: Search, rows: Array) -> Array:
         """Take the steps of these rows that bring what they promise, and return their rows."""
-        members, trial = search.members[rows], search.best[rows].add_(search.step[rows])
+        members, trial = search.members[rows], search.trial[rows]
         shift, free = self._parts(trial)
         points = as_array(torch.cat([*self.module_.outputs(shift, members), free], dim=1))
         loss = np.asarray(self.objective[members].misfit(points)) + _squares(shift)
@@ -209,7 +173,7 @@ def _solve(
     layers: Sequence[Layer],
     gradient: Array,
     hessian: Array,
-    stiffness: Array,
+    damping: Damping,
     room: Tensor | None,
     device: torch.device,
 ) -> tuple[list[Tensor], Array]:
@@ -218,25 +182,25 @@ def _solve(
     ``room`` (2, B, P) is the lowest and the highest step that each parameter's bounds allow, if
     there are any.
     """
-    g, h, s = (as_tensor(a, device) for a in (gradient, hessian, stiffness))
-    k, s = layers[-1].nodes.stop if layers else 0, s[:, None, None]
+    g, h = (as_tensor(array, device) for array in (gradient, hessian))
+    stiffness, overall = (as_tensor(array, device)[:, None, None] for array in damping)
+    k = layers[-1].nodes.stop if layers else 0
 
     # The point moves by fall + kernel @ solution. The first is the weights' fall to their anchor.
     kernel, fall = torch.zeros_like(h), torch.zeros_like(g[:, :, None])  # (B, K + P, K + P or 1)
-    for is_hidden in (True, False):
+    for is_hidden, factor in ((True, stiffness), (False, overall)):
         for a, delta, u, nodes, _ in (layer for layer in layers if layer.is_hidden == is_hidden):
             kernel[:, nodes, nodes].addcmul_(a @ a.mT, delta @ delta.mT)
             fall[:, nodes, 0] -= torch.linalg.vecdot(a @ u, delta)
-        if is_hidden and layers:  # only these are damped
-            kernel /= s
-            fall /= s
+        kernel /= factor  # so the hidden layers get both
+        fall /= factor
     kernel.diagonal(dim1=1, dim2=2)[:, k:] = 1
 
     system = h @ kernel
     diagonal = system.diagonal(dim1=1, dim2=2)
     diagonal[:, :k] += 1
     # The free parameters have no prior.
-    diagonal[:, k:].mul_(1 + (1e-14 if layers else _FIRST_DAMPING * s[:, 0])).add_(1e-100)
+    diagonal[:, k:].mul_(1 + (1e-14 if layers else _FIRST_DAMPING * stiffness[:, 0])).add_(1e-100)
     wanted = -(g[:, :, None] + h @ fall)
     if room is None:
         solution = torch.linalg.solve_ex(system, wanted).result
@@ -246,9 +210,9 @@ def _solve(
 
     steps, forecast = [], to_numpy(move.mT @ h @ move)[:, 0, 0]
     for a, delta, u, nodes, is_hidden in layers:
-        step = (a.mT @ (solution[:, nodes] * delta)).sub_(u)
-        steps.append((step.div_(s) if is_hidden else step).flatten(1))
-        forecast = forecast + (stiffness if is_hidden else 1) * _squares(steps[-1])
+        factor = stiffness * overall if is_hidden else overall
+        steps.append((a.mT @ (solution[:, nodes] * delta)).sub_(u).div_(factor).flatten(1))
+        forecast = forecast + to_numpy(factor)[:, 0, 0] * _squares(steps[-1])
     return [*steps, solution[:, k:, 0]], forecast
 
 
