@@ -221,7 +221,10 @@ class Covariance:
             if len(key) != 2 or key[1] is not Ellipsis:  # scikit-learn asks for [rows, ...]
                 raise IndexError("cov[rows] cuts both axes. For entries, use np.asarray(cov).")
             key = key[0]
-        rows = np.atleast_1d(np.arange(len(self))[key])
+        if isinstance(key, slice):  # in a time that does not grow with the whole
+            rows = np.arange(*key.indices(len(self)))
+        else:
+            rows = np.atleast_1d(np.arange(len(self))[key])
         if len(rows) == 0:
             raise ValueError("The selection holds no rows.")
         cut = self._from_noise(self._noise.take(rows), self._unit)

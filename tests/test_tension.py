@@ -1,5 +1,6 @@
 """The report of a fit: which data disagree, and which drive the result."""
 
+import tracemalloc
 import warnings
 from dataclasses import replace
 
@@ -111,6 +112,18 @@ def test_a_pull_is_the_miss_of_a_fit_without_that_row(survey):
         assert model.pulls_["pull"][row] == pytest.approx(offset / errors[-1, -1] ** 0.5, abs=1e-3)
     assert_allclose(model.pulls_[["z", "value"]].T, [z, survey.y])
     assert model.fit_report_["dof"].item() == pytest.approx(len(z) - 2)
+
+
+def test_the_pulls_of_many_rows_take_little_memory(lcdm):
+    z = np.linspace(0.01, 2, 200_000)
+    data = datasets.make_hubble_diagram(lcdm, z, 0.15, random_state=0)
+    model = sk.MagnitudeANN().fit(data.X, data.y, cov=data.cov)
+    tracemalloc.start()
+    pulls = model.pulls_
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(pulls["pull"], (data.y - model.predict(data.X)) / 0.15, rtol=2e-3, atol=1e-6)
+    assert peak < 60e6
 
 
 def test_the_pulls_point_at_the_swapped_labels():

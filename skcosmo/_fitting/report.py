@@ -15,6 +15,7 @@ from .._batch import Operand
 from .._checks import Array
 from .._covariance import standardized
 from .._likelihood.terms import values_and_covariance
+from .._parallel import chunks
 from ..datasets._naming import NamedProbe
 from ..datasets._standard_probes import ParameterProbe
 from .best_fit import BestFit
@@ -22,6 +23,7 @@ from .tension import describe_conflict, tensions_of
 
 #: False while fitting our own mocks, or parts of data that were judged whole.
 IS_JUDGING = ContextVar("IS_JUDGING", default=True)
+_ROWS_AT_ONCE = 2**14
 
 
 @contextmanager
@@ -97,9 +99,8 @@ class FitReport:
     @cached_property
     def pulls(self) -> pd.DataFrame:
         """One row per measurement."""
-        return pd.concat(
-            [self._pulls_of(group) for group in self.best.setup.groups], ignore_index=True
-        )
+        parts = [part for group in self.best.setup.groups for part in _independent_parts(group)]
+        return pd.concat(map(self._pulls_of, parts), ignore_index=True)
 
     def _pulls_of(self, group: list[NamedProbe]) -> pd.DataFrame:
         space = self.best.problem.likelihood.space
@@ -122,3 +123,11 @@ class FitReport:
             for probe, name, _ in group
         ]
         return pd.concat(labels).assign(value=y, predicted=predicted, pull=pulls)
+
+
+def _independent_parts(group: list[NamedProbe]) -> list[list[NamedProbe]]:
+    """Cut a long catalogue of independent rows, whose derivatives would take gigabytes."""
+    named, probe = group[0], group[0].probe
+    if len(group) > 1 or len(probe) <= _ROWS_AT_ONCE or not probe.cov.is_diagonal:
+        return [group]
+    return [[named._replace(probe=probe[rows])] for rows in chunks(len(probe), _ROWS_AT_ONCE)]
