@@ -38,6 +38,20 @@ def cobaya():
     return run
 
 
+def cosmofit():
+    """Return its own chain, on its own copies of DESI DR2, Pantheon+ and Planck's distances."""
+    package, compat = import_module("cosmofit"), import_module("cosmofit.compat")
+    start = {"H0": 67.5, "Omega_m": 0.31, "Omega_b": 0.0487, "w0": -0.85, "wa": -0.5}
+
+    def run():
+        names = ["desi", "pantheon", "planck"]
+        fit = package.Fitter(package.CPL, names, list(start), start, compute_rd=True)
+        fit.best_fit()
+        compat.sample_on_core(fit, "mcmc", {"Rminus1_stop": 0.01}, seed=0)
+
+    return run
+
+
 def w0wa():
     model = sk.BootstrapRegressor(sk.ParametricRegressor("w0wa", probes=probes()), 1000)
     seeds = count()

@@ -1,6 +1,6 @@
 """Time skcosmo beside its peers. Each job runs in a fresh process, one after another.
 
-    pip install cobaya && pip install --no-deps refann gp6
+    pip install cobaya cosmofit && pip install --no-deps refann gp6
     python benchmarks/speed.py [--full] [JOB ...]
 
 The data are ΛCDM mocks with the real catalogues' redshifts and covariance, so that every fit has
@@ -212,6 +212,7 @@ def jobs(share):
         "dense 1e4": (lambda: bootstrap(dense()), 3),
         "Cholesky 1e4": (lambda: cholesky(dense()), 3),
         **{name: (prepare, 5) for name, prepare in desi_jobs.JOBS.items()},
+        "cosmofit": (desi_jobs.cosmofit, 1),
         "5000 members": (partial(many, "members", None), 5),
         "5000 members, one thread": (partial(many, "members", 1), 5),
         "1e4 mocks": (partial(many, "mocks", None), 5),
@@ -253,6 +254,7 @@ RATIOS = [
     ("scikit-learn GP", "search", "≥ 1"),
     ("bootstrap", "Cholesky", "≤ 2.5"),
     ("cobaya", "w0wa", "≥ 30"),
+    ("cosmofit", "w0wa", ""),
     ("cobaya", "free w", "≥ 20"),
     ("cobaya", "5 sigma", "≥ 8"),
     ("cobaya", "whole analysis", "≥ 1"),
