@@ -1,5 +1,6 @@
 """The choice of prior by evidence, the marks on what the prior sets, and the resolution."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -190,3 +191,15 @@ def test_i_of_z_hatches_what_it_owes_to_positive_dark_energy(settings):
     is_missed = abs(rate.median - truth.efunc(z)) > 2 * rate.std
     assert is_missed.any()
     assert rate.set_by_prior[is_missed].all()
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 4])
+def test_a_band_whose_edge_is_the_floor_is_hatched(seed):
+    truth, z = FlatLambdaCDM(70, 0.25), np.array([1.5, 1.8])
+    mock = datasets.make_mock(truth, SUPERNOVAE, random_state=seed)
+    model = sk.BootstrapRegressor(sk.IofZRegressor(0.3, probes=[mock]), random_state=0)
+    rate = model.fit(None, None).reconstruct(z, "E")
+    assert (rate.interval(0.95)[0] > truth.efunc(z)).all()
+    assert rate.set_by_prior.all()
+    copy = pickle.loads(pickle.dumps(model))
+    assert_array_equal(copy.reconstruct(z, "E").prior_share, rate.prior_share)

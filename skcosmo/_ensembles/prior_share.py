@@ -19,6 +19,7 @@ from .._fitting.bumps import Bumps, resolution_of
 from .._fitting.evidence import PriorChoice
 from .._fitting.positivity import (
     ASSUMED_OMEGA_M,
+    Floored,
     has_lowered_matter,
     with_free_rate,
     with_the_floor,
@@ -127,7 +128,7 @@ class _IntegralShare(PriorShare):
         return PriorShare(PriorChoice.of(with_free_rate(self.choice.best)))
 
     @cached_property
-    def _floored(self) -> BestFit | None:
+    def _floored(self) -> Floored | None:
         assumed = self.choice.best.setup.model.assumed_omega_m
         return with_the_floor(self._of_free_rate.choice.best, assumed)
 
@@ -136,11 +137,9 @@ class _IntegralShare(PriorShare):
             return np.zeros(len(slopes))
         alike = results._replace(known=self._with_assumed_matter(results.known))
         free = alike.of(self._of_free_rate.choice.best.universes())[0]
-        floored, ours = (
-            alike.of(self._floored.universes()),
-            results.of(self.choice.best.universes()),
-        )
-        return (_FLOOR_WEIGHT * (floored[0] - free)) ** 2 + (ours[0] - free) ** 2
+        pull = alike.of(self._floored.fit.universes())[0] - free
+        difference = results.of(self.choice.best.universes())[0] - free
+        return (_FLOOR_WEIGHT * pull) ** 2 + self._floored.was_below * difference**2
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m

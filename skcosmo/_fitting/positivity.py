@@ -2,8 +2,13 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from .._batch import Operand
+from .._checks import Array
 from .._cosmology.gridded import WithMatter
 from .._cosmology.models import FreeIntegral, FreeRate
 from .._cosmology.universe import Universe
@@ -62,14 +67,31 @@ def with_free_rate(best: BestFit) -> BestFit:
     return fit_beside(best, setup, USUAL_RATE.scaled(best.problem.prior.scale))
 
 
-def with_the_floor(free: BestFit, omega_m: float | None) -> BestFit | None:
-    """Keep a free rate's dark energy positive, at this Ω_m or its own. None if it is already."""
-    z = free.problem.likelihood.space.grid.z
+class Floored(NamedTuple):
+    """A free rate that is kept above the floor, and whether it lay below."""
 
-    def density(universe: Universe) -> Operand:
-        return (universe if omega_m is None else WithMatter(universe, omega_m)).f_DE(z)
+    fit: BestFit
+    was_below: bool
 
-    if density(free.universes().first()).min() >= 0:
+
+def with_the_floor(free: BestFit, omega_m: float | None) -> Floored | None:
+    """Keep a free rate's dark energy positive, at this Ω_m or its own. None if it is safely so.
+
+    It is kept 1σ above zero, which is about where a posterior that is cut off there has its mean.
+    """
+    space = free.problem.likelihood.space
+    density = partial(_density_above, omega_m, space.grid.z, 0.0)
+    linearized = space.linearize(lambda inputs: density(space.universe(inputs)), free.point)
+    values, slopes = (array[0] for array in linearized)  # (K,) and (K, K + P)
+    errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(0))
+    if (values >= errors).all():
         return None
-    problem = free.problem.keeping_positive(density, _SOFTNESS * (1 + z) ** 3)
-    return fit_on(free.setup, problem, free.degeneracy)
+    excess = partial(_density_above, omega_m, space.grid.z, errors)
+    problem = free.problem.keeping_positive(excess, _SOFTNESS * (1 + space.grid.z) ** 3)
+    return Floored(fit_on(free.setup, problem, free.degeneracy), bool(values.min() < 0))
+
+
+def _density_above(
+    omega_m: float | None, z: Array, level: Array | float, universe: Universe
+) -> Operand:
+    return (universe if omega_m is None else WithMatter(universe, omega_m)).f_DE(z) - level
