@@ -426,21 +426,23 @@ def rough_universes(network=sk.MagnitudeANN):
     """Check the 95% bands wherever a tenth or more of the mocks leave them unhatched."""
     sn, desi, rows = datasets.load_pantheon_plus_compressed(), datasets.fetch_desi_dr2(), []
     z = np.array([0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.2, 1.4, 1.6, 1.8, 2, 2.2])
+    names = ["E", "q", "f_DE"]
     for (name, shape), cmb in product(SHAPES.items(), ([], [datasets.load_cmb()])):
         model = sk.BootstrapRegressor(network(probes=[desi, *cmb]))
-        table = cover(model, sn, rough(shape), ["E", "q", "f_DE"], z, "rough", name, len(cmb))
+        table = cover(model, sn, rough(shape), names, z, "rough", name, len(cmb))
         clear = table[table["set_by_prior"] <= 0.9].groupby("quantity", sort=False)
         rate = table[(table["quantity"] == "E") & (table["z"] <= 1)]
         rows.append(
             {
                 "dark energy": name,
                 "CMB": "yes" if cmb else "no",
-                **clear["unhatched_95"].min().map(span),
+                **clear["unhatched_95"].min().map(span).reindex(names, fill_value="hatched"),
                 "E hatched, z ≤ 1": span(rate["set_by_prior"].max()),
                 "E, hatched too": span(table.loc[table["quantity"] == "E", "coverage_95"].min()),
             }
         )
-    show(f"The least coverage of unhatched 95% bands: {network.__name__}", pd.DataFrame(rows))
+    table = pd.DataFrame(rows)
+    show(f"The least coverage of unhatched 95% bands: {network.__name__}", table)
 
 
 def rough_integrals():

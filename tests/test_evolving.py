@@ -179,6 +179,13 @@ def test_results_state_what_they_assume():
     assert assumptions == ["", "a constant w beyond z = 2.33"]
 
 
+def test_a_fixed_hubble_constant_is_stated_too():
+    network = sk.IofZRegressor(fit_intercept=False, probes=[SN.to_distance_modulus(-19.35), DESI])
+    assumption = "H₀ fixed at 70 and Ω_m fixed at 0.3"
+    assert str(network.fit(None, None).summary()).endswith(f"With {assumption}.")
+    assert network.reconstruct([1], "f_DE").assumption == assumption
+
+
 def test_the_summary_takes_added_columns_and_gives_no_interval_without_a_spread():
     model = fit(sk.MagnitudeANN(probes=[DESI]), 30)
     model.parameters_["double"], model.parameters_["given"] = 2 * model.parameters_["H0_r_d"], 1.0
@@ -236,5 +243,5 @@ def test_the_assumption_tells_the_fits_matter_density_from_a_later_one():
     model = sk.IofZRegressor(0.3, probes=[datasets.load_pantheon_plus_compressed()]).fit(None, None)
     assert model.reconstruct([1], "f_DE", omega_m=0.3).assumption == "Ω_m fixed at 0.3"
     assert model.reconstruct([1], "f_DE", omega_m=0.25).assumption == (
-        "Ω_m fixed at 0.25 and an expansion that was fitted with Ω_m fixed at 0.3"
+        "Ω_m fixed at 0.25 and an expansion fitted with Ω_m fixed at 0.3"
     )

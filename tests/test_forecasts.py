@@ -107,6 +107,7 @@ def test_noise_has_the_relative_size():
     ("plan", "cause"),
     [
         (Survey("D_M", Z_BAO, 1), "quantity must be one of 'D_M/r_d'"),
+        (Survey(["d_A", "H"], Z_BAO, 1), "a Survey of its own"),
         (Survey(BOTH, Z_BAO, 0.01), "Say whether the errors are shares"),
         (Survey(BOTH, Z_BAO, Z_BAO, relative=False), "one entry for each"),
         (Survey("H", Z_BAO, [1, 2], relative=False), "one per redshift"),

@@ -112,8 +112,8 @@ def test_the_quasars_integral_is_marked_where_the_prior_moves_it():
         .reconstruct([0.1, 0.3, 0.5, 1, 2, 3], "I")
         for scale in (1, 2)
     )
-    assert (usual.set_by_prior | (abs(wide.median - usual.median) < 0.7 * usual.std)).all()
-    assert usual.set_by_prior.tolist() == [False] * 4 + [True] * 2
+    assert (usual.set_by_prior | (abs(wide.median - usual.median) < 0.5 * usual.std)).all()
+    assert usual.set_by_prior.tolist() == [False, False, False, True, True, True]
 
 
 def test_tables_files_plots_and_arithmetic_carry_the_mark(real, tmp_path):

@@ -10,6 +10,7 @@ from .._batch import Operand
 from .._checks import Array, require
 from .recombination import GRID_END
 
+MOST_NODES = 256
 #: Beyond the data, curves continue on three short panels, to ten times the last 1 + z.
 _OUTER_NODES = 12
 _OUTER_EDGES = np.log(10) * np.array([0, 0.2, 0.55, 1])
@@ -26,9 +27,18 @@ class _Rule(NamedTuple):
     running_mean: Array
 
 
+def _lobatto_points(n: int) -> Array:
+    return -np.cos(np.linspace(0, np.pi, n))
+
+
+def chebyshev_redshifts(start: float, stop: float, n: int) -> Array:
+    """Return the redshifts of n nodes between two values of x, without a grid's matrices."""
+    return np.expm1(start + (stop - start) * (_lobatto_points(n) + 1) / 2)
+
+
 @cache
 def _rule(n: int) -> _Rule:
-    t = -np.cos(np.linspace(0, np.pi, n))
+    t = _lobatto_points(n)
     inverse = np.linalg.inv(chebyshev.chebvander(t, n - 1))
     derivative = 2 * chebyshev.chebvander(t, n - 2) @ chebyshev.chebder(inverse)
     # Gauss-Legendre on [0, x] is exact here, and has no 0/0 at the first node.

@@ -120,6 +120,13 @@ class DensityUniverse(RateUniverse):
         return log_rate_of(z, self._density(z), self.values)
 
 
+class RoughDensityUniverse(DensityUniverse):
+    """The same, for a density whose features would make the polynomial through ln E ring."""
+
+    def log_rate(self, z: Array, order: int = 0) -> Operand:
+        return slope(self.log_rate, z) if order else self.log_rate_beyond(z)
+
+
 class IntegralUniverse(RateUniverse):
     """Given by I at the nodes, so the dark energy is positive."""
 

@@ -16,6 +16,7 @@ from .gridded import (
     DistanceUniverse,
     IntegralUniverse,
     RateUniverse,
+    RoughDensityUniverse,
     continued_log_rate,
     density_change,
 )
@@ -89,12 +90,15 @@ class Parametric(Model):
 
     name: str
     density: Callable[[Array, Values], Operand]
+    is_smooth: bool = False
 
     def universe(self, grid: Grid, _: Operand, values: Values, candles: Candles) -> Universe:
         def density(z: Array) -> Operand:
-            return self.density(z, values) + np.zeros(z.shape)
+            in_a_row = self.density(z.ravel(), values) + np.zeros(z.size)
+            return in_a_row if z.ndim == 1 else in_a_row.reshape(z.shape)
 
-        return DensityUniverse(grid, density, values, candles)
+        kind = DensityUniverse if self.is_smooth else RoughDensityUniverse
+        return kind(grid, density, values, candles)
 
 
 def _constant(_: Array, __: Values) -> float:
@@ -120,7 +124,7 @@ _W0 = Parameter("w0", -1.0, "", "$w_0$", (-3, 1))
 _WA = Parameter("wa", 0.0, "", "$w_a$", (-3, 2))
 
 NAMED_MODELS = {
-    "lcdm": Parametric(name="ΛCDM", density=_constant),
-    "wcdm": Parametric((_W0,), name="wCDM", density=_constant_w),
-    "w0wa": _MatterDominatesEarly((_W0, _WA), name="w₀w_aCDM", density=_linear_w),
+    "lcdm": Parametric(name="ΛCDM", density=_constant, is_smooth=True),
+    "wcdm": Parametric((_W0,), name="wCDM", density=_constant_w, is_smooth=True),
+    "w0wa": _MatterDominatesEarly((_W0, _WA), name="w₀w_aCDM", density=_linear_w, is_smooth=True),
 }

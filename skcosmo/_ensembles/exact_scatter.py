@@ -33,6 +33,7 @@ class Scores(NamedTuple):
     prior: Array
 
 
+@np.errstate(all="ignore")  # a point far out may overflow, and then has no weight
 def scores_of(best: BestFit, points: Array, power: float) -> Scores:
     """Score points (B, P)."""
     likelihood, others = best.problem.likelihood, []
@@ -57,7 +58,6 @@ def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:
     return sum(map(len, probes)) <= most and any(probe.mock != "exact" for probe in probes)
 
 
-@np.errstate(all="ignore")
 def _exact_chi2_and_prior(space: Space, group: Sequence[NamedProbe], points: Array) -> Array:
     """Return rᵀC⁻¹r + ln det C, and −2 ln of Jeffreys's prior on the scatter's square: (2, B).
 

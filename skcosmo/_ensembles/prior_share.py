@@ -8,7 +8,7 @@ rules them out. The share is that of the last three.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,6 @@ class PriorShare:
     """Finds the share in the linearised fit, so it depends on no seed."""
 
     choice: PriorChoice
-    #: Multiplies the shift under a prior twice as wide.
-    _shift_weight: ClassVar[float] = ANCHOR_SCALE
 
     @cached_property
     def _covariances(self) -> tuple[Array, Array]:
@@ -62,8 +60,8 @@ class PriorShare:
         from_noise = choice.mean(covariances @ choice.best.hessian @ covariances)
         wider = PriorChoice.of(choice.best, widening=2)
         shift = wider.mean(wider.means) - choice.mean(choice.means)
-        from_prior = ANCHOR_SCALE**2 * (choice.mean(covariances) - from_noise)
-        return from_noise, from_prior + self._shift_weight**2 * np.outer(shift, shift)
+        from_prior = choice.mean(covariances) - from_noise + np.outer(shift, shift)
+        return from_noise, ANCHOR_SCALE**2 * from_prior
 
     @cached_property
     def _hidden_bumps(self) -> list[Array]:
@@ -118,10 +116,9 @@ class _IntegralShare(PriorShare):
     """The share for I(z): the higher of its own, and that of a free rate fitted to the same data.
 
     Where dark energy is negligible, no I has a bump in H, so bumps are left to the free rate. In
-    their place stands the bias from dark energy having to be positive.
+    their place stand the difference between the two fits, and the pull of the floor under E that
+    comes from dark energy having to be positive.
     """
-
-    _shift_weight = 1.25  # E is not linear in I, and refits move by a quarter more
 
     @cached_property
     def _of_free_rate(self) -> PriorShare:
@@ -133,13 +130,15 @@ class _IntegralShare(PriorShare):
         return with_the_floor(self._of_free_rate.choice.best, assumed)
 
     def _squared_bias(self, results: _Results, slopes: Array) -> Array:
-        if self._floored is None:
-            return np.zeros(len(slopes))
         alike = results._replace(known=self._with_assumed_matter(results.known))
         free = alike.of(self._of_free_rate.choice.best.universes())[0]
-        pull = alike.of(self._floored.fit.universes())[0] - free
         difference = results.of(self.choice.best.universes())[0] - free
-        return (_FLOOR_WEIGHT * pull) ** 2 + self._floored.was_below * difference**2
+        # Each fit is blamed for half of it, unless the free rate's dark energy is negative.
+        if self._floored is None:
+            return (difference / 2) ** 2
+        pull = alike.of(self._floored.fit.universes())[0] - free
+        biases = _FLOOR_WEIGHT * pull, difference if self._floored.was_below else difference / 2
+        return np.sum(np.square(biases), axis=0)
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m

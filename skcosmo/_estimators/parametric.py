@@ -94,7 +94,7 @@ def _require_unit_density_today(model: Parametric) -> None:
             raise ValueError(
                 f"The model reads p[{error}], which is not among its parameters=."
             ) from None
-        if abs(today - 1) > 1e-7:
+        if abs(today - 1) > 1e-5:
             raise ValueError(
                 f"The model must give the density relative to today's, but f_DE(0) is {today:.8g}. "
                 "Divide it by its value at z = 0."

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
+from .._cosmology.grid import MOST_NODES
 from .._cosmology.models import Model
 from .._cosmology.parameters import GROWTH_INDEX, PLAUSIBLE_H0
 from .._covariance import CovarianceLike
@@ -32,7 +33,7 @@ from .measurements import as_probe, is_permuted, measurements, require_a_curve, 
 from .pipelines import require_true_redshifts
 from .tables import TableLike
 
-_MAX_NODES = 256
+_MOST_STEPS = 256
 
 PROBES_DOC = """probes : sequence of Probe, optional
         Further data, fitted through the same expansion history: any number of ``HubbleDiagram``,
@@ -47,7 +48,8 @@ PROBES_DOC = """probes : sequence of Probe, optional
     growth_index : float or "fit", optional
         Let structure grow at the rate Ω_m(z)^γ. By default it follows general relativity.
     n_nodes : int, optional
-        Size of the redshift grid. By default it grows until the data cannot see its error.
+        Size of the redshift grid. By default it grows until the data cannot see its error, and it
+        follows your own formulas.
     redshift_column : int or str, optional
         The redshifts' column in X. By default the only one, or the one named like a redshift,
         or else column 0 with a warning.
@@ -160,7 +162,7 @@ class SingleFitRegressor(CurveRegressor):
             probes = as_probes(main.probe) + probes
         setup, prior = self._setup(probes, solver)
         if self.n_nodes is not None:
-            require_count(self.n_nodes, "n_nodes", 4, _MAX_NODES)
+            require_count(self.n_nodes, "n_nodes", 4, MOST_NODES)
         best = fit_best(setup, prior, solver, self.n_nodes, rng, main.noise_dof > 0)
         if not np.isfinite(best.chi2):
             raise FloatingPointError("Training diverged. Check y's unit, or lower learning_rate.")
@@ -205,7 +207,7 @@ class SingleFitRegressor(CurveRegressor):
             fixed["omega_k"] = require_between(self.omega_k, "omega_k (or 'fit')", -1, 1)
         steps = np.unique(as_floats([] if self.magnitude_steps is None else self.magnitude_steps))
         require_positive(steps, "magnitude_steps")
-        require_count(len(steps), "The number of magnitude_steps", 0, _MAX_NODES)
+        require_count(len(steps), "The number of magnitude_steps", 0, _MOST_STEPS)
         require_option(self.magnitude_drift, "magnitude_drift", (None, "free", "log"))
         if self.growth_index is not None:
             model = replace(model, parameters=(*model.parameters, GROWTH_INDEX))
@@ -227,7 +229,8 @@ class SingleFitRegressor(CurveRegressor):
         self.n_iter_, self.n_nodes_ = len(self.loss_curve_), len(best.problem.likelihood.space.grid)
         self.converged_ = bool(best.trained.converged.all())
         if best.problem.solver.is_exact and not best.is_resolved:
-            message = f"{self.n_nodes_} nodes are too few for data this precise. Raise n_nodes."
+            message = f"{self.n_nodes_} nodes are too few for data this precise."
+            message += " Raise n_nodes." if self.n_nodes_ < MOST_NODES else ""
             warnings.warn(message, stacklevel=4)
         if not self.converged_:
             message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter."

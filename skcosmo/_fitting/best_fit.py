@@ -17,6 +17,7 @@ from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
 from .._likelihood.terms import Term
 from .._parallel import chunks, small_matrices
+from .formulas import first_parameters, nodes_for_formulas, require_no_steps
 from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
 
 #: The grids tried in turn, until the grid's error is worth less than this χ².
@@ -26,7 +27,8 @@ _DEEP = 3
 _CHUNK_NUMBERS = 2**21
 #: From so many members on, networks train in an even number of chunks, for two cores.
 _WORTH_SHARING = 400
-_N_STARTS = 16
+#: The starts of a search for the deepest minimum. A user's formula may have many narrow ones.
+_N_STARTS, _N_STARTS_OF_USERS = 16, 128
 #: A scatter has settled once no parameter moves by more than this share of its error.
 _SETTLED, _MOST_REWEIGHINGS = 0.03, 40
 
@@ -78,22 +80,23 @@ class Problem:
 
     def start(self, rng: np.random.Generator) -> Members:
         """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
-        space, priors = self.likelihood.space, self.priors
+        grid, priors = self.likelihood.space.grid, self.priors
+        parameters = first_parameters(self.likelihood)[None]
         if not priors:
-            return self._parametric_start()
+            return self._parametric_start(Members(parameters))
         if self.solver.is_exact:
-            return Members(space.start[None], tuple(prior.typical(space.grid) for prior in priors))
-        networks = [p.networks(space.grid, p.architecture.even_weights(rng)[None]) for p in priors]
-        return Members(space.start[None], tuple(networks))
+            return Members(parameters, tuple(prior.typical(grid) for prior in priors))
+        networks = [p.networks(grid, p.architecture.even_weights(rng)[None]) for p in priors]
+        return Members(parameters, tuple(networks))
 
-    def _parametric_start(self) -> Members:
+    def _parametric_start(self, usual: Members) -> Members:
         """Return the parameters' own start, unless one from elsewhere finds a deeper minimum."""
         space = self.likelihood.space
-        usual = Members(space.start[None])
         if np.isfinite(space.bounds).all(axis=0).sum() < 2:
             return usual
-        starts = space.scattered(usual.parameters.repeat(_N_STARTS, 0), np.random.default_rng(0))
-        starts[0] = space.start
+        n_starts = _N_STARTS_OF_USERS if space.has_users_formulas else _N_STARTS
+        starts = space.scattered(usual.parameters.repeat(n_starts, 0), np.random.default_rng(0))
+        starts[0] = usual.parameters[0]
         scout = GaussNewton(max_iter=25, tol=1e-3, may_abandon=0.15)
         ends = scout.train(Members(starts), self.likelihood).members.parameters
         misfits = np.nan_to_num(self.likelihood.misfit(ends), nan=np.inf)
@@ -303,13 +306,20 @@ def fit_best(
 ) -> BestFit:
     """Compress the data and fit them, on ever finer grids unless ``n_nodes`` is given."""
     last_data = setup.redshift_range[1]
-    usual = _NODES[1:] if last_data > _DEEP else _NODES
-    for size in [n_nodes] if n_nodes else usual:
+    size = n_nodes or _NODES[1 if last_data > _DEEP else 0]
+    if not n_nodes:
+        size = max(size, nodes_for_formulas(setup, setup.space(Grid.up_to(last_data, size))))
+    while True:
         grid = Grid.up_to(last_data, size)
         likelihood, degeneracy = setup.likelihood(grid, setup.terms(grid))
         if must_be_determined:
+            require_no_steps(setup, replace(likelihood, space=setup.space(grid)))
             setup.require_enough_data(degeneracy, likelihood.terms)
         best = fit_with_scatter(setup, prior, solver, likelihood, degeneracy, rng)
-        if not solver.is_exact or best.is_resolved:
-            break
-    return best
+        if n_nodes or not solver.is_exact:
+            return best
+        finer = size if best.is_resolved else next((n for n in _NODES if n > size), size)
+        finer = max(finer, nodes_for_formulas(setup, likelihood.space, best.point))
+        if finer == size:
+            return best
+        size = finer

@@ -47,11 +47,14 @@ class Coefficients:
         return np.concatenate([smooth, np.stack(list(jumps.values()))])
 
 
-def _at_nodes(probe: Probe, grid: Grid) -> Probe:
-    settings = np.eye(len(probe.linear_in) + 1)[1:].repeat(len(grid), axis=1)
-    z = np.resize(np.maximum(grid.z, _ALMOST_ZERO), settings.shape[1])
+def at_redshifts(named: NamedProbe, nodes: Array, level: float = 0.0) -> Coefficients:
+    """Return what predicts a smooth probe's coefficients, for these nodes."""
+    probe = named.probe
+    settings = np.eye(len(probe.linear_in) + 1)[1:].repeat(len(nodes), axis=1)
+    z = np.resize(np.maximum(nodes, _ALMOST_ZERO), settings.shape[1])
     columns = dict(zip(probe.linear_in, settings, strict=True))
-    return altered(detached(probe, np.zeros(len(z), dtype=int)), z=z, **columns)
+    at_nodes = altered(detached(probe, np.zeros(len(z), dtype=int)), z=z, **columns)
+    return Coefficients(named._replace(probe=at_nodes), level)
 
 
 def _shares(probe: Probe) -> Array | None:
@@ -90,7 +93,7 @@ class Catalogue:
             remainder = probe.y - probe.trend_of_rows()
             level = float(np.average(remainder, weights=probe.cov.errors**-2))
             values.append(remainder - level)
-            predictors.append(Coefficients(named._replace(probe=_at_nodes(probe, grid)), level))
+            predictors.append(at_redshifts(named, grid.z, level))
         z = np.concatenate([named.probe.z for named in probes])
         owner = np.repeat(np.arange(len(probes), dtype=np.int16), [len(part) for part in values])
         jumps = tuple(np.array(list(named.probe.jumps(universe))) for named in probes)

@@ -161,15 +161,19 @@ class Universes:
         return self.parameter("omega_m") if assumed is None else assumed + np.zeros(len(self))
 
     @property
-    def fixed_matter(self) -> str:
-        """Name a fixed Ω_m. Every result depends on it, since matter alone is a floor under E."""
+    def fixed_values(self) -> str:
+        """Name a fixed H₀ and Ω_m. Every result depends on them: matter is a floor under E."""
         assumed = self.space.model.assumed_omega_m
-        fixed = self.degeneracy.space.fixed.get("omega_m", assumed)
-        return "" if fixed is None else f"Ω_m fixed at {np.ravel(fixed)[0]:g}"
+        fixed = ({"omega_m": assumed} if assumed else {}) | dict(self.degeneracy.space.fixed)
+        return " and ".join(
+            f"{symbol} fixed at {np.ravel(fixed[name])[0]:g}"
+            for name, symbol in (("H0", "H₀"), ("omega_m", "Ω_m"))
+            if name in fixed
+        )
 
     def _assumption(self, z: Array, quantity: str) -> str:
         """Say what a curve takes for granted that its band does not show."""
-        space, stated = self.space, [self.fixed_matter]
+        space, stated = self.space, [self.fixed_values]
         if quantity == "Ok":
             stated.append("one Ω_k for all redshifts")
         if quantity in _OF_CANDLES and space.candles.drift != "free":
@@ -182,9 +186,8 @@ class Universes:
         if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
             omega_m = self.matter_density()
             of_split = f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
-            if stated[0] not in ("", of_split):
-                stated[0] = f"an expansion that was fitted with {stated[0]}"
-            stated.insert(0, of_split)
+            if not (of_split and stated[0].endswith(of_split)):
+                stated[:1] = of_split, stated[0] and f"an expansion fitted with {stated[0]}"
         is_continued = space.model.has_curve and space.is_early
         if is_continued and z.max() > space.grid.last_data * (1 + 1e-9):
             stated.append(f"a constant w beyond z = {space.grid.last_data:.3g}")

@@ -102,7 +102,7 @@ def make_mock(
     noise : bool, default=True
         Add noise with the covariance of ``like``.
     random_state : int, Generator or RandomState, optional
-        Seed.
+        Seed. Two calls with one seed draw the same noise, so pass the probes of one fit together.
 
     Returns
     -------

@@ -98,9 +98,10 @@ def placeholder_for(survey: Survey) -> Probe:
             cov = cov.scaled(MAG) if survey.relative else cov
         return kind(z, np.ones(len(z)), cov, name=survey.name)
     quantities = [quantity] if isinstance(quantity, str) else list(quantity)
-    singles = ", ".join(map(repr, _KINDS))
     for one in quantities:
-        require_option(one, f"Unless it is {singles} or a Probe's class, quantity", _BAO_LABELS)
+        if one in _KINDS:
+            raise ValueError(f"{one!r} cannot be in a list. Give it a Survey of its own.")
+        require_option(one, "Unless it is a Probe's class, quantity", _BAO_LABELS | _KINDS)
     labels = np.repeat([_BAO_LABELS[one] for one in quantities], len(z))
     cov = _covariance(survey, quantities, len(z), "")
     return BAO(np.resize(z, len(labels)), np.ones(len(labels)), cov, labels, name=survey.name)

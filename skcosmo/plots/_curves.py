@@ -239,6 +239,8 @@ class CurveDisplay(Display):
             finite = curve.median[np.isfinite(curve.median)]
             view = _VIEW.get(curve.quantity) or np.quantile(finite, [0, 0.9]) * [0.5, 2]
             ax.set_ylim(max(low, view[0]), min(high, view[1]))
+        elif curve.quantity in ("E", "H") and curve.median.max() > 100 * curve.median.min() > 0:
+            ax.set_yscale("log")  # far candles can ask for distances that stop growing
         ylabel = axis_label(curve.quantity)
         if curve.quantity not in QUANTITIES and curve.unit:
             ylabel += f" [{plain(curve.unit)}]"
