@@ -441,8 +441,7 @@ def rough_universes(network=sk.MagnitudeANN):
                 "E, hatched too": span(table.loc[table["quantity"] == "E", "coverage_95"].min()),
             }
         )
-    table = pd.DataFrame(rows)
-    show(f"The least coverage of unhatched 95% bands: {network.__name__}", table)
+    show(f"The least coverage of unhatched 95% bands: {network.__name__}", pd.DataFrame(rows))
 
 
 def rough_integrals():

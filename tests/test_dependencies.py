@@ -67,7 +67,7 @@ def test_a_callback_acts_or_is_refused_by_name(
 )
 def test_progress_logs_and_checkpoints_work_with_every_solver(model, survey, tmp_path, capsys):
     expected = fit(model.set_params(callbacks=None), survey).chi2_
-    saving = callbacks.Checkpoint("train_loss_best", dirname=tmp_path)
+    saving = callbacks.Checkpoint("train_loss_best", dirname=tmp_path, load_best=True)
     model.set_params(callbacks=[callbacks.ProgressBar(), callbacks.PrintLog(), saving])
     assert fit(model, survey).chi2_ == expected
     printed = capsys.readouterr()

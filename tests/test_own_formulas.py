@@ -1,9 +1,12 @@
 """Formulas with narrow features, steps and level starts, against a likelihood on a fine grid."""
 
+import math
+
 import numpy as np
 import pytest
 from astropy.cosmology import FlatLambdaCDM
 from scipy.integrate import cumulative_trapezoid, quad
+from sklearn.exceptions import ConvergenceWarning
 
 import skcosmo as sk
 from skcosmo import Parameter, datasets
@@ -80,6 +83,76 @@ def test_a_smooth_probes_narrow_feature_is_followed():
         for kind in (Transition, RowByRow)
     ]
     assert sizes[0].item() == pytest.approx(sizes[1].item(), abs=5e-4)
+
+
+def test_a_smooth_probe_with_too_narrow_a_feature_is_refused():
+    class Spike(Transition):
+        def predict(self, universe, p):
+            return universe.E(self.z) + p["size"] * np.exp(-(((self.z - 1.1) / 0.005) ** 2))
+
+    z = np.linspace(0.01, 2, 1500)
+    mock = datasets.make_mock(FlatLambdaCDM(70, 0.3), Spike(z, z, 0.02**2 + 0 * z), random_state=0)
+    with pytest.raises(ValueError, match="smooth = False"):
+        model("lcdm", probes=[mock]).fit(None, None)
+
+
+def with_formula(formula, parameter, is_smooth=False):
+    class Own(sk.Probe):
+        smooth, parameters = is_smooth, (parameter,)
+
+        def predict(self, universe, p):
+            return formula(self.z, universe, p[parameter.name])
+
+    rates = datasets.load_chronometers()
+    return Own(rates.z, rates.y, rates.cov)
+
+
+@pytest.mark.parametrize(
+    "probes",
+    [
+        [with_formula(lambda z, u, x: u.H(z) * (1 + x * u.q(z)), Parameter("x", 0.0))],
+        [
+            with_formula(lambda z, u, x: u.H(z) + 20 * np.maximum(z - x, 0), Parameter("x", 2.0)),
+            datasets.GaussianPrior("x", 1.5, 0.5),
+        ],
+        [
+            with_formula(
+                lambda z, u, x: u.H(z) + z * math.log(1 - x),
+                Parameter("x", 0.0, bounds=(-2, 2)),
+                True,
+            ),
+            datasets.GaussianPrior("x", 0, 0.1),
+        ],
+    ],
+    ids=["no slope for a zero curve", "no slope at the start", "raises within its bounds"],
+)
+def test_an_awkward_probe_fits_better_than_lcdm_without_it(probes):
+    network = sk.MagnitudeANN(probes=[SN, DESI, *probes]).fit(None, None)
+    assert network.converged_
+    assert (
+        network.chi2_
+        < model("lcdm", probes=[SN, DESI, datasets.load_chronometers()]).fit(None, None).chi2_
+    )
+
+
+def test_a_fit_that_no_step_improves_has_not_converged():
+    def misleading(z, universe, x):  # so slight a slope sends x far out of its range
+        return universe.H(z) * (1 + 1e-8 * x * z + np.where(abs(x) > 1, np.nan, 0.0))
+
+    network = sk.MagnitudeANN(probes=[SN, DESI, with_formula(misleading, Parameter("x", 0.0))])
+    with pytest.warns(ConvergenceWarning):
+        network.fit(None, None)
+
+
+def test_a_step_at_a_fixed_place_fits_beside_chronometers():
+    def density(z, p):
+        return np.where(z < 0.8, 1.0, 1 + p["A"])
+
+    rates = datasets.load_chronometers()
+    found = model(density, Parameter("A", 0.0), probes=[SN, DESI, rates]).fit(None, None)
+    best = found.parameters_.iloc[0]
+    expected = chi2(density(Z, best), best["omega_m"])
+    assert found.fit_report_["chi2"][:2].sum() == pytest.approx(expected, abs=0.15)
 
 
 def test_a_feature_that_no_grid_follows_is_refused():

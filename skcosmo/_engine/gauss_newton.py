@@ -37,6 +37,8 @@ _NEAR = 1e-4
 #: A step that promises less than so many tolerances, and keeps its promise, leaves less than one.
 #: Checking that takes no derivatives, and pays if enough members need it.
 _LAST_STEP, _FEWEST_TO_CHECK = 30, 16
+#: A member is stuck, and has not converged, if no part helps of a step that promises this much.
+_STUCK = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +65,8 @@ class GaussNewton(Solver):
     ) -> Trained:
         net = _GaussNewtonNet(members, objective, self)
         net.run(n_rows=1)
-        converged = ~np.isin(np.arange(len(members)), net.search_.members)
-        penalties = _squares(net.module_.shift)
-        return net.result(converged)._replace(misfits=net.losses_ - penalties, penalties=penalties)
+        trained, penalties = net.result(net.has_converged_), _squares(net.module_.shift)
+        return trained._replace(misfits=net.losses_ - penalties, penalties=penalties)
 
 
 def _prior_widths(architecture: Architecture) -> Array:
@@ -88,6 +89,9 @@ class _NoOptimizer:
     def state_dict(self) -> dict[str, Tensor]:
         return {}
 
+    def load_state_dict(self, _: dict[str, Tensor]) -> None:
+        pass
+
 
 class _GaussNewtonNet(Net):
     def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
@@ -107,6 +111,7 @@ class _GaussNewtonNet(Net):
             stiffness *= 1 / SETTLE if module.curves else _NEAR
             self._start_near(self.near, Damping(stiffness, np.ones(len(stiffness))))
         self.search_ = Search.starting_at(torch.cat([module.shift, module.free], dim=1), stiffness)
+        self.has_converged_ = np.zeros(len(stiffness), dtype=bool)
         self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.objective.chi2_floor.mean()
 
     def _room(self, free: Tensor) -> Tensor | None:
@@ -150,6 +155,7 @@ class _GaussNewtonNet(Net):
             done[self._try_last_steps(search, np.flatnonzero(is_last))] = True
         module.shift[active], module.free[active] = self._parts(search.best)
         self.losses_[active] = search.loss
+        self.has_converged_[active] = done & (search.forecast < max(_STUCK, _LAST_STEP * self.tol))
         self.search_ = search.keep(~done) if done.any() else search
         return {"loss": self.losses_.mean() + self.chi2_floor_}
 
@@ -183,12 +189,12 @@ def _solve(
     there are any.
     """
     g, h = (as_tensor(array, device) for array in (gradient, hessian))
-    stiffness, overall = (as_tensor(array, device)[:, None, None] for array in damping)
+    stiffness, of_all_layers = (as_tensor(array, device)[:, None, None] for array in damping)
     k = layers[-1].nodes.stop if layers else 0
 
     # The point moves by fall + kernel @ solution. The first is the weights' fall to their anchor.
     kernel, fall = torch.zeros_like(h), torch.zeros_like(g[:, :, None])  # (B, K + P, K + P or 1)
-    for is_hidden, factor in ((True, stiffness), (False, overall)):
+    for is_hidden, factor in ((True, stiffness), (False, of_all_layers)):
         for a, delta, u, nodes, _ in (layer for layer in layers if layer.is_hidden == is_hidden):
             kernel[:, nodes, nodes].addcmul_(a @ a.mT, delta @ delta.mT)
             fall[:, nodes, 0] -= torch.linalg.vecdot(a @ u, delta)
@@ -210,7 +216,7 @@ def _solve(
 
     steps, forecast = [], to_numpy(move.mT @ h @ move)[:, 0, 0]
     for a, delta, u, nodes, is_hidden in layers:
-        factor = stiffness * overall if is_hidden else overall
+        factor = stiffness * of_all_layers if is_hidden else of_all_layers
         steps.append((a.mT @ (solution[:, nodes] * delta)).sub_(u).div_(factor).flatten(1))
         forecast = forecast + to_numpy(factor)[:, 0, 0] * _squares(steps[-1])
     return [*steps, solution[:, k:, 0]], forecast

@@ -29,8 +29,7 @@ class Damping(NamedTuple):
 
     #: On the hidden layers, or on the parameters if there is no network.
     stiffness: Array
-    #: On all layers.
-    overall: Array
+    of_all_layers: Array
 
 
 @dataclass
@@ -50,7 +49,7 @@ class Search:
     #: The steps taken since then, from points that were worse.
     n_detours: Array
     stiffness: Array
-    overall_damping: Array
+    damping_of_all: Array
 
     @classmethod
     def starting_at(cls, start: Tensor, stiffness: Array) -> Self:
@@ -66,7 +65,7 @@ class Search:
             length=np.ones(n),
             n_detours=np.zeros(n),
             stiffness=stiffness,
-            overall_damping=np.ones(n),
+            damping_of_all=np.ones(n),
         )
 
     def keep(self, rows: Array) -> Self:
@@ -75,7 +74,7 @@ class Search:
 
     @property
     def promise(self) -> Array:
-        """The fall that the step promises at its length."""
+        """The fall that the step promises at its length, along a parabola."""
         return self.forecast * self.length * (2 - self.length)
 
     @property
@@ -90,10 +89,13 @@ class Search:
         """Return the damping for a step from the trial, given its loss."""
         calming = SETTLE if has_network else _RELAX_PARAMETERS
         stiffness = self.stiffness * np.where(self._is_poor(loss), _STIFFEN, calming)
-        return Damping(stiffness, self.overall_damping)
+        return Damping(stiffness, self.damping_of_all)
 
     def after(self, loss: Array, step: Tensor, forecast: Array, damping: Damping) -> Self:
-        """Move on, given the trial's loss, and the step from there with its forecast."""
+        """Move on, given the trial's loss, and the step from there with its forecast.
+
+        The weights are too many to copy, so this search and the arguments are overwritten.
+        """
         is_better = (loss <= self.loss) & np.isfinite(forecast)
         is_detour = ~is_better & (loss - forecast < self.loss) & (self.n_detours < _MOST_DETOURS)
         turns_back, is_good = ~is_better & ~is_detour, is_better & ~self._is_poor(loss)
@@ -107,7 +109,9 @@ class Search:
             best[worse], step[worse] = self.best[worse], self.step[worse]
             loss[worse], forecast[worse] = self.loss[worse], self.forecast[worse]
             trial[back] = best[back] + shares[back] * step[back]
-        overall = damping.overall * np.select([turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1)
+        of_all = damping.of_all_layers * np.select(
+            [turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1
+        )
         return type(self)(
             members=self.members,
             trial=trial,
@@ -118,5 +122,5 @@ class Search:
             length=length,
             n_detours=(self.n_detours + 1) * is_detour,
             stiffness=damping.stiffness,
-            overall_damping=np.maximum(overall, 1),
+            damping_of_all=np.maximum(of_all, 1),
         )

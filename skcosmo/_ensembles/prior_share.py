@@ -129,7 +129,7 @@ class _IntegralShare(PriorShare):
         assumed = self.choice.best.setup.model.assumed_omega_m
         return with_the_floor(self._of_free_rate.choice.best, assumed)
 
-    def _squared_bias(self, results: _Results, slopes: Array) -> Array:
+    def _squared_bias(self, results: _Results, slopes: Array) -> Array:  # noqa: ARG002
         alike = results._replace(known=self._with_assumed_matter(results.known))
         free = alike.of(self._of_free_rate.choice.best.universes())[0]
         difference = results.of(self.choice.best.universes())[0] - free
@@ -137,8 +137,8 @@ class _IntegralShare(PriorShare):
         if self._floored is None:
             return (difference / 2) ** 2
         pull = alike.of(self._floored.fit.universes())[0] - free
-        biases = _FLOOR_WEIGHT * pull, difference if self._floored.was_below else difference / 2
-        return np.sum(np.square(biases), axis=0)
+        blamed = difference if self._floored.was_below else difference / 2
+        return (_FLOOR_WEIGHT * pull) ** 2 + blamed**2
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m

@@ -325,7 +325,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         share = self._prior_share_of(read, np.zeros(len(names)), Known())
         if share is not None:  # that of a column which the user has added is not known
             share = pd.Series(share, names).reindex(self.parameters_.columns).to_numpy()
-        return Summary.of(self.parameters_, self.universes_.fixed_values, share)
+        return Summary.of(self.parameters_, " and ".join(self.universes_.fixed_values), share)
 
     def _predict(
         self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False

@@ -172,7 +172,7 @@ def require_scorable(data: Probe, y: Array) -> None:
     """Refuse to score rows of a data set that are no plain measurements of the curve."""
     if data.scatter or (y < LOWEST_APPARENT).any():
         raise ValueError(
-            "Calibrators and rows with a fitted scatter cannot be scored against m(z). Pass them "
+            "Calibrators and rows with a fitted scatter cannot be scored. Pass them "
             "in probes=, which no fold cuts; or compare the fits' chi2_, or use predict_probe."
         )
 

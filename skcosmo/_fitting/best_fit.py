@@ -17,7 +17,7 @@ from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
 from .._likelihood.terms import Term
 from .._parallel import chunks, small_matrices
-from .formulas import first_parameters, nodes_for_formulas, require_no_steps
+from .formulas import first_parameters, nodes_after_fitting, nodes_before_fitting, require_no_steps
 from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
 
 #: The grids tried in turn, until the grid's error is worth less than this χ².
@@ -80,13 +80,13 @@ class Problem:
 
     def start(self, rng: np.random.Generator) -> Members:
         """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
-        grid, priors = self.likelihood.space.grid, self.priors
-        parameters = first_parameters(self.likelihood)[None]
+        space, priors = self.likelihood.space, self.priors
+        parameters, near = first_parameters(self.likelihood)
         if not priors:
             return self._parametric_start(Members(parameters))
         if self.solver.is_exact:
-            return Members(parameters, tuple(prior.typical(grid) for prior in priors))
-        networks = [p.networks(grid, p.architecture.even_weights(rng)[None]) for p in priors]
+            return Members(parameters, tuple(prior.typical(space.grid) for prior in priors), near)
+        networks = [p.networks(space.grid, p.architecture.even_weights(rng)[None]) for p in priors]
         return Members(parameters, tuple(networks))
 
     def _parametric_start(self, usual: Members) -> Members:
@@ -306,9 +306,9 @@ def fit_best(
 ) -> BestFit:
     """Compress the data and fit them, on ever finer grids unless ``n_nodes`` is given."""
     last_data = setup.redshift_range[1]
-    size = n_nodes or _NODES[1 if last_data > _DEEP else 0]
-    if not n_nodes:
-        size = max(size, nodes_for_formulas(setup, setup.space(Grid.up_to(last_data, size))))
+    usual = _NODES[1 if last_data > _DEEP else 0]
+    coarsest = setup.space(Grid.up_to(last_data, usual))
+    size = n_nodes or max(usual, nodes_before_fitting(setup, coarsest))
     while True:
         grid = Grid.up_to(last_data, size)
         likelihood, degeneracy = setup.likelihood(grid, setup.terms(grid))
@@ -319,7 +319,7 @@ def fit_best(
         if n_nodes or not solver.is_exact:
             return best
         finer = size if best.is_resolved else next((n for n in _NODES if n > size), size)
-        finer = max(finer, nodes_for_formulas(setup, likelihood.space, best.point))
+        finer = max(finer, nodes_after_fitting(setup, likelihood.space, best.point))
         if finer == size:
             return best
         size = finer

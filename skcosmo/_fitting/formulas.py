@@ -1,13 +1,15 @@
 """What a user's formula may hide from its derivatives at one point, and from a coarse grid."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from math import ceil
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.fft import dct
 
-from .._batch import Operand, evaluate
+from .._batch import Formula, Operand, evaluate
 from .._checks import Array
 from .._cosmology.grid import MOST_NODES, chebyshev_redshifts
 from .._cosmology.models import Parametric
@@ -15,20 +17,24 @@ from .._cosmology.parameters import COSMOLOGICAL
 from .._likelihood import Likelihood, Setup, Space
 from .._likelihood.catalogue import at_redshifts
 from .._likelihood.degeneracy import generic_point
+from .._likelihood.setup import is_users
 from ..datasets._standard_probes import ParameterProbe
 
 _N_FINE, _N_SCATTERED = 2 * MOST_NODES + 1, 8
-#: A grid may miss this share of a curve, in the root mean square. Beyond the second it is refused.
-_TOLERANCE, _HOPELESS = 1e-2, 0.5
+#: A grid may miss this share of a curve, in the root mean square. A model's density is evaluated
+#: exactly and interpolated only for its integral, so the finest grid may miss the second of it.
+_TOLERANCE, _TOLERANCE_OF_INTEGRALS = 0.01, 0.15
 #: A parameter's effect is taken over this share of its size, and a step is sought over the others.
-_NUDGE, _LEAPS = 0.03, np.array([-0.9, -0.5, -0.1, 0.1, 0.5, 2])
+_NUDGE, _LEAPS = 0.03, (-0.9, -0.5, -0.1, 0.1, 0.5, 2)
+#: What a formula raises at a point that no fit may ever visit.
+_OUT_OF_RANGE = ArithmeticError, ValueError
 
 
-def _moved(space: Space, points: Array, index: int, shares: Array | float) -> Array:
-    """Move one parameter of each point (B, K + P) by a share of its size, within its bounds."""
-    moved, column = points.copy(), space.n_curve + index
-    sizes = np.where(space.is_logarithmic[index] | (points[:, column] == 0), 1, points[:, column])
-    moved[:, column] = np.clip(points[:, column] + shares * sizes, *space.bounds[:, index])
+def _moved(space: Space, point: Array, index: int, share: float) -> Array:
+    """Move one parameter of a point (1, K + P) by a share of its size, within its bounds."""
+    moved, value = point.copy(), point[0, space.n_curve + index]
+    size = 1 if space.is_logarithmic[index] or value == 0 else value
+    moved[0, space.n_curve + index] = np.clip(value + share * size, *space.bounds[:, index])
     return moved
 
 
@@ -36,56 +42,91 @@ def _own_parameters(space: Space) -> list[int]:
     return [index for index, name in enumerate(space.free) if name not in COSMOLOGICAL]
 
 
-def _curves(setup: Setup, space: Space, points: Array) -> Array:
-    """Return what the grid has to follow, at many Chebyshev nodes: (B, curves, nodes)."""
-    panels = [chebyshev_redshifts(a, b, _N_FINE) for a, b in pairwise(space.whole_grid.edges)]
-    smooth = [at_redshifts(one, panels[0]) for one in setup.named.probes if one.probe.smooth]
+class _Shapes(NamedTuple):
+    """Chebyshev coefficients (1 + own parameters, curves, N): of curves, then of their changes."""
 
-    def formula(inputs: Mapping[str, Operand]) -> Operand:
-        universe = space.universe(inputs)
-        curves = [one.predict(universe)[: len(one.at_nodes.probe)] for one in smooth]
-        if isinstance(space.model, Parametric):  # its departure from ΛCDM, beside the matter
-            curves += [(universe.f_DE(z) - 1) / (1 + z) ** 3 for z in panels]
-        return np.concatenate([np.zeros(_N_FINE), *curves])
+    #: The model's departure from ΛCDM beside the matter, on each panel.
+    density: Array
+    #: The predictions of the user's smooth probes.
+    probes: Array
 
-    return evaluate(formula, space.inputs(points)).reshape(len(points), -1, _N_FINE)
+    @classmethod
+    def at(cls, setup: Setup, space: Space, point: Array) -> Self:
+        """Evaluate the formulas at a point (1, K + P), and with each own parameter nudged."""
+        nudged = [_moved(space, point, index, _NUDGE) for index in _own_parameters(space)]
+        inputs = space.inputs(np.vstack([point, *nudged]))
+        panels = [chebyshev_redshifts(a, b, _N_FINE) for a, b in pairwise(space.whole_grid.edges)]
+        own = [named for named in setup.named.probes if is_users(named.probe)]
+        smooth = [at_redshifts(named, panels[0]) for named in own if named.probe.smooth]
+
+        def density(inputs: Mapping[str, Operand]) -> Operand:
+            z = np.concatenate(panels)
+            is_formula = isinstance(space.model, Parametric)
+            return (space.universe(inputs).f_DE(z) - 1) / (1 + z) ** 3 if is_formula else 0 * z
+
+        def probes(inputs: Mapping[str, Operand]) -> Operand:
+            universe = space.universe(inputs)
+            without_jumps = [one.predict(universe)[: len(one.at_nodes.probe)] for one in smooth]
+            return np.concatenate(without_jumps) if smooth else np.zeros(_N_FINE)
+
+        def coefficients(formula: Formula) -> Array:
+            curves = evaluate(formula, inputs).reshape(1 + len(nudged), -1, _N_FINE)
+            curves = np.concatenate([curves[:1], curves[1:] - curves[0]])
+            return dct(curves, type=1) / _N_FINE
+
+        shapes = cls(coefficients(density), coefficients(probes))
+        shapes.probes[:, :, 0] = 0  # a level says nothing of how large a feature is
+        return shapes
+
+
+def _fewest_nodes(coefficients: Array, tolerance: float) -> int:
+    """Return the fewest nodes that miss no more than this share of any curve."""
+    missed = np.cumsum(coefficients[..., ::-1] ** 2, axis=-1)[..., ::-1]  # by 0, 1, 2, ... nodes
+    rounding = 1e-18 * (1 + missed[:1, :, :1])
+    return int(np.sum(missed > tolerance**2 * missed[..., :1] + rounding, axis=-1).max())
+
+
+def _shapes_around(setup: Setup, space: Space, points: Array) -> Iterator[_Shapes]:
+    for point in np.unique(points, axis=0):
+        with suppress(*_OUT_OF_RANGE):
+            yield _Shapes.at(setup, space, point[None])
+
+
+def _grid_size(shapes: Iterable[_Shapes]) -> int:
+    needed = max((_fewest_nodes(part, _TOLERANCE) for one in shapes for part in one), default=0)
+    return min(8 * ceil(needed / 8), MOST_NODES)
 
 
 @np.errstate(all="ignore")
-def _missed_shares(changes: Array, curves: Array) -> Array:
-    """Return the most that each number of nodes misses of any change (..., nodes) in the curves."""
-    squares = dct(changes, type=1)[..., 1:] ** 2  # of Chebyshev's polynomials, without the constant
-    beyond = np.cumsum(squares[..., ::-1], axis=-1)[..., ::-1]
-    rounding = (1e-7 * _N_FINE * (1 + abs(curves).max(axis=-1, keepdims=True))) ** 2
-    shares = np.nan_to_num(np.sqrt(beyond / (beyond[..., :1] + rounding)))
-    return np.append(1, shares.reshape(-1, _N_FINE - 1).max(axis=0))
-
-
-def nodes_for_formulas(setup: Setup, space: Space, best: Array | None = None) -> int:
-    """Count the nodes that follow the formulas and each parameter's effect on them.
-
-    That is around a best point (1, K + P), or else around the start and across the bounds.
-    """
+def nodes_before_fitting(setup: Setup, space: Space) -> int:
+    """Count the nodes that follow the formulas, near the start and across their own bounds."""
     if not space.has_users_formulas:
         return 0
-    points = generic_point(space) if best is None else best
-    if best is None:
-        points = points.repeat(1 + _N_SCATTERED, axis=0)
-        points[1:, space.n_curve :] = space.scattered(
-            points[1:, space.n_curve :], np.random.default_rng(0)
-        )
-    curves = _curves(setup, space, points)
-    if _missed_shares(curves[0], curves[0])[MOST_NODES] > _HOPELESS:
-        raise ValueError(
-            "The model, or a smooth probe's formula, has features that are too narrow for the "
-            f"finest grid, of {MOST_NODES} nodes. Widen them, or give the probe a trend(z)."
-        )
-    nudged = [_moved(space, points, index, _NUDGE) for index in _own_parameters(space)]
-    changes = [curves, *(_curves(setup, space, other) - curves for other in nudged)]
-    is_too_few = _missed_shares(np.array(changes), curves) > _TOLERANCE
-    return min(8 * ceil(is_too_few.sum() / 8), MOST_NODES)
+    points, own = generic_point(space).repeat(1 + _N_SCATTERED, axis=0), _own_parameters(space)
+    parameters = points[1:, space.n_curve :]
+    parameters[:, own] = space.scattered(parameters, np.random.default_rng(0))[:, own]
+    return _grid_size(_shapes_around(setup, space, points))
 
 
+@np.errstate(all="ignore")
+def nodes_after_fitting(setup: Setup, space: Space, best: Array) -> int:
+    """Count those for the best point (1, K + P), and refuse features that no grid follows."""
+    found = list(_shapes_around(setup, space, best)) if space.has_users_formulas else []
+    for density, probes in found:
+        if _fewest_nodes(probes, _TOLERANCE) > MOST_NODES:
+            raise ValueError(
+                "A smooth probe's formula has features that are too narrow for the finest grid. "
+                "Give their known part as trend(z), or set smooth = False."
+            )
+        # The effect of moving a step is as narrow as the move, which is no feature of the model.
+        # So only the density counts, with each parameter nudged in case its amplitude is zero.
+        densities = np.concatenate([density[:1], density[:1] + density[1:]])
+        if _fewest_nodes(densities, _TOLERANCE_OF_INTEGRALS) > MOST_NODES:
+            raise ValueError("The model has features that are too narrow for the finest grid.")
+    return _grid_size(found)
+
+
+@np.errstate(all="ignore")
 def require_no_steps(setup: Setup, likelihood: Likelihood) -> None:
     """Refuse a parameter that changes the predictions only in jumps, which no fit can follow."""
     space = likelihood.space
@@ -94,23 +135,34 @@ def require_no_steps(setup: Setup, likelihood: Likelihood) -> None:
     is_prior = [isinstance(group[0].probe, ParameterProbe) for group in setup.groups]
     rows = ~np.repeat(is_prior, [term.size for term in likelihood.terms])
     point = generic_point(space)
-    slopes = likelihood.linearize(point)[1][0, rows, space.n_curve :]
+    residuals, jacobian = (array[0, rows] for array in likelihood.linearize(point))
     for index in _own_parameters(space):
-        if slopes[:, index].any():
-            continue
-        points = _moved(space, point.repeat(len(_LEAPS), axis=0), index, _LEAPS)
-        if (np.ptp(likelihood.predicted_targets(points)[:, rows], axis=0) > 1e-6).any():
+        column = space.n_curve + index
+        has_slope, has_effect = jacobian[:, column].any(), False
+        for share in () if has_slope else _LEAPS:
+            with suppress(*_OUT_OF_RANGE):
+                there, slopes = likelihood.linearize(_moved(space, point, index, share))
+                has_slope |= np.nan_to_num(slopes[0, rows, column]).any()
+                has_effect |= bool((abs(there[0, rows] - residuals) > 1e-6).any())
+        if has_effect and not has_slope:
             raise ValueError(
                 f"The predictions change with {space.free[index]} only in jumps, which a fit "
                 "cannot follow. Smooth the step, as with np.tanh((z - z_step) / 0.02)."
             )
 
 
-def first_parameters(likelihood: Likelihood) -> Array:
-    """Return the parameters' start (P,), moved off any point where χ² is level by symmetry."""
-    space = likelihood.space
+def first_parameters(likelihood: Likelihood) -> tuple[Array, Array | None]:
+    """Return a start (1, P) at which χ² is not level by symmetry, and any point to start near.
+
+    That point is for a parameter that has no effect while the curve is zero, as in a factor of q.
+    """
+    space, k = likelihood.space, likelihood.space.n_curve
     if not space.has_users_formulas:
-        return space.start
-    point = np.append(np.zeros(space.n_curve), space.start)[None]
-    is_level = likelihood.normal_equations(point)[1][0] == 0
-    return np.where(is_level, generic_point(space), point)[0, space.n_curve :]
+        return space.start[None], None
+    generic = generic_point(space)
+    point = np.append(generic[0, :k], space.start)[None]
+    point = np.where(likelihood.normal_equations(point)[1] == 0, generic, point)
+    with_zero_curve = np.append(np.zeros(k), point[0, k:])
+    jacobians = likelihood.linearize(np.vstack([with_zero_curve, point]))[1]
+    at_zero, usual = np.linalg.norm(jacobians[:, :, k:], axis=1)
+    return point[:, k:], point if (at_zero < 1e-8 * usual).any() else None

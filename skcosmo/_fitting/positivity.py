@@ -1,8 +1,7 @@
 """What a fit of I(z) owes to its dark energy being positive, which makes matter a floor under E."""
 
 import warnings
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +66,19 @@ def with_free_rate(best: BestFit) -> BestFit:
     return fit_beside(best, setup, USUAL_RATE.scaled(best.problem.prior.scale))
 
 
+@dataclass(frozen=True)
+class _Density:
+    """f_DE less some level, at this Ω_m or the universe's own."""
+
+    z: Array
+    omega_m: float | None
+    level: Array | float = 0.0
+
+    def __call__(self, universe: Universe) -> Operand:
+        split = universe if self.omega_m is None else WithMatter(universe, self.omega_m)
+        return split.f_DE(self.z) - self.level
+
+
 class Floored(NamedTuple):
     """A free rate that is kept above the floor, and whether it lay below."""
 
@@ -80,18 +92,12 @@ def with_the_floor(free: BestFit, omega_m: float | None) -> Floored | None:
     It is kept 1σ above zero, which is about where a posterior that is cut off there has its mean.
     """
     space = free.problem.likelihood.space
-    density = partial(_density_above, omega_m, space.grid.z, 0.0)
+    density = _Density(space.grid.z, omega_m)
     linearized = space.linearize(lambda inputs: density(space.universe(inputs)), free.point)
     values, slopes = (array[0] for array in linearized)  # (K,) and (K, K + P)
     errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(0))
     if (values >= errors).all():
         return None
-    excess = partial(_density_above, omega_m, space.grid.z, errors)
+    excess = replace(density, level=errors)
     problem = free.problem.keeping_positive(excess, _SOFTNESS * (1 + space.grid.z) ** 3)
     return Floored(fit_on(free.setup, problem, free.degeneracy), bool(values.min() < 0))
-
-
-def _density_above(
-    omega_m: float | None, z: Array, level: Array | float, universe: Universe
-) -> Operand:
-    return (universe if omega_m is None else WithMatter(universe, omega_m)).f_DE(z) - level

@@ -103,7 +103,7 @@ class Degeneracy:
         """Refuse a fit that does not determine a parameter."""
         if not self.is_determined(name):
             why = (
-                "No prediction depends on it."
+                "No prediction depends on it near its start."
                 if name in self.unused
                 else f"It {self.remedy([name])}"
             )

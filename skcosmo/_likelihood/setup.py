@@ -50,6 +50,11 @@ _NO_GROWTH_INDEX = (
 )
 
 
+def is_users(formula: object) -> bool:
+    """Tell a user's own probe or function from one of ours."""
+    return not str(getattr(formula, "__module__", "")).startswith("skcosmo.")
+
+
 @dataclass(frozen=True)
 class Setup:
     """What is fitted to what."""
@@ -237,11 +242,9 @@ class Setup:
         if not self.reads(W_BEYOND.name):  # a prior on it frees it
             fixed[W_BEYOND.name] = W_BEYOND.start
         formulas = [getattr(self.model, "density", self.model), *self.probes]
-        is_ours = all(
-            str(getattr(one, "__module__", "")).startswith("skcosmo.") for one in formulas
-        )
+        has_users = any(map(is_users, formulas))
         return Space(
-            self.model, grid, self.candles, self.parameters, fixed, self.is_early, not is_ours
+            self.model, grid, self.candles, self.parameters, fixed, self.is_early, has_users
         )
 
     def terms(self, grid: Grid) -> tuple[Term, ...]:

@@ -161,19 +161,25 @@ class Universes:
         return self.parameter("omega_m") if assumed is None else assumed + np.zeros(len(self))
 
     @property
-    def fixed_values(self) -> str:
+    def fixed_values(self) -> list[str]:
         """Name a fixed H₀ and Ω_m. Every result depends on them: matter is a floor under E."""
         assumed = self.space.model.assumed_omega_m
         fixed = ({"omega_m": assumed} if assumed else {}) | dict(self.degeneracy.space.fixed)
-        return " and ".join(
+        return [
             f"{symbol} fixed at {np.ravel(fixed[name])[0]:g}"
             for name, symbol in (("H0", "H₀"), ("omega_m", "Ω_m"))
             if name in fixed
-        )
+        ]
 
     def _assumption(self, z: Array, quantity: str) -> str:
         """Say what a curve takes for granted that its band does not show."""
-        space, stated = self.space, [self.fixed_values]
+        space, stated = self.space, self.fixed_values
+        is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
+        if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
+            omega_m = self.matter_density()
+            of_split = f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
+            if of_split not in stated:
+                stated = [of_split, *(f"an expansion fitted with {one}" for one in stated)]
         if quantity == "Ok":
             stated.append("one Ω_k for all redshifts")
         if quantity in _OF_CANDLES and space.candles.drift != "free":
@@ -182,16 +188,10 @@ class Universes:
             stated.append(f"M_B assumed {shape}{between}")
         if quantity == "fsigma8" and GROWTH_INDEX.name not in space.parameters:
             stated.append("general relativity")
-        is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
-        if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
-            omega_m = self.matter_density()
-            of_split = f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
-            if not (of_split and stated[0].endswith(of_split)):
-                stated[:1] = of_split, stated[0] and f"an expansion fitted with {stated[0]}"
         is_continued = space.model.has_curve and space.is_early
         if is_continued and z.max() > space.grid.last_data * (1 + 1e-9):
             stated.append(f"a constant w beyond z = {space.grid.last_data:.3g}")
-        return " and ".join(dict.fromkeys(filter(None, stated)))
+        return " and ".join(filter(None, stated))
 
     def reconstruct(self, z: Array, quantity: str) -> Draws:
         """Evaluate a quantity for every draw."""

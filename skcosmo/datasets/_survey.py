@@ -98,10 +98,11 @@ def placeholder_for(survey: Survey) -> Probe:
             cov = cov.scaled(MAG) if survey.relative else cov
         return kind(z, np.ones(len(z)), cov, name=survey.name)
     quantities = [quantity] if isinstance(quantity, str) else list(quantity)
+    allowed = _BAO_LABELS | _KINDS if isinstance(quantity, str) else _BAO_LABELS
     for one in quantities:
         if one in _KINDS:
             raise ValueError(f"{one!r} cannot be in a list. Give it a Survey of its own.")
-        require_option(one, "Unless it is a Probe's class, quantity", _BAO_LABELS | _KINDS)
+        require_option(one, "Unless it is a Probe's class, quantity", allowed)
     labels = np.repeat([_BAO_LABELS[one] for one in quantities], len(z))
     cov = _covariance(survey, quantities, len(z), "")
     return BAO(np.resize(z, len(labels)), np.ones(len(labels)), cov, labels, name=survey.name)
