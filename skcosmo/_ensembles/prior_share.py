@@ -19,10 +19,10 @@ from .._fitting.bumps import Bumps, resolution_of
 from .._fitting.evidence import PriorChoice
 from .._fitting.positivity import (
     ASSUMED_OMEGA_M,
-    Floored,
+    Floor,
+    floor_under,
     has_lowered_matter,
     with_free_rate,
-    with_the_floor,
 )
 from .._fitting.priors import ANCHOR_SCALE
 from .._likelihood import Universes
@@ -125,20 +125,17 @@ class _IntegralShare(PriorShare):
         return PriorShare(PriorChoice.of(with_free_rate(self.choice.best)))
 
     @cached_property
-    def _floored(self) -> Floored | None:
+    def _floor(self) -> Floor:
         assumed = self.choice.best.setup.model.assumed_omega_m
-        return with_the_floor(self._of_free_rate.choice.best, assumed)
+        return floor_under(self._of_free_rate.choice.best, assumed)
 
     def _squared_bias(self, results: _Results, slopes: Array) -> Array:  # noqa: ARG002
         alike = results._replace(known=self._with_assumed_matter(results.known))
-        free = alike.of(self._of_free_rate.choice.best.universes())[0]
+        free, floored = alike.of(self._of_free_rate._moved(np.outer([0, 1], self._floor.shift)))
         difference = results.of(self.choice.best.universes())[0] - free
         # Each fit is blamed for half of it, unless the free rate's dark energy is negative.
-        if self._floored is None:
-            return (difference / 2) ** 2
-        pull = alike.of(self._floored.fit.universes())[0] - free
-        blamed = difference if self._floored.was_below else difference / 2
-        return (_FLOOR_WEIGHT * pull) ** 2 + blamed**2
+        blamed = difference if self._floor.is_crossed else difference / 2
+        return (_FLOOR_WEIGHT * (floored - free)) ** 2 + blamed**2
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m

@@ -1,6 +1,5 @@
 """One fit to the real data, on a grid that is fine enough."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -9,13 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import Grid
-from .._cosmology.universe import Universe
 from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
-from .._likelihood.terms import Term
 from .._parallel import chunks, small_matrices
 from .formulas import first_parameters, nodes_after_fitting, nodes_before_fitting, require_no_steps
 from .priors import ANCHOR_SCALE, DRIFT, NetworkPrior
@@ -57,11 +53,6 @@ class Problem:
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
         return replace(self, likelihood=self.likelihood.without_rows())
-
-    def keeping_positive(self, function: Callable[[Universe], Operand], softness: Array) -> Self:
-        """Add a cost on each of a function's n values that is negative: 1 in χ² at −softness."""
-        terms = *self.likelihood.terms, Term.against_negative(function, softness)
-        return replace(self, likelihood=replace(self.likelihood, terms=terms))
 
     def chunks(self, n: int) -> list[slice]:
         """Cut n members into even chunks that stay near the processor's cache."""

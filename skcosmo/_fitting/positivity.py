@@ -1,17 +1,18 @@
 """What a fit of I(z) owes to its dark energy being positive, which makes matter a floor under E."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from .._batch import Operand
 from .._checks import Array
-from .._cosmology.gridded import WithMatter
+from .._cosmology.gridded import log_rate_of
 from .._cosmology.models import FreeIntegral, FreeRate
-from .._cosmology.universe import Universe
-from .best_fit import BestFit, fit_again, fit_beside, fit_on
+from .best_fit import BestFit, fit_again, fit_beside
 from .priors import USUAL_RATE
 from .report import IS_JUDGING
 
@@ -20,8 +21,8 @@ ASSUMED_OMEGA_M, _LOWER_OMEGA_M = 0.3, (0.25, 0.2, 0.15, 0.1, 0.05)
 _EXCLUDED, _ALLOWED = 6.0, 1.0
 #: Data that press on the floor squeeze the dark energy below this share of today's.
 _SQUEEZED = 0.5
-#: A negative f_DE of this × (1 + z)³, which is about a thousandth of E, costs 1 in χ².
-_SOFTNESS = 1e-3
+#: The floor gives way by this many σ under a unit force.
+_SOFTNESS = 0.03
 
 
 def _presses_on_the_floor(best: BestFit) -> bool:
@@ -66,38 +67,31 @@ def with_free_rate(best: BestFit) -> BestFit:
     return fit_beside(best, setup, USUAL_RATE.scaled(best.problem.prior.scale))
 
 
-@dataclass(frozen=True)
-class _Density:
-    """f_DE less some level, at this Ω_m or the universe's own."""
+class Floor(NamedTuple):
+    """How the floor would shift a free rate's point (K + P,), and whether that lies below it."""
 
-    z: Array
-    omega_m: float | None
-    level: Array | float = 0.0
-
-    def __call__(self, universe: Universe) -> Operand:
-        split = universe if self.omega_m is None else WithMatter(universe, self.omega_m)
-        return split.f_DE(self.z) - self.level
+    shift: Array
+    is_crossed: bool
 
 
-class Floored(NamedTuple):
-    """A free rate that is kept above the floor, and whether it lay below."""
-
-    fit: BestFit
-    was_below: bool
-
-
-def with_the_floor(free: BestFit, omega_m: float | None) -> Floored | None:
-    """Keep a free rate's dark energy positive, at this Ω_m or its own. None if it is safely so.
+def floor_under(free: BestFit, omega_m: float | None) -> Floor:
+    """Keep a linearised free rate's dark energy positive, at this Ω_m or its own.
 
     It is kept 1σ above zero, which is about where a posterior that is cut off there has its mean.
     """
     space = free.problem.likelihood.space
-    density = _Density(space.grid.z, omega_m)
-    linearized = space.linearize(lambda inputs: density(space.universe(inputs)), free.point)
-    values, slopes = (array[0] for array in linearized)  # (K,) and (K, K + P)
-    errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(0))
-    if (values >= errors).all():
-        return None
-    excess = replace(density, level=errors)
-    problem = free.problem.keeping_positive(excess, _SOFTNESS * (1 + space.grid.z) ** 3)
-    return Floored(fit_on(free.setup, problem, free.degeneracy), bool(values.min() < 0))
+
+    def height(inputs: Mapping[str, Operand]) -> Operand:
+        """Of ln E above the floor, where it has no dark energy."""
+        universe, z = space.universe(inputs), space.grid.z[1:]
+        split = universe.values if omega_m is None else {**universe.values, "omega_m": omega_m}
+        return universe.log_rate(z) - log_rate_of(z, 0.0, split)
+
+    values, slopes = (array[0] for array in space.linearize(height, free.point))  # (n,), (n, K + P)
+    errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(1e-30))
+    slopes, shortfalls = slopes / errors[:, None], 1 - values / errors  # both in σ
+    # The floor pushes up at each node, with the forces that cost the least χ² (the dual problem).
+    correlation = slopes @ free.covariance @ slopes.T + _SOFTNESS**2 * np.eye(len(values))
+    root = np.linalg.cholesky(correlation)
+    forces = nnls(root.T, np.linalg.solve(root, shortfalls))[0]
+    return Floor(free.covariance @ slopes.T @ forces, bool(values.min() < 0))

@@ -1,6 +1,6 @@
 """One named term of χ²: a probe, or the cuts of one data set that share a covariance."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -28,14 +28,6 @@ class Predictor(Protocol):
 
     def predict(self, universe: Universe) -> Operand:
         """Return them."""
-
-
-@dataclass(frozen=True)
-class _NegativePart:
-    function: Callable[[Universe], Operand]
-
-    def predict(self, universe: Universe) -> Operand:
-        return np.minimum(self.function(universe), 0.0)
 
 
 @dataclass(frozen=True)
@@ -72,12 +64,6 @@ class Term:
         if not any(named.probe.scatter for named in probes):
             return term
         return term._with(measure_scatter(probes, cov, universe, None, 0), cov)
-
-    @classmethod
-    def against_negative(cls, function: Callable[[Universe], Operand], softness: Array) -> Self:
-        """Build a term that measures the negative part of n values as zero, with these errors."""
-        whitening, target = np.diag(1 / softness)[None], np.zeros((1, len(softness)))
-        return cls("", 0, (_NegativePart(function),), whitening, target, np.zeros(1))
 
     @property
     def has_fitted_scatter(self) -> bool:

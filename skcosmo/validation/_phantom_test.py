@@ -1,6 +1,6 @@
 """The test of whether the data need phantom dark energy, w < −1."""
 
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,7 @@ from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._files import PathLike
 from .._fitting import Problem
+from .._likelihood.terms import Term
 from ._campaign import MAX_MOCKS, documented
 from ._gains import Gains, fit_to_exact, on_terms_of, starts_of
 from ._lcdm_fit import lcdm_beside
@@ -84,12 +85,20 @@ def phantom_test(
     return SignificanceResult("Dark energy with w ≥ −1", float(observed), mocks)
 
 
-def _density_growth(z: Array, universe: Universe) -> Operand:
-    """Return (1 + w) f_DE."""
-    return slope(universe.dark_energy_density, z) / 3
+@dataclass(frozen=True)
+class _Violation:
+    """(1 + w) f_DE where it is negative, and otherwise zero."""
+
+    z: Array
+
+    def predict(self, universe: Universe) -> Operand:
+        return np.minimum(slope(universe.dark_energy_density, self.z) / 3, 0.0)
 
 
 def _without_phantom(problem: Problem) -> Problem:
-    z = np.expm1(np.linspace(0, problem.likelihood.space.grid.edges[1], _N_REDSHIFTS))
+    likelihood, n = problem.likelihood, _N_REDSHIFTS
+    z = np.expm1(np.linspace(0, likelihood.space.grid.edges[1], n))
     softness = _SOFTNESS * np.maximum((1 + z) / (1 + _FARTHEST_SEEN), 1) ** 6
-    return problem.keeping_positive(partial(_density_growth, z), softness)
+    whitening = np.diag(1 / softness)[None]
+    term = Term("w ≥ −1", 0, (_Violation(z),), whitening, np.zeros((1, n)), np.zeros(1))
+    return replace(problem, likelihood=replace(likelihood, terms=(*likelihood.terms, term)))
