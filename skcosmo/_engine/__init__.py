@@ -3,6 +3,7 @@
 from .adam import Adam
 from .gauss_newton import GaussNewton, prior_kernels
 from .network import ACTIVATIONS, Architecture, Members, Networks
+from .runtime import gpu_memory
 from .training import Solver, Trained
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "Networks",
     "Solver",
     "Trained",
+    "gpu_memory",
     "prior_kernels",
 ]

@@ -67,7 +67,7 @@ class _AdamNet(Net):
             rule = EarlyStopping(monitor, patience, solver.tol, sink=_say_nothing, load_best=True)
             callbacks.append(("n_iter_no_change", rule))
         super().__init__(
-            MembersInTraining(members, _usual_sizes),
+            MembersInTraining(members, _usual_sizes, solver.device),
             solver,
             optimizer=_OPTIMIZERS[solver.optimizer],
             lr=solver.learning_rate,

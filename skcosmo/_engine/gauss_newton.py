@@ -65,8 +65,14 @@ class GaussNewton(Solver):
     ) -> Trained:
         net = _GaussNewtonNet(members, objective, self)
         net.run(n_rows=1)
-        trained, penalties = net.result(net.has_converged_), _squares(net.module_.shift)
-        return trained._replace(misfits=net.losses_ - penalties, penalties=penalties)
+        return net.result(net.has_converged_)._replace(misfits=net.misfits())
+
+    @torch_settings()
+    def least_losses(self, members: Members, objective: Objective, with_prior: bool) -> Array:
+        """Train, and return only |r|², or |r|² + |u|². It is NaN for a member that fails."""
+        net = _GaussNewtonNet(members, objective, self)
+        net.run(n_rows=1)
+        return np.where(net.has_converged_, net.losses_ if with_prior else net.misfits(), np.nan)
 
 
 def _prior_widths(architecture: Architecture) -> Array:
@@ -95,7 +101,8 @@ class _NoOptimizer:
 
 class _GaussNewtonNet(Net):
     def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
-        super().__init__(MembersInTraining(members, _prior_widths), solver, batch_size=1)
+        module = MembersInTraining(members, _prior_widths, solver.device)
+        super().__init__(module, solver, batch_size=1)
         self.objective, self.tol, self.near = objective, solver.tol, members.near
         self.n_to_abandon = solver.may_abandon * len(members)
 
@@ -114,6 +121,10 @@ class _GaussNewtonNet(Net):
         self.has_converged_ = np.zeros(len(stiffness), dtype=bool)
         self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.objective.chi2_floor.mean()
 
+    def misfits(self) -> Array:
+        """Return each member's |r|²."""
+        return self.losses_ - _squares(self.module_.shift)
+
     def _room(self, free: Tensor) -> Tensor | None:
         return self.bounds_[:, None] - free if np.isfinite(self.objective.bounds).any() else None
 
@@ -122,6 +133,7 @@ class _GaussNewtonNet(Net):
         module = self.module_
         outputs, layers = module.output_layers_at_anchors()
         _, gradient, hessian = self.objective.normal_equations(point)
+        outputs = [output.expand(len(module.free), -1) for output in outputs]
         offsets = as_array(torch.cat([*outputs, module.free], dim=1)) - point
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
         hessian = hessian + 0 * offsets[:, :1, None]  # one for each member

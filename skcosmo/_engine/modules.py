@@ -23,17 +23,27 @@ class Layer(NamedTuple):
     is_hidden: bool
 
 
+def _of(tensor: Tensor, members: slice | Array) -> Tensor:
+    """Index the axis of members, unless it has length 1 because all share the tensor."""
+    return tensor if len(tensor) == 1 else tensor[members]
+
+
 class AnchoredNetworks(torch.nn.Module):
     """Each member's network for one curve, with weights θ = θ⁰ + κu. It is given the shift u."""
 
-    def __init__(self, networks: Networks, step_sizes: Array, nodes: slice) -> None:
+    def __init__(
+        self, networks: Networks, step_sizes: Array, nodes: slice, device: str = "cpu"
+    ) -> None:
+        def buffer(array: Array) -> Tensor:
+            return torch.nn.Buffer(torch.tensor(array, device=device))
+
         super().__init__()
         self.networks, self.architecture, self.nodes = networks, networks.architecture, nodes
-        self.step_sizes = torch.nn.Buffer(torch.tensor(step_sizes))  # κ
-        self.anchor = torch.nn.Buffer(torch.tensor(networks.weights))  # θ⁰
-        self.inputs = torch.nn.Buffer(torch.tensor(networks.inputs[:, : networks.n_nodes]))
-        self.direct = torch.nn.Buffer(torch.tensor(networks.direct[:, : networks.n_nodes]))
-        self.amplitude = torch.nn.Buffer(torch.tensor(networks.amplitude))
+        self.step_sizes = buffer(step_sizes)  # κ
+        self.anchor = buffer(networks.weights)  # θ⁰
+        self.inputs = buffer(networks.inputs[:, : networks.n_nodes])
+        self.direct = buffer(networks.direct[:, : networks.n_nodes])
+        self.amplitude = buffer(networks.amplitude)
 
     def start(self) -> Tensor:
         """Return the shift that makes the output layer zero, and so the output."""
@@ -43,18 +53,17 @@ class AnchoredNetworks(torch.nn.Module):
 
     def forward(self, shift: Tensor, members: slice | Array, masks: Sequence[Array]) -> Tensor:
         """Return some members' outputs (B, K)."""
-        weights, inputs = self.weights(shift, members), self._inputs_of(members)
-        output = self.architecture.forward(weights, inputs, self.direct[members], masks).output
-        return self.amplitude[members] * output
-
-    def _inputs_of(self, members: slice | Array) -> Tensor:
-        return self.inputs if len(self.inputs) == 1 else self.inputs[members]
+        inputs, direct = _of(self.inputs, members), _of(self.direct, members)
+        forward = self.architecture.forward(self.weights(shift, members), inputs, direct, masks)
+        return _of(self.amplitude, members) * forward.output
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:
         """Return some members' outputs (B, K), and their derivatives' factors."""
-        architecture, inputs = self.architecture, self._inputs_of(members).detach().requires_grad_()
-        forward = architecture.forward(self.weights(shift, members), inputs, self.direct[members])
-        output = self.amplitude[members] * forward.output
+        architecture = self.architecture
+        inputs = _of(self.inputs, members).detach().requires_grad_()
+        weights, direct = self.weights(shift, members), _of(self.direct, members)
+        forward = architecture.forward(weights, inputs, direct)
+        output = _of(self.amplitude, members) * forward.output
         # Nodes do not mix, so one backward pass gives every node's δ.
         sensitivities = torch.autograd.grad(output.sum(), forward.sums)
         step_sizes = [matrix[0, 0, 0] for matrix in architecture.matrices(self.step_sizes[None])]
@@ -75,24 +84,24 @@ class AnchoredNetworks(torch.nn.Module):
 
     def weights(self, shift: Tensor, members: slice | Array = slice(None)) -> Tensor:
         """Return θ."""
-        return torch.addcmul(self.anchor[members], self.step_sizes, shift)
+        return torch.addcmul(_of(self.anchor, members), self.step_sizes, shift)
 
 
 class MembersInTraining(torch.nn.Module):
     """The members' ``free`` parameters, and the ``shift`` of all their networks' weights."""
 
-    def __init__(self, members: Members, step_sizes: Callable[[Architecture], Array]) -> None:
+    def __init__(
+        self, members: Members, step_sizes: Callable[[Architecture], Array], device: str
+    ) -> None:
         super().__init__()
-        self.curves = [
-            AnchoredNetworks(
-                one, step_sizes(one.architecture), slice(i * one.n_nodes, (i + 1) * one.n_nodes)
-            )
-            for i, one in enumerate(members.networks)
-        ]
-        self.registered = torch.nn.ModuleList(self.curves)  # so that they follow to the device
-        self.free = torch.nn.Parameter(torch.tensor(members.parameters))
-        starts = [self.free.data[:, :0], *(curve.start() for curve in self.curves)]
-        self.shift = torch.nn.Parameter(torch.cat(starts, dim=1))
+        self.curves = []
+        for index, one in enumerate(members.networks):
+            nodes = slice(index * one.n_nodes, (index + 1) * one.n_nodes)
+            self.curves.append(AnchoredNetworks(one, step_sizes(one.architecture), nodes, device))
+        self.registered = torch.nn.ModuleList(self.curves)  # so that a checkpoint saves them
+        self.free = torch.nn.Parameter(torch.tensor(members.parameters, device=device))
+        starts = [curve.start().expand(len(members), -1) for curve in self.curves]
+        self.shift = torch.nn.Parameter(torch.cat([self.free.data[:, :0], *starts], dim=1))
 
     def by_curve(self, shift: Tensor) -> list[tuple[AnchoredNetworks, Tensor]]:
         """Pair each curve's networks with a view of their shift."""

@@ -163,7 +163,10 @@ class Networks:
 
 @dataclass(frozen=True)
 class Members:
-    """What a solver trains: free parameters (B, P) and, for each free curve, one network each."""
+    """What a solver trains: free parameters (B, P) and, for each free curve, one network each.
+
+    Members that differ only in their data may share one untrained network.
+    """
 
     parameters: Array
     networks: tuple[Networks, ...] = ()

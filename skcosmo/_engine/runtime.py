@@ -41,6 +41,13 @@ def require_device(name: str) -> None:
         raise ValueError(f"device={name!r} cannot be used: {error}") from error
 
 
+def gpu_memory(name: str) -> int:
+    """Return a device's memory in bytes, or 0 for the CPU."""
+    if (device := torch.device(name)).type == "cpu":
+        return 0
+    return torch.get_device_module(device).get_device_properties(device).total_memory
+
+
 def to_numpy(tensor: torch.Tensor) -> Array:
     """Bring a tensor back from its device."""
     return tensor.numpy(force=True)

@@ -51,9 +51,8 @@ class Trained(NamedTuple):
     converged: Array
     loss_curve: list[float]
     validation_curve: list[float]
-    #: For an exact solver: each member's |r|², and its prior's penalty.
+    #: For an exact solver: each member's |r|².
     misfits: Array = np.empty(0)
-    penalties: Array = np.empty(0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 from .._checks import Array
 from .._cosmology.grid import Grid
-from .._engine import GaussNewton, Members, Solver, Trained, prior_kernels
+from .._engine import GaussNewton, Members, Solver, Trained, gpu_memory, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Universes
 from .._parallel import chunks, small_matrices
 from .formulas import first_parameters, nodes_after_fitting, nodes_before_fitting, require_no_steps
@@ -21,6 +21,8 @@ _NODES, _GRID_CHI2 = (16, 24, 32, 48, 64, 96), 0.05
 #: Data that reach beyond this redshift start from the second.
 _DEEP = 3
 _CHUNK_NUMBERS = 2**21
+#: A chunk in training takes at most so much memory, and a batch this share of a GPU's.
+_CHUNK_BYTES, _SHARE_OF_GPU = 2**27, 0.4
 #: From so many members on, networks train in an even number of chunks, for two cores.
 _WORTH_SHARING = 400
 #: The starts of a search for the deepest minimum. A user's formula may have many narrow ones.
@@ -69,6 +71,11 @@ class Problem:
             n_chunks += n_chunks % 2
         return chunks(n, ceil(n / n_chunks))
 
+    @property
+    def chunks_at_once(self) -> int:
+        """How many chunks of mocks train as one batch. A GPU is idle on anything less."""
+        return max(int(_SHARE_OF_GPU * gpu_memory(self.solver.device) / _CHUNK_BYTES), 1)
+
     def start(self, rng: np.random.Generator) -> Members:
         """Return the one member of a best fit. Only an inexact solver's depends on the seed."""
         space, priors = self.likelihood.space, self.priors
@@ -98,10 +105,10 @@ class Problem:
     def least_misfits(self, start: Members, targets: Array, with_prior: bool = False) -> Array:
         """Fit each row of targets from each member's start. If all fail, the misfit is NaN."""
         data, least = self.likelihood.with_targets(targets), np.full(len(targets), np.nan)
-        for member in range(len(start)):
-            trained = self.solver.train(start[np.full(len(targets), member)], data)
-            misfits = trained.misfits + with_prior * trained.penalties
-            least = np.fmin(least, np.where(trained.converged, misfits, np.nan))
+        assert isinstance(self.solver, GaussNewton)
+        for one in (start[at] for at in chunks(len(start), 1)):
+            copies = replace(one, parameters=one.parameters.repeat(len(targets), axis=0))
+            least = np.fmin(least, self.solver.least_losses(copies, data, with_prior))
         return least
 
     def points(self, curves: Array, parameters: Array) -> Array:

@@ -1,7 +1,9 @@
 """The gain of a free fit over a restricted one, for mocks that train as members of one batch."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +13,7 @@ from .._engine import Members
 from .._files import PathLike
 from .._fitting import BestFit, Problem
 from .._fitting.best_fit import fit_on
-from .._parallel import run_tasks, small_matrices
+from .._parallel import chunks, run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
 from ._result import SignificanceResult
@@ -45,13 +47,20 @@ class Gains:
         restricted = self.restricted.least_misfits(self.restricted_start, padded, self.with_prior)
         return restricted - self.free.least_misfits(self.free_start, targets, self.with_prior)
 
-    def __call__(self, seeds: Array) -> Array:
-        shape = len(seeds), self.exact_targets.shape[1]
-        return self.of(self.exact_targets + np.random.default_rng(seeds[0]).standard_normal(shape))
+    def _noise(self, n: int, size: int, seeds: Sequence[int]) -> Array:
+        """Draw each chunk's from its own seed, so that mocks are the same on any device."""
+        noise = np.empty((n, self.exact_targets.shape[1]))
+        for at, seed in zip(chunks(n, size), seeds, strict=True):
+            np.random.default_rng(seed).standard_normal(out=noise[at])
+        return noise
 
-    def of_tilted(self, along_axes: Array, axes: Array, seed: int) -> Array:
+    def of_plain(self, size: int, seeds: Array) -> Array:
+        """Return the gain of one mock for each seed. They come in chunks of ``size``."""
+        return self.of(self.exact_targets + self._noise(len(seeds), size, seeds[::size].tolist()))
+
+    def of_tilted(self, along_axes: Array, axes: Array, size: int, seeds: Sequence[int]) -> Array:
         """Return the gains of mocks whose noise along some axes (M, d) is given (n, d)."""
-        noise = np.random.default_rng(seed).standard_normal((len(along_axes), len(axes)))
+        noise = self._noise(len(along_axes), size, seeds)
         return self.of(self.exact_targets + noise + (along_axes - noise @ axes) @ axes.T)
 
     def of_mocks(
@@ -59,7 +68,8 @@ class Gains:
     ) -> Array:
         """Return the null distribution."""
         size, is_safe = self.free.chunks(n_mocks)[0].stop, self.free.is_thread_safe
-        gains = run_campaign(self, n_mocks, size, random_state, n_jobs, checkpoint, is_safe)
+        task, n_at_once = partial(self.of_plain, size), size * self.free.chunks_at_once
+        gains = run_campaign(task, n_mocks, n_at_once, random_state, n_jobs, checkpoint, is_safe)
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -109,6 +119,7 @@ def significance(
     """
     exact = null.problem.likelihood.predicted_targets(null.point)
     free, restricted = on_terms_of(null, best.problem), on_terms_of(null, null.problem)
+    restricted = replace(restricted, solver=replace(restricted.solver, device=free.solver.device))
     noise_free, start = fit_to_exact(best, free, exact), replace(null.start, near=null.point)
     gains = Gains(free, starts_of(best, noise_free), restricted, start, exact)
     statistic = null.chi2 - best.chi2
@@ -116,7 +127,9 @@ def significance(
     eigenvalues, axes = _quadratic_form(noise_free, null)
 
     def gains_of(along_axes: Array) -> Array:
-        tasks = [(along_axes[at], axes, draw_seed(rng)) for at in free.chunks(len(along_axes))]
+        size = free.chunks(len(along_axes))[0].stop
+        batches = [along_axes[at] for at in chunks(len(along_axes), size * free.chunks_at_once)]
+        tasks = [(one, axes, size, [draw_seed(rng) for _ in one[::size]]) for one in batches]
         found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
         return np.concatenate(list(found))
 
