@@ -203,3 +203,19 @@ def test_a_band_whose_edge_is_the_floor_is_hatched(seed):
     assert rate.set_by_prior.all()
     copy = pickle.loads(pickle.dumps(model))
     assert_array_equal(copy.reconstruct(z, "E").prior_share, rate.prior_share)
+
+
+def test_a_floor_that_noise_hides_is_hatched_too():
+    model = sk.BootstrapRegressor(sk.IofZRegressor(), 60)
+    truth, z = FlatLambdaCDM(70, 0.25), [1.6]
+    table = coverage(model, SUPERNOVAE, truth, "E", z, n_mocks=40, random_state=0).table
+    assert table["coverage_95"].item() == 0
+    assert table["set_by_prior"].item() >= 0.95
+
+
+def test_with_the_cmb_a_distant_sign_change_leaves_the_nearby_rate_unhatched():
+    truth, z = with_density(lambda z: np.tanh((1.7 - z) / 0.3)), np.linspace(0.1, 1, 10)
+    model = sk.BootstrapRegressor(sk.IofZRegressor(probes=[DESI, datasets.load_cmb()]), 60)
+    table = coverage(model, SUPERNOVAE, truth, "E", z, n_mocks=20, random_state=0).table
+    assert (table["set_by_prior"] == 0).all()
+    assert table["coverage_95"].mean() >= 0.8

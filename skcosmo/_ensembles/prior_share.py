@@ -32,8 +32,9 @@ from .._parallel import small_matrices
 _STEP = 1e-6
 #: The spread of what the user knows per draw is taken from so many of them.
 _N_KNOWN = 200
-#: The floor's pull counts this many times. Noise that hides a part of it errs in its direction.
-_FLOOR_WEIGHT = 2
+#: The pull of a floor at a fixed Ω_m counts this many times. That value may be too high, and noise
+#: that hides a part of the pull errs in its direction.
+_FIXED_FLOOR_WEIGHT = 2
 
 
 class _Results(NamedTuple):
@@ -117,7 +118,7 @@ class _IntegralShare(PriorShare):
 
     Where dark energy is negligible, no I has a bump in H, so bumps are left to the free rate. In
     their place stand the difference between the two fits, and the pull of the floor under E that
-    comes from dark energy having to be positive.
+    comes from dark energy having to be positive. Where that floor cuts the band, the share is 1.
     """
 
     @cached_property
@@ -130,12 +131,15 @@ class _IntegralShare(PriorShare):
         return floor_under(self._of_free_rate.choice.best, assumed)
 
     def _squared_bias(self, results: _Results, slopes: Array) -> Array:  # noqa: ARG002
+        best = self.choice.best
         alike = results._replace(known=self._with_assumed_matter(results.known))
         free, floored = alike.of(self._of_free_rate._moved(np.outer([0, 1], self._floor.shift)))
-        difference = results.of(self.choice.best.universes())[0] - free
+        difference = results.of(best.universes())[0] - free
         # Each fit is blamed for half of it, unless the free rate's dark energy is negative.
-        blamed = difference if self._floor.is_crossed else difference / 2
-        return (_FLOOR_WEIGHT * (floored - free)) ** 2 + blamed**2
+        blamed = difference if self._floor.clearance.min() < 0 else difference / 2
+        is_fixed = best.setup.model.assumed_omega_m or "omega_m" in best.setup.fixed
+        pull = (floored - free) * (_FIXED_FLOOR_WEIGHT if is_fixed else 1)
+        return pull**2 + blamed**2
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m
@@ -144,6 +148,7 @@ class _IntegralShare(PriorShare):
     def of(self, read: Reader, z: Array, known: Known) -> Array:
         of_free_rate = self._of_free_rate.of(read, z, self._with_assumed_matter(known))
         share = np.maximum(super().of(read, z, known), of_free_rate)
+        share[self._floor.is_within_band(z)] = 1
         if has_lowered_matter(self.choice.best) and known.omega_m is None:
             # Any lower Ω_m would have done as well, so the data say nothing of what depends on it.
             best = self.choice.best.universes().given(known.first(1))

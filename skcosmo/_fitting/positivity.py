@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from .._batch import Operand
 from .._checks import Array
-from .._cosmology.gridded import log_rate_of
+from .._cosmology.gridded import WithMatter, log_rate_of
 from .._cosmology.models import FreeIntegral, FreeRate
 from .best_fit import BestFit, fit_again, fit_beside
 from .priors import USUAL_RATE
@@ -68,10 +68,17 @@ def with_free_rate(best: BestFit) -> BestFit:
 
 
 class Floor(NamedTuple):
-    """How the floor would shift a free rate's point (K + P,), and whether that lies below it."""
+    """What the floor does to a free rate."""
 
+    #: How it would shift the point (K + P,).
     shift: Array
-    is_crossed: bool
+    #: How many σ the rate lies above it, at these redshifts.
+    clearance: Array
+    z: Array
+
+    def is_within_band(self, z: Array) -> Array:
+        """Tell where the rate's 95% band reaches the floor, which then is the edge of I's band."""
+        return np.interp(z, self.z, self.clearance) < 2
 
 
 def floor_under(free: BestFit, omega_m: float | None) -> Floor:
@@ -80,12 +87,13 @@ def floor_under(free: BestFit, omega_m: float | None) -> Floor:
     It is kept 1σ above zero, which is about where a posterior that is cut off there has its mean.
     """
     space = free.problem.likelihood.space
+    z = space.grid.z[1:]
 
     def height(inputs: Mapping[str, Operand]) -> Operand:
         """Of ln E above the floor, where it has no dark energy."""
-        universe, z = space.universe(inputs), space.grid.z[1:]
-        split = universe.values if omega_m is None else {**universe.values, "omega_m": omega_m}
-        return universe.log_rate(z) - log_rate_of(z, 0.0, split)
+        universe = space.universe(inputs)
+        universe = universe if omega_m is None else WithMatter(universe, omega_m)
+        return universe.log_rate(z) - log_rate_of(z, 0.0, universe.split)
 
     values, slopes = (array[0] for array in space.linearize(height, free.point))  # (n,), (n, K + P)
     errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(1e-30))
@@ -94,4 +102,4 @@ def floor_under(free: BestFit, omega_m: float | None) -> Floor:
     correlation = slopes @ free.covariance @ slopes.T + _SOFTNESS**2 * np.eye(len(values))
     root = np.linalg.cholesky(correlation)
     forces = nnls(root.T, np.linalg.solve(root, shortfalls))[0]
-    return Floor(free.covariance @ slopes.T @ forces, bool(values.min() < 0))
+    return Floor(free.covariance @ slopes.T @ forces, values / errors, z)
