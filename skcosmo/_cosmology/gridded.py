@@ -18,13 +18,8 @@ def bounded_exp(exponent: Operand) -> Operand:
     return np.exp(np.clip(exponent, -60.0, 60.0))
 
 
-def log_rate_of(z: Array, dark_density: Operand, values: Mapping[str, Operand]) -> Operand:
-    """Return ln E for a dark-energy density relative to today's (paper 1, Eq. 2)."""
-    return _log_rate_with(z, dark_energy_today(values) * dark_density, values)
-
-
-def _log_rate_with(z: Array, dark: Operand, values: Mapping[str, Operand]) -> Operand:
-    """Return ln E, for the dark energy's part of E²."""
+def log_rate_of(z: Array, dark: Operand, values: Mapping[str, Operand]) -> Operand:
+    """Return ln E, given the dark energy's part of E² (paper 1, Eq. 2)."""
     return 0.5 * np.log(np.clip(other_densities(z, values) + dark, 1e-12, np.inf))
 
 
@@ -38,7 +33,7 @@ def continued_log_rate(
 ) -> Operand:
     """Return ln E beyond a free curve, whose dark energy goes on from its last density."""
     dark = bounded_exp(2 * last_log_rate) - other_densities(last, values)
-    return _log_rate_with(z, dark * np.exp(3 * density_change(z, last, values)), values)
+    return log_rate_of(z, dark * np.exp(3 * density_change(z, last, values)), values)
 
 
 class GriddedUniverse(Universe):
@@ -110,14 +105,15 @@ class DensityUniverse(RateUniverse):
         values: Mapping[str, Operand],
         candles: Candles,
     ) -> None:
-        super().__init__(grid, log_rate_of(grid.z, density(grid.z), values), values, candles)
-        self._density = density
+        self._density, self._dark_today = density, dark_energy_today(values)
+        rate_nodes = log_rate_of(grid.z, self._dark_today * density(grid.z), values)
+        super().__init__(grid, rate_nodes, values, candles)
 
     def dark_energy_density(self, z: Array) -> Operand:
         return self._density(z)
 
     def log_rate_beyond(self, z: Array) -> Operand:
-        return log_rate_of(z, self._density(z), self.values)
+        return log_rate_of(z, self._dark_today * self._density(z), self.values)
 
 
 class RoughDensityUniverse(DensityUniverse):
@@ -138,7 +134,8 @@ class IntegralUniverse(RateUniverse):
         values: Mapping[str, Operand],
         candles: Candles,
     ) -> None:
-        rate_nodes = log_rate_of(grid.z, bounded_exp(3 * integral_nodes), split)
+        self._dark_today = dark_energy_today(split)
+        rate_nodes = log_rate_of(grid.z, self._dark_today * bounded_exp(3 * integral_nodes), split)
         super().__init__(grid, rate_nodes, values, candles)
         self._integral_nodes, self.split = integral_nodes, split
 
@@ -146,7 +143,8 @@ class IntegralUniverse(RateUniverse):
         # Between the nodes, the polynomial through ln E would not quite agree with that through I.
         if order:
             return slope(self.log_rate, z)
-        return log_rate_of(z, bounded_exp(3 * self.dark_energy_integral(z)), self.split)
+        density = bounded_exp(3 * self.dark_energy_integral(z))
+        return log_rate_of(z, self._dark_today * density, self.split)
 
     def dark_energy_density(self, z: Array) -> Operand:
         return np.exp(3 * self.dark_energy_integral(z))

@@ -11,25 +11,21 @@ import numpy as np
 
 from .._batch import Operand
 
-_PIVOT_B, _PIVOT_BC = 0.02223, 0.14208
+_PIVOTS = np.array([0.02223, 0.14208])
 #: Each row has the powers of the two logarithms, then the coefficients of the three results.
 _TABLE = np.loadtxt(Path(__file__).with_name("sound_horizon.csv"), delimiter=",")
-(_POWERS_OF_U, _POWERS_OF_V), _COEFFICIENTS = _TABLE.T[:2].astype(int), _TABLE.T[2:]
+(_POWERS_OF_B, _POWERS_OF_BC), _COEFFICIENTS = _TABLE.T[:2].astype(int), _TABLE.T[2:]
 SCALES = "z_star", "r_star", "r_d"
 #: The CMB's own redshift, to within a few. A grid that reaches the early universe ends beyond it.
 RECOMBINATION, GRID_END = 1090.0, 1200.0
 
 
-def _powers(logarithm: Operand) -> Operand:
-    # Far from the pivot a cubic would turn over, and give a second universe that fits the BAO.
-    near = np.clip(logarithm, -1.0, 1.0)
-    return np.stack([1.0, logarithm, square := near * near, square * near])
-
-
 def early_scales(omega_b_h2: Operand, omega_bc_h2: Operand) -> dict[str, Operand]:
     """Return z_*, the sound horizon r_* there, and r_d at the end of the drag epoch, in Mpc."""
-    u = np.log(omega_b_h2 / _PIVOT_B)
-    v = np.log(np.maximum(omega_bc_h2, omega_b_h2) / _PIVOT_BC)
-    u_powers, v_powers = _powers(u), _powers(v)
-    scales = np.exp(_COEFFICIENTS @ (u_powers[_POWERS_OF_U] * v_powers[_POWERS_OF_V]))
+    logarithms = np.log(np.stack([omega_b_h2, np.maximum(omega_bc_h2, omega_b_h2)]) / _PIVOTS)
+    # Far from the pivot a cubic would turn over, and give a second universe that fits the BAO.
+    near = np.clip(logarithms, -1.0, 1.0)
+    square = near * near
+    powers = np.stack([np.ones(2), logarithms, square, square * near])  # (4, 2)
+    scales = np.exp(_COEFFICIENTS @ (powers[_POWERS_OF_B, 0] * powers[_POWERS_OF_BC, 1]))
     return {name: scales[index] for index, name in enumerate(SCALES)}

@@ -37,6 +37,13 @@ class Gains:
     exact_targets: Array
     #: Whether a gain includes the prior's penalty, or only χ².
     with_prior: bool = False
+    #: So many chunks train as one batch, or more on a GPU.
+    least_chunks: int = 1
+
+    def sizes(self, n_mocks: int) -> tuple[int, int]:
+        """Return the number of mocks in a chunk, and in a batch."""
+        size = self.free.chunks(n_mocks)[0].stop
+        return size, size * max(self.least_chunks, self.free.chunks_at_once)
 
     @small_matrices()
     def of(self, targets: Array) -> Array:
@@ -67,9 +74,9 @@ class Gains:
         self, n_mocks: int, random_state: Seed, n_jobs: int | None, checkpoint: PathLike | None
     ) -> Array:
         """Return the null distribution."""
-        size, is_safe = self.free.chunks(n_mocks)[0].stop, self.free.is_thread_safe
-        task, n_at_once = partial(self.of_plain, size), size * self.free.chunks_at_once
-        gains = run_campaign(task, n_mocks, n_at_once, random_state, n_jobs, checkpoint, is_safe)
+        size, batch_size = self.sizes(n_mocks)
+        task, is_safe = partial(self.of_plain, size), self.free.is_thread_safe
+        gains = run_campaign(task, n_mocks, batch_size, random_state, n_jobs, checkpoint, is_safe)
         if (failed := np.isnan(gains)).any():
             message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -115,20 +122,23 @@ def significance(
 ) -> SignificanceResult:
     """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter.
 
-    With ``only_pvalue``, fewer plain mocks are run where weighted ones give the p-value.
+    ``only_pvalue`` suits many tests side by side. Fewer plain mocks are run where weighted ones
+    give the p-value, and in larger batches, since each batch waits for its slowest fit.
     """
     exact = null.problem.likelihood.predicted_targets(null.point)
     free, restricted = on_terms_of(null, best.problem), on_terms_of(null, null.problem)
     restricted = replace(restricted, solver=replace(restricted.solver, device=free.solver.device))
     noise_free, start = fit_to_exact(best, free, exact), replace(null.start, near=null.point)
     gains = Gains(free, starts_of(best, noise_free), restricted, start, exact)
+    if only_pvalue:
+        gains = replace(gains, least_chunks=2)
     statistic = null.chi2 - best.chi2
     rng = np.random.default_rng([draw_seed(as_generator(random_state)), 1])
     eigenvalues, axes = _quadratic_form(noise_free, null)
 
     def gains_of(along_axes: Array) -> Array:
-        size = free.chunks(len(along_axes))[0].stop
-        batches = [along_axes[at] for at in chunks(len(along_axes), size * free.chunks_at_once)]
+        size, batch_size = gains.sizes(len(along_axes))
+        batches = [along_axes[at] for at in chunks(len(along_axes), batch_size)]
         tasks = [(one, axes, size, [draw_seed(rng) for _ in one[::size]]) for one in batches]
         found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
         return np.concatenate(list(found))
