@@ -192,15 +192,15 @@ def test_an_interrupted_campaign_resumes(survey, tmp_path, monkeypatch):
             **options,
         ).null_distribution
 
-    expected, original, calls = run(), _gains.Gains.__call__, []
+    expected, original, calls = run(), _gains.Gains.of_plain, []
 
-    def counted(task, seeds):
+    def counted(gains, size, seeds):
         calls.extend([1] * (len(seeds) > 1))
         if len(calls) == 2 and len(seeds) > 1:
             raise KeyboardInterrupt
-        return original(task, seeds)
+        return original(gains, size, seeds)
 
-    monkeypatch.setattr(_gains.Gains, "__call__", counted)
+    monkeypatch.setattr(_gains.Gains, "of_plain", counted)
     with pytest.raises(KeyboardInterrupt):
         run(checkpoint=tmp_path)
     assert_array_equal(run(checkpoint=tmp_path), expected)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,8 @@ class Quantity(NamedTuple):
     label: str
 
 
+#: A formula: some numbers that follow from a universe.
+OfUniverse: TypeAlias = Callable[["Universe"], Operand]
 QUANTITIES: dict[str, Quantity] = {}
 #: 1/H₀ in Gyr, for H₀ = 1 km/s/Mpc.
 _HUBBLE_TIME = 977.792_221_7

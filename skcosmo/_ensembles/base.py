@@ -195,7 +195,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
     ) -> None:
         best = fit_inner(self, X, y, cov, sample_weight, rng)
         draw = partial(self._draw, best, rng)
-        store_sample(self, best, within_bounds(draw(), best.problem.likelihood.space, draw))
+        store_sample(self, best, within_bounds(draw(), best.space, draw))
 
     def _redshifts(self, X: TableLike) -> Array:
         check_is_fitted(self)
@@ -250,7 +250,7 @@ def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> 
         fate = "were left out" if 2 * n_failed < n else "make the errors unreliable"
         message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    sample = sample.take(order_for(len(sample.chi2), best.problem.likelihood.targets))
+    sample = sample.take(order_for(len(sample.chi2), best.likelihood.targets))
     ensemble.chi2_, ensemble.setup_ = sample.chi2, best.setup
     ensemble.universes_ = best.universes(sample.curves, sample.parameters)
     ensemble.parameters_ = ensemble.universes_.table()

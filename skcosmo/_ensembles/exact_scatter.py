@@ -3,20 +3,21 @@
 A fit's own term is Gaussian about the best scatter. A posterior of few rows reaches far beyond.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._batch import Operand, evaluate
+from .._batch import Operand
 from .._checks import Array
+from .._cosmology.universe import Universe
 from .._covariance import join
 from .._fitting import BestFit
 from .._likelihood.scatter import extra_variances
 from .._likelihood.space import Space
 from .._parallel import chunks
-from ..datasets._naming import NamedProbe
+from ..datasets._naming import NamedProbe, predictions
 
 #: Beyond so many rows, the Gaussian is good enough for what the exact likelihood would cost.
 _MOST_INDEPENDENT, _MOST_CORRELATED = 500, 80
@@ -36,7 +37,7 @@ class Scores(NamedTuple):
 @np.errstate(all="ignore")  # a point far out may overflow, and then has no weight
 def scores_of(best: BestFit, points: Array, power: float) -> Scores:
     """Score points (B, P)."""
-    likelihood, others = best.problem.likelihood, []
+    likelihood, others = best.likelihood, []
     chi2, tempered, prior = np.zeros((3, len(points)))
     for term, group in zip(likelihood.terms, best.setup.groups, strict=True):
         if term.has_fitted_scatter and _is_small_and_noisy(group):
@@ -66,13 +67,11 @@ def _exact_chi2_and_prior(space: Space, group: Sequence[NamedProbe], points: Arr
     y = np.concatenate([named.probe.y for named in group])
     stated = join([named.probe.cov for named in group])
 
-    def formula(inputs: Mapping[str, Operand]) -> Operand:
-        universe = space.universe(inputs)
-        predicted = np.concatenate([named.predict(universe) for named in group])
-        return np.stack([y - predicted, extra_variances(group, universe.values)])
+    def formula(universe: Universe) -> Operand:
+        return np.stack([y - predictions(group, universe), extra_variances(group, universe.values)])
 
     def of_chunk(some: Array) -> Array:
-        residuals, extra = np.moveaxis(evaluate(formula, space.inputs(some)), 1, 0)  # (B, n) each
+        residuals, extra = np.moveaxis(space.evaluate(formula, some), 1, 0)  # (B, n) each
         variances = stated.errors**2 + extra
         prior = -np.log(np.sum(variances**-2, axis=1))
         if stated.is_diagonal:

@@ -96,7 +96,7 @@ def _adapted(mixture: StudentMixture, latest: _Round) -> StudentMixture:
 
 
 def _unsampled(best: BestFit, unsettled: Array) -> ValueError:
-    names = np.array(best.problem.likelihood.space.free)[unsettled | ~unsettled.any()]
+    names = np.array(best.space.free)[unsettled | ~unsettled.any()]
     return ValueError(
         f"The posterior of {', '.join(names)} could not be sampled: it does not settle. It may "
         "have no end, or separate peaks. Give those parameters bounds or a GaussianPrior, or add "
@@ -144,7 +144,7 @@ def _along_refits(best: BestFit, power: float, rng: np.random.Generator) -> Stud
 def _draw_round(
     best: BestFit, mixture: StudentMixture, power: float, rng: np.random.Generator
 ) -> _Round:
-    likelihood = best.problem.likelihood
+    likelihood = best.likelihood
     space, points = likelihood.space, mixture.draw(_POINTS_PER_ROUND, rng)
     is_allowed = ((points >= space.bounds[0]) & (points <= space.bounds[1])).all(axis=1)
     points = points[is_allowed & space.model.is_allowed(space.inputs(points))]
@@ -193,7 +193,7 @@ def _choose(rounds: list[_Round], n: int, rng: np.random.Generator) -> tuple[Arr
 
 def _warn_of_bounds(best: BestFit) -> None:
     """Say so if the data lie far outside the prior."""
-    likelihood = best.problem.likelihood
+    likelihood = best.likelihood
     space, gradient = likelihood.space, likelihood.normal_equations(best.point)[1][0]
     is_at_bound = (best.point == space.bounds).any(axis=0)
     if is_at_bound.any() and gradient @ best.covariance @ gradient > 9:

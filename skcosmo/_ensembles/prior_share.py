@@ -67,13 +67,13 @@ class PriorShare:
     @cached_property
     def _hidden_bumps(self) -> list[Array]:
         """Where each begins, and the point's errors (K + P, bumps)."""
-        curves = self.choice.best.problem.likelihood.space.curve_names
+        curves = self.choice.best.space.curve_names
         hidden = [Bumps(self.choice, in_candles=name == "drift").hidden() for name in curves]
         return [np.hstack(part) for part in zip(*hidden, strict=True)]
 
     def _moved(self, shifts: Array) -> Universes:
         """Return the best universe, with its point shifted by each row (n, K + P)."""
-        best, space = self.choice.best, self.choice.best.problem.likelihood.space
+        best, space = self.choice.best, self.choice.best.space
         curves, k = best.curves.repeat(len(shifts), axis=0), space.n_curve
         curves[:, :, : len(space.grid)] += shifts[:, :k].reshape(len(shifts), -1, len(space.grid))
         return best.universes(curves, best.trained.members.parameters + shifts[:, k:])

@@ -101,7 +101,7 @@ def omega_m_scan(
     for complaint in complaints[np.argmin([fit.chi2 for fit in fits])]:
         warnings.warn(complaint.message, stacklevel=2)
 
-    finest = max(fits, key=lambda fit: len(fit.problem.likelihood.space.grid))
+    finest = max(fits, key=lambda fit: len(fit.space.grid))
     points = np.vstack([_point_on_grid_of(finest, fit) for fit in fits]).repeat(n, axis=0)
     batch = _at_density(finest, values.repeat(n)).problem
     priors = member_priors(models)
@@ -121,12 +121,12 @@ def omega_m_scan(
 
 
 def _point_on_grid_of(other: BestFit, fit: BestFit) -> Array:
-    grid, z = fit.problem.likelihood.space.grid, other.problem.likelihood.space.grid.z
+    grid, z = fit.space.grid, other.space.grid.z
     curves = [grid.interpolate(curve[: len(grid)], z) for curve in fit.curves[0]]
     return np.append(curves, fit.trained.members.parameters)
 
 
 def _at_density(fit: BestFit, omega_m: float | Array) -> BestFit:
-    likelihood = fit.problem.likelihood
+    likelihood = fit.likelihood
     likelihood = replace(likelihood, space=likelihood.space.with_fixed({"omega_m": omega_m}))
     return replace(fit, problem=replace(fit.problem, likelihood=likelihood))

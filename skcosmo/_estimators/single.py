@@ -226,7 +226,7 @@ class SingleFitRegressor(CurveRegressor):
         self.redshift_range_ = best.setup.redshift_range
         self.loss_curve_ = best.trained.loss_curve
         self.validation_loss_curve_ = best.trained.validation_curve
-        self.n_iter_, self.n_nodes_ = len(self.loss_curve_), len(best.problem.likelihood.space.grid)
+        self.n_iter_, self.n_nodes_ = len(self.loss_curve_), len(best.space.grid)
         self.converged_ = bool(best.trained.converged.all())
         if best.problem.solver.is_exact and not best.is_resolved:
             message = f"{self.n_nodes_} nodes are too few for data this precise."

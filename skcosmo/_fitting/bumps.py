@@ -3,13 +3,12 @@
 A bump of width w at z₀ adds height × exp[−(z − z₀)²/w²] to ln H.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy.special import softmax
 
 from .._batch import Operand
 from .._checks import Array
+from .._cosmology.universe import Universe
 from .._hubble_law import MAG
 from .._parallel import chunks, small_matrices
 from .evidence import PriorChoice
@@ -30,17 +29,16 @@ class Bumps:
     """
 
     def __init__(self, choice: PriorChoice, in_candles: bool = False) -> None:
-        space, self._choice = choice.best.problem.likelihood.space, choice
+        space, self._choice = choice.best.space, choice
         grid, k = space.grid, len(space.grid)
         self._z = np.expm1(np.linspace(0, grid.edges[1], _N_FINE))
 
-        def log_rate(inputs: Mapping[str, Operand]) -> Operand:
-            universe = space.universe(inputs)
-            return (
-                universe.magnitude_drift(grid.z) / MAG if in_candles else universe.log_rate(grid.z)
-            )
+        def log_rate(universe: Universe) -> Operand:
+            if in_candles:
+                return universe.magnitude_drift(grid.z) / MAG
+            return universe.log_rate(grid.z)
 
-        slopes = np.nan_to_num(space.linearize(log_rate, choice.best.point)[1][0])  # (K, K + P)
+        slopes = np.nan_to_num(choice.best.linearize(log_rate)[1])  # (K, K + P)
         self._to_log_rate = grid.basis(self._z) @ slopes
         # A bump goes to the nearest polynomial, and then to the free curve that has this ln E.
         to_nodes = np.linalg.pinv(grid.basis(self._z))

@@ -16,7 +16,8 @@ from .._likelihood import Setup
 from ..datasets import BAO, Chronometers, Dataset, HubbleDiagram, Probe
 from ..datasets._overlap import count_repeated_rows
 from ..datasets._standard_probes import ParameterProbe
-from .best_fit import BestFit, fit_best
+from .best_fit import BestFit
+from .fits import fit_best
 from .priors import LENIENT
 from .tension import CONFLICT
 
@@ -115,7 +116,7 @@ def judge_each_term(
     The errors of the ``special`` one were scaled to its own scatter, with ``noise_dof`` degrees of
     freedom. Zero exempts it, and infinity stands for stated errors.
     """
-    terms = best.problem.likelihood.terms
+    terms = best.likelihood.terms
     for index, (group, term) in enumerate(zip(best.setup.groups, terms, strict=True)):
         probes = [named.probe for named in group]
         scatter = Scatter(best.chi2_by_term[index], term.n_rows)

@@ -64,7 +64,7 @@ class PriorChoice:
     @small_matrices()
     def of(cls, best: BestFit, widening: float = 1.0) -> Self:
         """Weigh the candidates, with all their amplitudes multiplied by ``widening``."""
-        space, priors = best.problem.likelihood.space, best.problem.priors
+        space, priors = best.space, best.problem.priors
         ripples, n_nodes = [prior.ripples(space.grid) for prior in priors], len(space.grid)
         factors = np.array(
             list(product(*(product(p.factors, p.ripple_factors) for p in priors))), float

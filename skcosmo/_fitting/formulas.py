@@ -1,6 +1,6 @@
 """What a user's formula may hide from its derivatives at one point, and from a coarse grid."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from math import ceil
@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.fft import dct
 
-from .._batch import Formula, Operand, evaluate
+from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import MOST_NODES, chebyshev_redshifts
 from .._cosmology.models import Parametric
 from .._cosmology.parameters import COSMOLOGICAL
+from .._cosmology.universe import OfUniverse, Universe
 from .._likelihood import Likelihood, Setup, Space
 from .._likelihood.catalogue import at_redshifts
 from .._likelihood.degeneracy import generic_point
@@ -54,23 +55,22 @@ class _Shapes(NamedTuple):
     def at(cls, setup: Setup, space: Space, point: Array) -> Self:
         """Evaluate the formulas at a point (1, K + P), and with each own parameter nudged."""
         nudged = [_moved(space, point, index, _NUDGE) for index in _own_parameters(space)]
-        inputs = space.inputs(np.vstack([point, *nudged]))
+        points = np.vstack([point, *nudged])
         panels = [chebyshev_redshifts(a, b, _N_FINE) for a, b in pairwise(space.whole_grid.edges)]
         own = [named for named in setup.named.probes if is_users(named.probe)]
         smooth = [at_redshifts(named, panels[0]) for named in own if named.probe.smooth]
 
-        def density(inputs: Mapping[str, Operand]) -> Operand:
+        def density(universe: Universe) -> Operand:
             z = np.concatenate(panels)
             is_formula = isinstance(space.model, Parametric)
-            return (space.universe(inputs).f_DE(z) - 1) / (1 + z) ** 3 if is_formula else 0 * z
+            return (universe.f_DE(z) - 1) / (1 + z) ** 3 if is_formula else 0 * z
 
-        def probes(inputs: Mapping[str, Operand]) -> Operand:
-            universe = space.universe(inputs)
+        def probes(universe: Universe) -> Operand:
             without_jumps = [one.predict(universe)[: len(one.at_nodes.probe)] for one in smooth]
             return np.concatenate(without_jumps) if smooth else np.zeros(_N_FINE)
 
-        def coefficients(formula: Formula) -> Array:
-            curves = evaluate(formula, inputs).reshape(1 + len(nudged), -1, _N_FINE)
+        def coefficients(formula: OfUniverse) -> Array:
+            curves = space.evaluate(formula, points).reshape(len(points), -1, _N_FINE)
             curves = np.concatenate([curves[:1], curves[1:] - curves[0]])
             return dct(curves, type=1) / _N_FINE
 

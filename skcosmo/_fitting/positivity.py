@@ -1,7 +1,6 @@
 """What a fit of I(z) owes to its dark energy being positive, which makes matter a floor under E."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +11,9 @@ from .._batch import Operand
 from .._checks import Array
 from .._cosmology.gridded import WithMatter, log_rate_of
 from .._cosmology.models import FreeIntegral, FreeRate
-from .best_fit import BestFit, fit_again, fit_beside
+from .._cosmology.universe import Universe
+from .best_fit import BestFit
+from .fits import fit_again, fit_beside
 from .priors import USUAL_RATE
 from .report import IS_JUDGING
 
@@ -26,7 +27,7 @@ _SOFTNESS = 0.03
 
 
 def _presses_on_the_floor(best: BestFit) -> bool:
-    nodes = best.problem.likelihood.space.grid.z
+    nodes = best.space.grid.z
     return bool(best.universes().first().f_DE(nodes).min() < _SQUEEZED)
 
 
@@ -86,16 +87,14 @@ def floor_under(free: BestFit, omega_m: float | None) -> Floor:
 
     It is kept 1σ above zero, which is about where a posterior that is cut off there has its mean.
     """
-    space = free.problem.likelihood.space
-    z = space.grid.z[1:]
+    z = free.space.grid.z[1:]
 
-    def height(inputs: Mapping[str, Operand]) -> Operand:
+    def height(universe: Universe) -> Operand:
         """Of ln E above the floor, where it has no dark energy."""
-        universe = space.universe(inputs)
         universe = universe if omega_m is None else WithMatter(universe, omega_m)
         return universe.log_rate(z) - log_rate_of(z, 0.0, universe.split)
 
-    values, slopes = (array[0] for array in space.linearize(height, free.point))  # (n,), (n, K + P)
+    values, slopes = free.linearize(height)  # (n,), (n, K + P)
     errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(1e-30))
     slopes, shortfalls = slopes / errors[:, None], 1 - values / errors  # both in σ
     # The floor pushes up at each node, with the forces that cost the least χ² (the dual problem).

@@ -1,22 +1,21 @@
 """How well each probe, and each of its rows, is fitted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from .._batch import Operand
 from .._checks import Array
 from .._covariance import standardized
 from .._likelihood.terms import values_and_covariance
 from .._parallel import chunks
-from ..datasets._naming import NamedProbe
+from ..datasets._naming import NamedProbe, predictions
 from ..datasets._standard_probes import ParameterProbe
 from .best_fit import BestFit
 from .tension import describe_conflict, tensions_of
@@ -63,7 +62,7 @@ class FitReport:
     @property
     def names(self) -> list[str]:
         """The terms' names."""
-        return [term.name for term in self.best.problem.likelihood.terms]
+        return [term.name for term in self.best.likelihood.terms]
 
     @cached_property
     def tensions(self) -> Array:
@@ -78,7 +77,7 @@ class FitReport:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row per term."""
-        rows = np.array([term.n_rows for term in self.best.problem.likelihood.terms])
+        rows = np.array([term.n_rows for term in self.best.likelihood.terms])
         chi2, leverages = np.array(self.best.chi2_by_term), self.best.leverages()
         dof = rows - np.array(self.best.effective_parameters())
         # A term's χ² is a weighted sum of χ² variables. This has its mean and variance.
@@ -103,13 +102,7 @@ class FitReport:
         return pd.concat(map(self._pulls_of, parts), ignore_index=True)
 
     def _pulls_of(self, group: list[NamedProbe]) -> pd.DataFrame:
-        space = self.best.problem.likelihood.space
-
-        def formula(inputs: Mapping[str, Operand]) -> Operand:
-            universe = space.universe(inputs)
-            return np.concatenate([named.predict(universe) for named in group])
-
-        predicted, slopes = (array[0] for array in space.linearize(formula, self.best.point))
+        predicted, slopes = self.best.linearize(partial(predictions, group))
         y, cov = values_and_covariance(group, self.best.universes().first())
         pulls = standardized(cov, y - predicted, slopes, self.best.covariance)
         labels = [

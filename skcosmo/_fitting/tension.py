@@ -17,7 +17,8 @@ from .._engine import prior_kernels
 from .._likelihood import Likelihood
 from .._parallel import small_matrices
 from .._quadratic_form import NEGLIGIBLE, sigma_of
-from .best_fit import BestFit, fit_beside
+from .best_fit import BestFit
+from .fits import fit_beside
 from .priors import DRIFT, LENIENT
 
 #: Above this many σ, probes disagree.
@@ -43,7 +44,7 @@ def describe_conflict(names: Sequence[str], tensions: Sequence[float] | Array) -
 @small_matrices()
 def tensions_of(best: BestFit) -> Array:
     """Return each term's tension with all others, in two-sided σ."""
-    if len(best.problem.likelihood.terms) == 1:
+    if len(best.likelihood.terms) == 1:
         return np.zeros(1)
     found = _linearized_at(best)
     is_free = isinstance(best.setup.model, FreeRate) and best.problem.solver.is_exact
@@ -54,7 +55,7 @@ def tensions_of(best: BestFit) -> Array:
 
 
 def _linearized_at(best: BestFit) -> Array:
-    fitted, universe = best.problem.likelihood, best.universes().first()
+    fitted, universe = best.likelihood, best.universes().first()
     space = best.setup.model_free().space(grid := fitted.space.grid)
     curve, k = universe.log_rate(grid.z) - grid.x, space.n_curve
     priors = [DRIFT.scaled(10) if name == "drift" else LENIENT for name in space.curve_names]
@@ -62,7 +63,7 @@ def _linearized_at(best: BestFit) -> Array:
         curve = np.append(curve, universe.magnitude_drift(grid.z))
     parameters = space.coordinates(np.array([universe.parameter(name) for name in space.free]))
     likelihood = Likelihood(space, fitted.terms)
-    residuals, jacobian = (a[0] for a in likelihood.linearize(np.append(curve, parameters)[None]))
+    (residuals,), (jacobian,) = likelihood.linearize(np.append(curve, parameters)[None])
 
     # The linear model: data = design @ (the curve's modes, with a unit prior; the parameters).
     variances, modes = np.linalg.eigh(

@@ -4,7 +4,6 @@ A direction in the parameters that changes no prediction is flat: supernovae alo
 which H₀ and M_B move together. A result is determined if it is constant along every flat direction.
 """
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,10 +11,9 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import null_space
 
-from .._batch import Operand
 from .._checks import Array
 from .._cosmology.parameters import REMEDIES
-from .._cosmology.universe import Universe
+from .._cosmology.universe import OfUniverse
 from .likelihood import Likelihood
 from .space import Space
 
@@ -53,7 +51,7 @@ class Degeneracy:
         """Analyse a likelihood in which only what the user has fixed is fixed."""
         space = likelihood.space
         point = generic_point(space)
-        residuals, jacobian = (array[0] for array in likelihood.linearize(point))
+        (residuals,), (jacobian,) = likelihood.linearize(point)
         for term, at in zip(likelihood.terms, likelihood.slices, strict=True):
             if not (np.isfinite(residuals[at]).all() and np.isfinite(jacobian[at]).all()):
                 raise ValueError(
@@ -81,16 +79,14 @@ class Degeneracy:
             return True
         return bool(np.linalg.norm(self.flat[self.space.free.index(name)]) < 10 * _ZERO)
 
-    def require_determined(self, result: str, compute: Callable[[Universe], Operand]) -> None:
+    def require_determined(self, result: str, compute: OfUniverse) -> None:
         """Refuse a result that changes along a flat direction, and name what is missing."""
-        space = self.space.extended
-
-        def formula(inputs: Mapping[str, Operand]) -> Operand:
-            return np.reshape(compute(space.universe(inputs)), -1)
-
         if not self.flat.size:
             return
-        values, slopes = (a[0] for a in space.linearize(formula, generic_point(space), False))
+        space = self.space.extended
+        (values,), (slopes,) = space.linearize(
+            lambda universe: np.reshape(compute(universe), -1), generic_point(space), by_curve=False
+        )
         slopes = np.nan_to_num(slopes) * self.scales
         tolerance = 10 * _ZERO * np.maximum(np.nan_to_num(abs(values)), abs(slopes).max(axis=1))
         if (abs(slopes @ self.flat) <= tolerance[:, None]).all():

@@ -1,13 +1,12 @@
 """χ² of all probes, for many members at once."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from .._batch import Operand, evaluate
+from .._batch import Operand
 from .._checks import Array
 from .._cosmology.gridded import Smoothed
 from .._cosmology.universe import Universe
@@ -63,9 +62,6 @@ class Likelihood:
         parts = [part.predict(universe) for term in self.terms for part in term.predictors]
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
-    def _formula(self, inputs: Mapping[str, Operand]) -> Operand:
-        return self._predict(self.space.universe(inputs))
-
     def _whiten(self, columns: Array) -> Array:
         """Apply each term's W to its entries of an array of shape (B, M, k)."""
         white = [t.whiten(columns[:, at]) for t, at in zip(self.terms, self.slices, strict=True)]
@@ -78,12 +74,12 @@ class Likelihood:
 
     def predicted_targets(self, points: Array) -> Array:
         """Return the targets (B, M) that noise-free data of these points would have."""
-        predicted = evaluate(self._formula, self.space.inputs(points))
+        predicted = self.space.evaluate(self._predict, points)
         return self._whiten(predicted.copy()[:, :, None])[:, :, 0]
 
     def linearize(self, points: Array) -> tuple[Array, Array]:
         """Return the residuals r (B, M), and their Jacobian J (B, M, K + P)."""
-        predicted, slopes = self.space.linearize(self._formula, points)
+        predicted, slopes = self.space.linearize(self._predict, points)
         white = self._whiten(predicted.copy()[:, :, None])[:, :, 0]
         return white - self.targets, self._whiten(slopes)
 
@@ -135,11 +131,9 @@ class Likelihood:
     def grid_error(self, point: Array) -> float:
         """Estimate the χ² that the grid's finite resolution is worth, at one point."""
 
-        def change(inputs: Mapping[str, Operand]) -> Operand:
-            universe = self.space.universe(inputs)
-            return self._predict(Smoothed(universe, self.space.whole_grid)) - self._predict(
-                universe
-            )
+        def change(universe: Universe) -> Operand:
+            smoothed = Smoothed(universe, self.space.whole_grid)
+            return self._predict(smoothed) - self._predict(universe)
 
-        shifts = evaluate(change, self.space.inputs(point))
+        shifts = self.space.evaluate(change, point)
         return float(np.sum(self._whiten(shifts[:, :, None]) ** 2))

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from .._batch import Formula, Inputs, Operand, linearize
+from .._batch import Inputs, Operand, evaluate, linearize
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.gridded import bounded_exp
 from .._cosmology.models import Model
 from .._cosmology.parameters import Parameter
-from .._cosmology.universe import Candles, Universe
+from .._cosmology.universe import Candles, OfUniverse, Universe
 
 #: The free curves' key among the inputs of a formula. The others are the parameters' names.
 CURVES = "the free curves"
@@ -145,12 +145,17 @@ class Space:
             candles = candles._replace(curve=partial(self.whole_grid.interpolate, nodes))
         return self.model.universe(self.whole_grid, curve, values, candles)
 
+    def evaluate(self, formula: OfUniverse, points: Array) -> Array:
+        """Return a formula's result (B, n) in the universes of points (B, K + P)."""
+        return evaluate(lambda inputs: formula(self.universe(inputs)), self.inputs(points))
+
     def linearize(
-        self, formula: Formula, points: Array, by_curve: bool = True
+        self, formula: OfUniverse, points: Array, by_curve: bool = True
     ) -> tuple[Array, Array]:
         """Return a formula's result (B, n), and its derivatives (B, n, K + P), or (B, n, P)."""
         varied = (CURVES, *self.free) if self.n_curve and by_curve else self.free
-        result, slopes = linearize(formula, self.inputs(points), varied)
+        inputs = self.inputs(points)
+        result, slopes = linearize(lambda named: formula(self.universe(named)), inputs, varied)
         values = self.values(points)
         by_coordinate = np.where(self.is_logarithmic, values, 1)
         by_coordinate[:, self.is_squared] = 0.5 / values[:, self.is_squared]

@@ -12,7 +12,7 @@ from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.universe import Universe
 from .._covariance import Covariance, floored, join, log_determinant, widened
-from ..datasets._naming import NamedProbe
+from ..datasets._naming import NamedProbe, predictions
 from .catalogue import Catalogue
 from .scatter import LogVariances, ScatterMeasurement, extra_variances, measure_scatter
 
@@ -86,7 +86,7 @@ class Term:
         else:
             term = replace(self, predictors=predictors)
             term = term.from_catalogue(replace(self.catalogue, cov=cov))
-        residuals = y - np.concatenate([named.predict(universe) for named in probes])
+        residuals = y - predictions(probes, universe)
         return term._with(measure_scatter(probes, cov, universe, residuals, n_fitted), cov)
 
     def _with(self, scatter: ScatterMeasurement, cov: Covariance) -> Self:

@@ -12,7 +12,7 @@ from .._batch import Inputs, Operand, evaluate
 from .._checks import Array, require_between, require_option
 from .._cosmology.gridded import WithMatter
 from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
-from .._cosmology.universe import QUANTITIES, Universe, slope
+from .._cosmology.universe import QUANTITIES, OfUniverse, Universe, slope
 from .._draws import Draws
 from .._parallel import small_matrices
 from .._units import H_UNIT, as_floats
@@ -24,6 +24,7 @@ from .space import CURVES, Space
 #: The input that holds an Ω_m which is given after the fit.
 _GIVEN_MATTER = "the given omega_m"
 _OF_CANDLES = "M_B", "delta_M_B", "eta"
+_SYMBOLS = {"H0": "H₀", "omega_m": "Ω_m"}
 
 
 class Known(NamedTuple):
@@ -68,7 +69,7 @@ class Universes:
         inputs = self.inputs.items()
         return self.space.universe({k: v[0] if np.ndim(v) else v for k, v in inputs})  # type: ignore[index]
 
-    def _evaluate(self, compute: Callable[[Universe], Operand]) -> Array:
+    def _evaluate(self, compute: OfUniverse) -> Array:
         def formula(inputs: Mapping[str, Operand]) -> Operand:
             universe = self.space.universe(inputs)
             if _GIVEN_MATTER in inputs:
@@ -78,7 +79,7 @@ class Universes:
         values = evaluate(formula, self.inputs)
         return values if values.flags.writeable else values.copy(order="K")
 
-    def _require_determined(self, result: str, compute: Callable[[Universe], Operand]) -> None:
+    def _require_determined(self, result: str, compute: OfUniverse) -> None:
         if _GIVEN_MATTER in self.inputs:
             self.degeneracy.require_determined(result, lambda u: compute(WithMatter(u, 0.25)))
         else:
@@ -165,11 +166,7 @@ class Universes:
         """Name a fixed H₀ and Ω_m. Every result depends on them: matter is a floor under E."""
         assumed = self.space.model.assumed_omega_m
         fixed = ({"omega_m": assumed} if assumed else {}) | dict(self.degeneracy.space.fixed)
-        return [
-            f"{symbol} fixed at {np.ravel(fixed[name])[0]:g}"
-            for name, symbol in (("H0", "H₀"), ("omega_m", "Ω_m"))
-            if name in fixed
-        ]
+        return [_fixed_at(name, fixed[name]) for name in _SYMBOLS if name in fixed]
 
     def _assumption(self, z: Array, quantity: str) -> str:
         """Say what a curve takes for granted that its band does not show."""
@@ -177,7 +174,7 @@ class Universes:
         is_fitted = "omega_m" in space.free and self.degeneracy.is_determined("omega_m")
         if quantity in ("f_DE", "I", "w") and (not is_fitted or _GIVEN_MATTER in self.inputs):
             omega_m = self.matter_density()
-            of_split = f"Ω_m fixed at {omega_m[0]:g}" if np.ptp(omega_m) == 0 else ""
+            of_split = _fixed_at("omega_m", omega_m) if np.ptp(omega_m) == 0 else ""
             if of_split not in stated:
                 stated = [of_split, *(f"an expansion fitted with {one}" for one in stated)]
         if quantity == "Ok":
@@ -273,6 +270,10 @@ class Universes:
             REDUNDANT: redundant,
         }
         return table
+
+
+def _fixed_at(name: str, value: float | Array) -> str:
+    return f"{_SYMBOLS[name]} fixed at {np.ravel(value)[0]:g}"
 
 
 @np.errstate(divide="ignore", invalid="ignore")

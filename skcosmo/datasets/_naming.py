@@ -60,6 +60,11 @@ class NamedProbe(NamedTuple):
             raise ValueError(message) from None
 
 
+def predictions(probes: Sequence[NamedProbe], universe: Universe) -> Operand:
+    """Return the predictions for the rows of several probes."""
+    return np.concatenate([named.predict(universe) for named in probes])
+
+
 class NamedProbes(NamedTuple):
     """All probes of a fit, and the parameters that they bring, under their columns' names."""
 

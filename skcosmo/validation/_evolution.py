@@ -13,7 +13,7 @@ from .._ensembles.refits import seeded
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, fit_best
-from .._fitting.best_fit import fit_again
+from .._fitting.fits import fit_again
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
 from .._parallel import chunks
@@ -210,7 +210,7 @@ def _from_joint_fit(
     setup = replace(setup, steps=tuple(sorted({*setup.steps, *at.tolist()})))
     setup.check()
     best = fit_best(setup, problem.prior, problem.solver)
-    space = best.problem.likelihood.space
+    space = best.space
     columns = [space.n_curve + space.free.index(step_parameter(one).name) for one in at]
     information = np.linalg.inv(best.covariance_of_draws[np.ix_(columns, columns)])
     are_partial = bool(setup.drift) or len(setup.steps) > len(at)

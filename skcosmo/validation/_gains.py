@@ -12,7 +12,7 @@ from .._checks import Array, Seed, as_generator, draw_seed
 from .._engine import Members
 from .._files import PathLike
 from .._fitting import BestFit, Problem
-from .._fitting.best_fit import fit_on
+from .._fitting.fits import fit_on
 from .._parallel import chunks, run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
@@ -85,7 +85,7 @@ class Gains:
 
 def on_terms_of(null: BestFit, problem: Problem) -> Problem:
     """Ready a problem for mocks of the null, whose terms differ if a scatter is fitted."""
-    likelihood = replace(problem.likelihood, terms=null.problem.likelihood.terms)
+    likelihood = replace(problem.likelihood, terms=null.likelihood.terms)
     solver = replace(problem.solver, tol=max(problem.solver.tol, _TOLERANCE))
     return replace(problem, likelihood=likelihood.without_rows(), solver=solver)
 
@@ -104,7 +104,7 @@ def starts_of(best: BestFit, noise_free: BestFit) -> Members:
     """
     if best.problem.priors:
         return replace(best.start, near=noise_free.point)
-    usual = best.problem.likelihood.space.start
+    usual = best.space.start
     if np.array_equal(best.start.parameters[0], usual):
         return best.start
     return Members(np.vstack([usual, best.start.parameters]))
@@ -125,7 +125,7 @@ def significance(
     ``only_pvalue`` suits many tests side by side. Fewer plain mocks are run where weighted ones
     give the p-value, and in larger batches, since each batch waits for its slowest fit.
     """
-    exact = null.problem.likelihood.predicted_targets(null.point)
+    exact = null.likelihood.predicted_targets(null.point)
     free, restricted = on_terms_of(null, best.problem), on_terms_of(null, null.problem)
     restricted = replace(restricted, solver=replace(restricted.solver, device=free.solver.device))
     noise_free, start = fit_to_exact(best, free, exact), replace(null.start, near=null.point)

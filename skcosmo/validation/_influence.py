@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._batch import Operand
 from .._checks import Array, Seed, as_generator, draw_seed, require_count
 from .._covariance import CovarianceLike
 from .._estimators import SingleFitRegressor
@@ -202,13 +201,7 @@ def _best_values(model: SingleFitRegressor, kept: Sequence[NamedProbe]) -> dict[
 
 def _errors(best: BestFit, names: list[str]) -> Array:
     """Return the parameters' 1σ errors, with the fit linearised."""
-    space = best.problem.likelihood.space
-
-    def formula(inputs: Mapping[str, Operand]) -> Operand:
-        universe = space.universe(inputs)
-        return np.stack([universe.parameter(name) for name in names])
-
-    slopes = (
-        space.linearize(formula, best.point)[1][0] if names else np.empty((0, len(best.covariance)))
-    )
+    if not names:
+        return np.empty(0)
+    _, slopes = best.linearize(lambda universe: np.stack([*map(universe.parameter, names)]))
     return np.sqrt(np.sum(slopes @ best.covariance * slopes, axis=1))

@@ -13,7 +13,7 @@ from .._estimators import ParametricRegressor
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit
-from .._fitting.best_fit import fit_with_scatter
+from .._fitting.fits import fit_with_scatter
 from .._likelihood import Setup, Universes
 from .._likelihood.parameter_table import independent_columns
 from .._likelihood.universes import Known
@@ -89,7 +89,7 @@ def fit_lcdm(
     LCDMFit
     """
     null = lcdm_beside(exact_fit(estimator, X, y, cov).best_fit_)
-    universes, space = null.universes(), null.problem.likelihood.space
+    universes, space = null.universes(), null.space
     index = space.n_curve + space.free.index("omega_m")
     parameters = independent_columns(universes.table()).iloc[0].to_dict()
     omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))
@@ -98,7 +98,7 @@ def fit_lcdm(
 
 def lcdm_beside(best: BestFit, keep_fixed_matter: bool = False) -> BestFit:
     """Fit ΛCDM to the same compressed data as another fit."""
-    setup, likelihood = best.setup, best.problem.likelihood
+    setup, likelihood = best.setup, best.likelihood
     # Fitted curvature is one way to leave flat ΛCDM. Fixed curvature holds in both fits.
     fixed = {"omega_k": 0.0, **setup.fixed}
     if not keep_fixed_matter:

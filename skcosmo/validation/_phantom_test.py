@@ -73,7 +73,7 @@ def phantom_test(
         )
     null = lcdm_beside(best, keep_fixed_matter=True)
     free = on_terms_of(null, best.problem)
-    exact = null.problem.likelihood.predicted_targets(null.point)
+    exact = null.likelihood.predicted_targets(null.point)
     start = starts_of(best, fit_to_exact(best, free, exact))
     gains = Gains(free, start, _without_phantom(free), start, exact, with_prior=True)
     observed = gains.of(free.likelihood.targets).item()
