@@ -113,6 +113,21 @@ def test_phantom_test_of_a_constant_w_is_half_a_chi_square():
     assert result.pvalue == pytest.approx(chi2.sf(gain, 1) / 2, abs=3 * result.pvalue_std)
 
 
+def test_phantom_test_follows_the_data_smoothly():
+    """A fit that jams against w = −1 gives a statistic that jumps, or none."""
+    (sn, desi, cmb), statistics = make_mock(CROSSING, [SN, DESI, CMB], random_state=4), []
+    for factor in np.linspace(0.9, 1.1, 9):
+        model = sk.IofZRegressor(probes=[sn.with_errors_scaled(factor), desi, cmb])
+        statistics.append(phantom_test(model, None, None, n_mocks=1, random_state=0).statistic)
+    assert abs(np.diff(statistics, 2)).max() < 0.05
+
+
+def test_phantom_test_of_a_cosmological_constant_finds_nothing():
+    model = sk.ParametricRegressor(probes=exact(CROSSING))
+    result = phantom_test(model, None, None, n_mocks=39, random_state=0)
+    assert (result.statistic, result.pvalue) == (0, 1)
+
+
 def test_phantom_test_needs_the_matter_density():
     with pytest.raises(ValueError, match="load_cmb"):
         phantom_test(sk.MagnitudeANN(probes=[SN, DESI]), None, None)

@@ -25,6 +25,8 @@ from ._result import SignificanceResult
 _N_REDSHIFTS, _SOFTNESS = 24, 0.01
 #: Beyond this redshift, matter hides the dark energy ever more, and so stiff a cost would stall.
 _FARTHEST_SEEN = 2.5
+#: The cost's corner is rounded over this share of that size. Steps would jam against a sharp one.
+_ROUNDING = 0.03
 
 
 @documented
@@ -80,8 +82,9 @@ def phantom_test(
     if np.isnan(observed):
         raise FloatingPointError("The fit with w ≥ −1 did not converge. Raise max_iter.")
     mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
-    # Where both fits are the same, they differ only by the solver's tolerance.
-    observed, mocks = (np.where(g > 2 * free.solver.tol, g, 0) for g in (observed, mocks))
+    # Where both fits are the same, they differ only by the solver's tolerance and the rounding.
+    least = 2 * free.solver.tol + _N_REDSHIFTS * (_ROUNDING / 2) ** 2
+    observed, mocks = (np.where(gain > least, gain, 0) for gain in (observed, mocks))
     return SignificanceResult("Dark energy with w ≥ −1", float(observed), mocks)
 
 
@@ -90,15 +93,17 @@ class _Violation:
     """(1 + w) f_DE where it is negative, and otherwise zero."""
 
     z: Array
+    corner: Array
 
     def predict(self, universe: Universe) -> Operand:
-        return np.minimum(slope(universe.dark_energy_density, self.z) / 3, 0.0)
+        rise = slope(universe.dark_energy_density, self.z) / 3
+        return (rise - np.sqrt(rise**2 + self.corner**2)) / 2
 
 
 def _without_phantom(problem: Problem) -> Problem:
     likelihood, n = problem.likelihood, _N_REDSHIFTS
     z = np.expm1(np.linspace(0, likelihood.space.grid.edges[1], n))
     softness = _SOFTNESS * np.maximum((1 + z) / (1 + _FARTHEST_SEEN), 1) ** 6
-    whitening = np.diag(1 / softness)[None]
-    term = Term("w ≥ −1", 0, (_Violation(z),), whitening, np.zeros((1, n)), np.zeros(1))
+    violation, whitening = _Violation(z, _ROUNDING * softness), np.diag(1 / softness)[None]
+    term = Term("w ≥ −1", 0, (violation,), whitening, np.zeros((1, n)), np.zeros(1))
     return replace(problem, likelihood=replace(likelihood, terms=(*likelihood.terms, term)))
