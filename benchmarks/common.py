@@ -85,11 +85,16 @@ SHAPES = {
     "step down at 0.6": lambda z: 1 - 0.15 * np.tanh((z - 0.6) / 0.3),
     "bump at 1": lambda z: 1 + 0.5 * bump(z, 1, 0.3),
     "waves of period 1": lambda z: 1 + 0.15 * np.sin(2 * np.pi * z),
-    # These played no part in settling the defaults.
+    # These two played a part only in settling IofZRegressor's hatching.
     "sign change at 1.2": lambda z: np.tanh((1.2 - z) / 0.4),
+    "waves in ln(1 + z)": lambda z: 1 + 0.25 * np.sin(12 * np.log1p(z)),
+    # These played no part in settling anything.
     "step up at 1.3": lambda z: 1.4 + 0.4 * np.tanh((z - 1.3) / 0.3),
     "dip at 0.45": lambda z: 1 - 0.2 * bump(z, 0.45, 0.3),
-    "waves in ln(1 + z)": lambda z: 1 + 0.25 * np.sin(12 * np.log1p(z)),
+    "sign change at 2": lambda z: np.tanh((2 - z) / 0.3),
+    "step down at 1": lambda z: 1 - 0.3 * np.tanh((z - 1) / 0.3),
+    "bump at 1.6": lambda z: 1 + 0.8 * bump(z, 1.6, 0.35),
+    "waves of period 1.5": lambda z: 1 - 0.25 * np.sin(2 * np.pi * z / 1.5),
 }
 
 
