@@ -1,25 +1,34 @@
 """Model-independent reconstruction of the cosmic expansion, as scikit-learn estimators."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+# Names load on first use, so that `skcosmo --help` and the data layer never import torch.
+lazy from . import datasets, export, metrics, plots, validation  # noqa: F401
+lazy from ._cosmology.parameters import Parameter
+lazy from ._cosmology.universe import Universe
+lazy from ._covariance import Covariance
+lazy from ._draws import Draws
+lazy from ._ensembles import BootstrapRegressor, MCDropoutRegressor, OmegaMScan, omega_m_scan
+lazy from ._estimators import HubbleRateANN, IofZRegressor, MagnitudeANN, ParametricRegressor
+lazy from ._fitting.tension import TensionWarning
+lazy from ._inference import AbsoluteMagnitudeInference
+lazy from ._presets import preset
+lazy from .datasets import Probe
 
 __version__ = "0.1.0"
-_SUBPACKAGES = "datasets", "export", "metrics", "plots", "validation"
-
-if TYPE_CHECKING:
-    from ._api import *  # noqa: F403
-
-
-def __getattr__(name: str) -> Any:
-    # Names load on first use, so that `skcosmo --help` and the data layer never import torch.
-    if name in _SUBPACKAGES:
-        return import_module(f".{name}", __name__)
-    if name[0] != "_" or name == "__all__":
-        api = import_module("._api", __name__)
-        if hasattr(api, name):
-            return getattr(api, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__getattr__("__all__"), *_SUBPACKAGES]
+__all__ = [
+    "AbsoluteMagnitudeInference",
+    "BootstrapRegressor",
+    "Covariance",
+    "Draws",
+    "HubbleRateANN",
+    "IofZRegressor",
+    "MCDropoutRegressor",
+    "MagnitudeANN",
+    "OmegaMScan",
+    "Parameter",
+    "ParametricRegressor",
+    "Probe",
+    "TensionWarning",
+    "Universe",
+    "omega_m_scan",
+    "preset",
+]

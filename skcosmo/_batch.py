@@ -8,7 +8,7 @@ instead, with finite differences: the same result, only slower.
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -17,10 +17,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from ._checks import Array
 
 #: A number, an array or a Batch.
-Operand: TypeAlias = Any
+type Operand = Any
 #: A formula's arguments. An array has one row per member; a float is the same for all.
-Inputs: TypeAlias = Mapping[str, Array | float]
-Formula: TypeAlias = Callable[[Mapping[str, Operand]], Operand]
+type Inputs = Mapping[str, Array | float]
+type Formula = Callable[[Mapping[str, Operand]], Operand]
 
 
 def _mask(condition: Array) -> Array | bool:
@@ -74,7 +74,7 @@ class Batch(NDArrayOperatorsMixin):
             self._slopes, self._factor = self._factor * self._slopes, True
         return self._slopes
 
-    def _chained(self, result: Array, derivative: Operand) -> "Batch":
+    def _chained(self, result: Array, derivative: Operand) -> Batch:
         """Return a function of this Batch, given its values and its derivative."""
         return Batch(result, self._slopes, factor=_product(derivative, self._factor))
 
@@ -95,27 +95,27 @@ class Batch(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("A Batch has no single truth value.")
 
-    def _linear(self, function: Callable[[Array], Array], is_view: bool = False) -> "Batch":
+    def _linear(self, function: Callable[[Array], Array], is_view: bool = False) -> Batch:
         """Apply a linear map of the visible axes, which acts on the slopes alike."""
         if self.slopes is None:
             return Batch(function(self.values), None, is_view)
         slopes = _broadcast(self.slopes, self.shape + self.slopes.shape[-2:])
         return Batch(function(self.values), function(slopes), is_view)
 
-    def __getitem__(self, key: Any) -> "Batch":
+    def __getitem__(self, key: Any) -> Batch:
         # An index too many would reach the members' axes, but then is one too many for numpy too.
         key = (*(key if isinstance(key, tuple) else (key,)), slice(None), slice(None))
         return self._linear(lambda array: array[key], is_view=True)
 
-    def reshape(self, *shape: Any) -> "Batch":
+    def reshape(self, *shape: Any) -> Batch:
         visible = np.empty(self.shape).reshape(*shape).shape
         return self._linear(lambda array: array.reshape(visible + array.shape[-2:]), is_view=True)
 
-    def sum(self, axis: int | None = None) -> "Batch":
+    def sum(self, axis: int | None = None) -> Batch:
         axes = range(self.ndim) if axis is None else [normalize_axis_index(axis, self.ndim)]
         return self._linear(lambda array: array.sum(axis=tuple(axes)))
 
-    def mean(self, axis: int | None = None) -> "Batch":
+    def mean(self, axis: int | None = None) -> Batch:
         return self.sum(axis) / (np.prod(self.shape) if axis is None else self.shape[axis])
 
     def __array_ufunc__(
@@ -278,7 +278,7 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
     with np.errstate(all="ignore"):
         try:
             result = formula({**inputs, **batches})
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             # The formula needs plain numbers. If it has a fault of its own, that shows there.
             result = None
         if result is None:

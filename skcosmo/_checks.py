@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+type Array = NDArray[Any]
+type Seed = int | np.random.Generator | np.random.RandomState | None
 
 MAX_REDSHIFT = 200
 MAX_ROWS = 20_000_000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -55,7 +55,7 @@ class Covariance:
 
     _noise: Noise
     #: For a slice: the covariance that it was cut from, and its rows there.
-    _parent: tuple["Covariance", Array] | None = None
+    _parent: tuple[Covariance, Array] | None = None
     #: For a data set's covariance: that data set.
     _describes: Any = None
     #: The errors' unit, if they came with one. Otherwise it is that of the measurements.
@@ -244,7 +244,7 @@ class Covariance:
             f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
         )
 
-    def _root(self) -> tuple["Covariance", Array]:
+    def _root(self) -> tuple[Covariance, Array]:
         if self._parent is None:
             return self, np.arange(len(self))
         root, rows = self._parent[0]._root()
@@ -281,7 +281,7 @@ def _symmetrized(matrix: Array) -> Array:
     return result
 
 
-CovarianceLike: TypeAlias = Covariance | ArrayLike
+type CovarianceLike = Covariance | ArrayLike
 
 
 def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -> Covariance:

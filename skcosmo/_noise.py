@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,7 @@ from scipy import linalg
 from ._checks import Array
 
 #: Gives the requested rows of a tall matrix, so that the whole never has to exist.
-TallMatrix: TypeAlias = Callable[[slice | Array], Array]
+type TallMatrix = Callable[[slice | Array], Array]
 
 _CHUNK = 4096
 
@@ -24,7 +24,7 @@ class Noise(Protocol):
     def dense(self) -> Array:
         """Return C."""
 
-    def take(self, rows: Array) -> "Noise":
+    def take(self, rows: Array) -> Noise:
         """Return the matrix of these rows and columns."""
 
     def gram(self, matrix: TallMatrix) -> Array:
@@ -42,13 +42,13 @@ class Noise(Protocol):
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Return n rows of Gaussian noise."""
 
-    def scaled(self, factor: float) -> "Noise":
+    def scaled(self, factor: float) -> Noise:
         """Return the matrix for errors that are ``factor`` times as large."""
 
-    def floored(self, least_errors: Array) -> "Noise":
+    def floored(self, least_errors: Array) -> Noise:
         """Return the matrix with no row's own error below these."""
 
-    def widened(self, variances: Array) -> "Noise":
+    def widened(self, variances: Array) -> Noise:
         """Return the matrix with these added to its diagonal."""
 
     def log_determinant(self) -> float:
@@ -86,7 +86,7 @@ class Dense:
     def dense(self) -> Array:
         return self.matrix.copy()
 
-    def take(self, rows: Array) -> "Dense":
+    def take(self, rows: Array) -> Dense:
         return Dense(self.matrix.take(rows, axis=0).take(rows, axis=1))
 
     def gram(self, matrix: TallMatrix) -> Array:
@@ -106,14 +106,14 @@ class Dense:
         normal = rng.standard_normal((n, len(self.matrix)))
         return linalg.blas.dtrmm(1.0, self.factor, normal.T, lower=True).T
 
-    def scaled(self, factor: float) -> "Dense":
+    def scaled(self, factor: float) -> Dense:
         return Dense(factor**2 * self.matrix)
 
-    def floored(self, least_errors: Array) -> "Dense":
+    def floored(self, least_errors: Array) -> Dense:
         missing = np.maximum(least_errors**2 - self.variances, 0)
         return self.widened(missing) if missing.any() else self
 
-    def widened(self, variances: Array) -> "Dense":
+    def widened(self, variances: Array) -> Dense:
         return Dense(self.matrix + np.diag(variances))
 
     def log_determinant(self) -> float:
@@ -131,7 +131,7 @@ class LowRank:
     def dense(self) -> Array:
         return np.diag(self.errors**2) + self.systematics @ self.systematics.T
 
-    def take(self, rows: Array) -> "LowRank":
+    def take(self, rows: Array) -> LowRank:
         return LowRank(self.errors[rows], self.systematics[rows])
 
     def gram(self, matrix: TallMatrix) -> Array:
@@ -170,15 +170,15 @@ class LowRank:
         noise = rng.standard_normal((n, len(self.errors))) * self.errors
         return noise + rng.standard_normal((n, self.systematics.shape[1])) @ self.systematics.T
 
-    def scaled(self, factor: float) -> "LowRank":
+    def scaled(self, factor: float) -> LowRank:
         return LowRank(factor * self.errors, factor * self.systematics)
 
-    def floored(self, least_errors: Array) -> "LowRank":
+    def floored(self, least_errors: Array) -> LowRank:
         if (self.errors >= least_errors).all():
             return self
         return LowRank(np.maximum(self.errors, least_errors), self.systematics)
 
-    def widened(self, variances: Array) -> "LowRank":
+    def widened(self, variances: Array) -> LowRank:
         return LowRank(np.sqrt(self.errors**2 + variances), self.systematics)
 
     def log_determinant(self) -> float:
@@ -203,7 +203,7 @@ class Blocks:
             matrix[np.ix_(rows, rows)] = part.dense()
         return matrix
 
-    def take(self, rows: Array) -> "Blocks":
+    def take(self, rows: Array) -> Blocks:
         within = self._join([np.arange(len(part)) for part in self.rows])[rows]
         kept, owner = np.unique(self.owner[rows], return_inverse=True)
         return Blocks([self.parts[k].take(within[owner == i]) for i, k in enumerate(kept)], owner)
@@ -212,7 +212,7 @@ class Blocks:
         def share(part: Noise, rows: Array) -> Array:
             return part.gram(lambda within: matrix(rows[within]))
 
-        return np.sum(list(map(share, self.parts, self.rows)), axis=0)
+        return np.sum(list(map(share, self.parts, self.rows, strict=True)), axis=0)
 
     def whiten(self, matrix: Array) -> Array:
         pieces = zip(self.parts, self.rows, strict=True)
@@ -228,14 +228,14 @@ class Blocks:
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return self._join([part.sample(n, rng) for part in self.parts])
 
-    def scaled(self, factor: float) -> "Blocks":
+    def scaled(self, factor: float) -> Blocks:
         return Blocks([part.scaled(factor) for part in self.parts], self.owner)
 
-    def floored(self, least_errors: Array) -> "Blocks":
+    def floored(self, least_errors: Array) -> Blocks:
         pieces = zip(self.parts, self.rows, strict=True)
         return Blocks([part.floored(least_errors[rows]) for part, rows in pieces], self.owner)
 
-    def widened(self, variances: Array) -> "Blocks":
+    def widened(self, variances: Array) -> Blocks:
         pieces = zip(self.parts, self.rows, strict=True)
         return Blocks([part.widened(variances[rows]) for part, rows in pieces], self.owner)
 

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.parallel import cpu_count, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
-
-Result = TypeVar("Result")
 
 _pools = cache(ThreadpoolController)
 #: More threads would only wait for Python's lock.
@@ -52,7 +50,7 @@ small_matrices = SharedLimit(
 )
 
 
-def progress(items: Iterable[Result] | None, total: int, label: str) -> tqdm:
+def progress[Result](items: Iterable[Result] | None, total: int, label: str) -> tqdm:
     """Wrap ``items`` in a bar that shows only on a terminal, and only after a second."""
     return tqdm(items, total=total, desc=label, disable=None, delay=1, leave=False)
 
@@ -62,7 +60,7 @@ def chunks(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def run_tasks(
+def run_tasks[Result](
     function: Callable[..., Result],
     tasks: Sequence[tuple[Any, ...]],
     n_jobs: int | None,

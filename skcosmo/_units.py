@@ -1,6 +1,6 @@
 """Numbers with or without an astropy unit, and tables that carry an index."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ _STANDARD = "mag", H_UNIT, "Mpc", ""
 _PANDAS = pd.Series, pd.DataFrame
 
 #: An astropy unit, or its name. Importing astropy for the type would cost half a second.
-Unit: TypeAlias = Any
+type Unit = Any
 
 
 def unit_of(values: object) -> Unit | None:

@@ -21,6 +21,7 @@ from ._likelihood import Undetermined, Universes
 from ._likelihood.parameter_table import LABELS, REDUNDANT, UNITS
 from ._likelihood.universes import Known
 from ._units import as_floats
+lazy from ._cosmology.as_astropy import cosmology_of
 
 __all__ = ["background", "to_astropy", "to_getdist"]
 
@@ -99,8 +100,6 @@ def to_astropy(
     astropy.cosmology.FLRW
         With the CMB or BBN it has their radiation, and its ``Om0`` leaves out the massive neutrino.
     """
-    from ._cosmology.as_astropy import cosmology_of
-
     universe = _one_universe(estimator, draw, Known(omega_m, absolute_magnitude, H0))
     space, values = universe.space, {"radiation": 0.0, **universe.first().values}
     ends_with_data = space.model.has_curve and not space.is_early

@@ -29,7 +29,7 @@ LAYERS = [
     {"metrics", "export", "_presets"},
     {"validation"},
     {"plots"},
-    {"cli", "_api", "__init__", "__main__"},
+    {"cli", "__init__", "__main__"},
 ]
 OWN_OBJECT = "self", "cls", "super()"
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in sorted(layer)}

@@ -83,10 +83,16 @@ class TakesAnything(RegressorMixin, BaseEstimator):
         return self.model_.predict(powers(X))
 
 
+class HasTypeHints(TakesAnything):
+    def fit(self, X: KnownOnlyToTypeCheckers, y, sample_weight=None):  # noqa: F821
+        return super().fit(X, y, sample_weight=sample_weight)
+
+
 @pytest.mark.parametrize(
     "regressor",
     [
         TakesAnything(),
+        HasTypeHints(),
         GridSearchCV(
             make_pipeline(FunctionTransformer(powers), Ridge()), {"ridge__alpha": [0]}, cv=2
         ),

@@ -1,7 +1,7 @@
 """An astropy cosmology as a universe: the truth of mocks, independent of our grid."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -17,9 +17,9 @@ from .recombination import GRID_END, early_scales
 from .universe import Candles, Universe, slope
 
 #: An ``astropy.cosmology.FLRW``. Importing it for the type would cost a second.
-Cosmology: TypeAlias = Any
+type Cosmology = Any
 #: M_B in mag, or a function of z that gives it.
-Magnitude: TypeAlias = float | Callable[[Array], Array]
+type Magnitude = float | Callable[[Array], Array]
 
 #: astropy integrates once per redshift. For more than this many, a spline is good to 1e-9 mag.
 _KNOTS = 512

@@ -77,24 +77,24 @@ class Grid:
         self._matrices: dict[tuple[bytes, int], Array] = {}
 
     @classmethod
-    def up_to(cls, z_max: float, n_nodes: int) -> "Grid":
+    def up_to(cls, z_max: float, n_nodes: int) -> Grid:
         """Return a grid of one panel."""
         return cls(np.array([0, np.log1p(z_max)]), (n_nodes,))
 
     @cached_property
-    def extended(self) -> "Grid":
+    def extended(self) -> Grid:
         """The first panel, followed by the panels beyond the data."""
         edges = np.append(0, self.edges[1] + _OUTER_EDGES)
         return Grid(edges, self.sizes[:1] + (_OUTER_NODES,) * (len(edges) - 2))
 
     @cached_property
-    def to_recombination(self) -> "Grid":
+    def to_recombination(self) -> Grid:
         """The first panel, followed by one that reaches beyond the CMB."""
         edges = np.append(self.edges[:2], np.log1p(GRID_END))
         return Grid(edges, (self.sizes[0], max(3 * self.sizes[0] // 2, 24)))
 
     @cached_property
-    def for_growth(self) -> "Grid":
+    def for_growth(self) -> Grid:
         """The same range, with a panel of its own for where dark energy fades."""
         last, end = self.to_recombination.edges[1:]
         return Grid(np.array([0, last, last + (end - last) / 4, end]), (self.sizes[0], 14, 16))

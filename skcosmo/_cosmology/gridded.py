@@ -1,6 +1,7 @@
 """Universes that are held as values at the grid's nodes. Their curves are the polynomials."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 from scipy.special import hyp0f1
@@ -10,7 +11,7 @@ from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
 from .growth import growth_at_nodes
-from .universe import Candles, Universe, remembered, slope
+from .universe import Candles, Universe, slope
 
 
 def bounded_exp(exponent: Operand) -> Operand:
@@ -46,7 +47,7 @@ class GriddedUniverse(Universe):
         last = np.array([self.grid.last_data])
         return continued_log_rate(z, last, self.log_rate(last), self.values)
 
-    @remembered
+    @cached_property
     def _growth_nodes(self) -> Operand:
         grid, n_first = self.grid.for_growth, self.grid.sizes[0]
         rates = self.log_rate(grid.z[:n_first]), self.log_rate_beyond(grid.z[n_first:])
@@ -65,7 +66,7 @@ class RateUniverse(GriddedUniverse):
         super().__init__(values, candles)
         self.grid, self.rate_nodes = grid, rate_nodes
 
-    @remembered
+    @cached_property
     def distance_nodes(self) -> Operand:
         """ln(H₀ D_M / cx) at the nodes."""
         x, omega_k = self.grid.x, self.values["omega_k"]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from .parameters import Parameter
 from .universe import Candles, Universe
 
 #: Each parameter's value, by name.
-Values: TypeAlias = Mapping[str, Operand]
+type Values = Mapping[str, Operand]
 
 
 @dataclass(frozen=True)

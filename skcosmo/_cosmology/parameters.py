@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from .._batch import Operand
 from .._checks import require_between
 from .densities import MASSIVE_NEUTRINO
 from .recombination import RECOMBINATION
-
-if TYPE_CHECKING:
-    from .universe import Universe
+lazy from .universe import Universe
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Parameter:
         object.__setattr__(self, "start", start)
         object.__setattr__(self, "bounds", (float(low), float(high)))
 
-    def starting_like(self, other: "Parameter") -> "Parameter":
+    def starting_like(self, other: Parameter) -> Parameter:
         """Take over another parameter's start, and its bounds if it states any.
 
         Parameters
@@ -139,7 +137,7 @@ REMEDIES = {
 class Derived(NamedTuple):
     """A parameter that follows from the others."""
 
-    compute: Callable[["Universe"], Operand]
+    compute: Callable[[Universe], Operand]
     unit: str
     label: str
     follows_from: tuple[str, ...]
@@ -147,23 +145,23 @@ class Derived(NamedTuple):
     is_reported: bool = True
 
 
-def _hubble_times_sound_horizon(universe: "Universe") -> Operand:
+def _hubble_times_sound_horizon(universe: Universe) -> Operand:
     return universe.parameter("H0") * universe.parameter("r_d")
 
 
-def _matter(universe: "Universe") -> Operand:
+def _matter(universe: Universe) -> Operand:
     return universe.parameter("omega_m") * (universe.parameter("H0") / 100) ** 2
 
 
-def _cold_matter(universe: "Universe") -> Operand:
+def _cold_matter(universe: Universe) -> Operand:
     return universe.parameter("omega_m_h2") - MASSIVE_NEUTRINO
 
 
-def _early_scale(name: str, universe: "Universe") -> Operand:
+def _early_scale(name: str, universe: Universe) -> Operand:
     return universe.early_scales[name]
 
 
-def _acoustic_angle(universe: "Universe") -> Operand:
+def _acoustic_angle(universe: Universe) -> Operand:
     """Return r_*/D_M(z_*). z_* is so near to a fixed redshift that a first-order step is exact."""
     z = np.array(RECOMBINATION)
     slope = 1 / np.log1p(z) + universe.log_distance(z, 1)  # d ln D_M/d ln(1 + z)

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from functools import wraps
-from typing import Any, NamedTuple, TypeAlias
+from functools import cached_property, wraps
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,13 +20,13 @@ from .recombination import early_scales
 class Quantity(NamedTuple):
     """A curve that ``reconstruct`` gives: its formula, its unit, and its label in a figure."""
 
-    compute: Callable[["Universe", ArrayLike], Operand]
+    compute: Callable[[Universe, ArrayLike], Operand]
     unit: str
     label: str
 
 
 #: A formula: some numbers that follow from a universe.
-OfUniverse: TypeAlias = Callable[["Universe"], Operand]
+type OfUniverse = Callable[[Universe], Operand]
 QUANTITIES: dict[str, Quantity] = {}
 #: 1/H₀ in Gyr, for H₀ = 1 km/s/Mpc.
 _HUBBLE_TIME = 977.792_221_7
@@ -36,27 +36,15 @@ _QUADRATURE = np.polynomial.legendre.leggauss(20)
 def _quantity(unit: str, label: str, name: str | None = None) -> Callable[..., Callable]:
     """Enter a method in ``QUANTITIES``, and let it take redshifts in any form."""
 
-    def register(method: Callable[["Universe", Array], Operand]) -> Callable:
+    def register(method: Callable[[Universe, Array], Operand]) -> Callable:
         @wraps(method)
-        def compute(universe: "Universe", z: ArrayLike) -> Operand:
+        def compute(universe: Universe, z: ArrayLike) -> Operand:
             return method(universe, as_floats(z))
 
         QUANTITIES[name or method.__name__] = Quantity(compute, unit, label)
         return compute
 
     return register
-
-
-def remembered(compute: Callable[[Any], Operand]) -> Any:
-    """Make a property that is computed once. Python 3.11's own makes all threads wait for it."""
-
-    @wraps(compute)
-    def recall(universe: "Universe") -> Operand:
-        if (name := compute.__name__) not in vars(universe):
-            vars(universe)[name] = compute(universe)
-        return vars(universe)[name]
-
-    return property(recall)
 
 
 class Candles(NamedTuple):
@@ -108,7 +96,7 @@ class Universe(ABC):
             return self._derived[name]
         raise UnknownParameter(name, [*dict.fromkeys([*self.values, *DERIVED])])
 
-    @remembered
+    @cached_property
     def early_scales(self) -> Mapping[str, Operand]:
         """z_*, r_* and r_d, for standard early physics."""
         return early_scales(self.parameter("omega_b_h2"), self.parameter("omega_bc_h2"))

@@ -74,13 +74,13 @@ class OnDevice(NDArrayOperatorsMixin):
             return OnDevice(found)
         return lambda *arguments, **options: OnDevice(found(*arguments, **options))
 
-    def __getitem__(self, key: Any) -> "OnDevice":
+    def __getitem__(self, key: Any) -> OnDevice:
         return OnDevice(self.tensor[key])
 
     def __setitem__(self, key: Any, values: Any) -> None:
         self.tensor[key] = self._sent(values)
 
-    def __iter__(self) -> Iterator["OnDevice"]:
+    def __iter__(self) -> Iterator[OnDevice]:
         return map(OnDevice, self.tensor)
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from .._parallel import run_tasks, small_matrices
 from .sample import Sample, join
 
 #: Draws so many untrained networks.
-NetworkSource: TypeAlias = Callable[[int, np.random.Generator], Networks]
+type NetworkSource = Callable[[int, np.random.Generator], Networks]
 
 _RESTARTS = 3
 #: A member has stalled if the best fit to the real data describes its data better by this χ².

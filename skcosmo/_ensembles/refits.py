@@ -1,5 +1,6 @@
 """The bootstrap of any other library's regressor: one fit per member, through joblib."""
 
+from annotationlib import Format
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Self
@@ -36,7 +37,7 @@ def _error_arguments(model: Estimator, cov: Covariance) -> dict[str, object]:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return {f"{name}__{key}": value for key, value in _error_arguments(last, cov).items()}
-    arguments = signature(model.fit).parameters
+    arguments = signature(model.fit, annotation_format=Format.FORWARDREF).parameters
     if "cov" in arguments:
         return {"cov": cov}
     passes_on = any(argument.kind is Parameter.VAR_KEYWORD for argument in arguments.values())

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
     chi2: Array
     is_trusted: Array
 
-    def take(self, members: slice | Array) -> "Sample":
+    def take(self, members: slice | Array) -> Sample:
         """Return some members."""
         return Sample(*(array[members] for array in self))
 

@@ -1,7 +1,7 @@
 """Finding the redshifts in X, whatever kind of table it is."""
 
 import warnings
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from ..datasets._columns import HELIOCENTRIC, REDSHIFT, AmbiguousColumn, find
 from ..datasets._tables import Table
 
 #: An array, a pandas or polars DataFrame, or an astropy table.
-TableLike: TypeAlias = Any
+type TableLike = Any
 
 
 def as_table(X: TableLike) -> TableLike:

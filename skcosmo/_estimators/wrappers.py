@@ -1,7 +1,7 @@
 """Seeing through scikit-learn's Pipelines, searches and frozen estimators."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .tables import TableLike
 
 #: Any scikit-learn estimator, of ours or not.
-Estimator: TypeAlias = Any
+type Estimator = Any
 #: The estimators that have each kind of result.
 _WHO_HAS = {
     "reconstruct": "our own estimators",

@@ -225,7 +225,7 @@ class Setup:
             edges, empty = (0, *self.steps, np.inf), counts.argmin()
             raise ValueError(f"The bin from z = {edges[empty]:g} to {edges[empty + 1]:g} is empty.")
 
-    def model_free(self, probes: Sequence[Probe] | None = None) -> "Setup":
+    def model_free(self, probes: Sequence[Probe] | None = None) -> Setup:
         """Return the same probes, or some of them, with a free expansion rate as their model."""
         probes = self.probes if probes is None else tuple(probes)
         # A probe's formula may read the parameters of the model and of other probes.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -39,13 +39,13 @@ class Known(NamedTuple):
         """The most values that any has."""
         return max(np.size(value) for value in self)  # type: ignore[arg-type]
 
-    def first(self, n: int) -> "Known":
+    def first(self, n: int) -> Known:
         """Keep the values of the first n draws."""
         return Known(*(None if value is None else np.ravel(value)[:n] for value in self))
 
 
 #: Returns some results (n_draws, n) of universes.
-Reader: TypeAlias = Callable[["Universes"], Array]
+type Reader = Callable[[Universes], Array]
 
 
 @dataclass(frozen=True)

@@ -9,28 +9,26 @@ from functools import cache
 from importlib import import_module
 
 from ._parser import build_parser
+lazy from .. import TensionWarning
+lazy from ._output import check_destination
+lazy from ._sources import load
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it could not write χ
+        if isinstance(stream, io.TextIOWrapper):  # a legacy encoding could not write χ
             stream.reconfigure(encoding="utf-8")
     options = build_parser().parse_args(argv)
     show_once = cache(_show_warning)  # a command fits the same data several times
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: show_once(str(message))
-            from ._output import check_destination
-            from ._sources import load
-
             if options.seed < 0:
                 raise ValueError("--seed must be at least 0.")
             check_destination(options)
             datasets = load(options)  # before torch is imported, so that bad input fails fast
             os.environ.setdefault("MPLBACKEND", "agg")
-            from .. import TensionWarning
-
             warnings.simplefilter("ignore", TensionWarning)  # the results lead with it
             command = import_module(f"._{options.command.replace('-', '_')}", __name__)
             command.run(datasets, options).deliver()

@@ -1,7 +1,6 @@
 """Whether it is the Universe or the candle: what the commands add about drifts and quasars."""
 
 from collections.abc import Callable
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from ..datasets import BAO, Dataset, DistanceLadder, HubbleDiagram, QuasarFluxes
 from ..validation import evolution_test, fit_lcdm
 from ._output import Report, numbers_of
 from ._steps import curve_line, ensemble, redshifts, with_mocks
+lazy from .. import plots
 
 #: No supernova with a distance lies beyond this, so such a diagram has quasars or bursts in it.
 _LAST_SUPERNOVA = 3.0
@@ -31,9 +31,7 @@ def add_drift(report: Report, model: EnsembleRegressor, layers: pd.DataFrame | N
     report.summary["drift"] = {name: rows.to_dict("records"), "evolution_test": numbers_of(result)}
     names = dict.fromkeys([name, "delta_M_B", "eta"])
     report.add_curves([model.reconstruct(z, one) for one in names])
-    report.figures["drift"] = lambda plots: plots.DriftDisplay.from_estimator(
-        model, z, layers=layers
-    )
+    report.figures["drift"] = lambda: plots.DriftDisplay.from_estimator(model, z, layers=layers)
 
 
 def add_candles(report: Report, model: EnsembleRegressor) -> None:
@@ -55,10 +53,8 @@ def add_candles(report: Report, model: EnsembleRegressor) -> None:
         _add_check_against_desi(report, model)
 
 
-def _figure(
-    display: str, model: EnsembleRegressor, data: Dataset
-) -> Callable[[ModuleType], object]:
-    return lambda plots: getattr(plots, display).from_estimator(model, data)
+def _figure(display: str, model: EnsembleRegressor, data: Dataset) -> Callable[[], object]:
+    return lambda: getattr(plots, display).from_estimator(model, data)
 
 
 @unjudged()

@@ -12,6 +12,7 @@ from . import _figures, _steps
 from ._candles import add_candles
 from ._evolving import add_evolution
 from ._output import Report
+lazy from .. import plots
 
 _SCAN = [0.3, 0.2, 0.4]
 #: A scan trains this many members for each Ω_m, and a single fit as many as the other commands.
@@ -35,7 +36,7 @@ def run(datasets: list[Dataset], options: Namespace) -> Report:
         add_evolution(report, model, lcdm)
     add_candles(report, model)
     _steps.add_influence(report, model.estimator)
-    report.figures["integral"] = lambda plots: plots.IntegralDisplay.from_estimator(model)
+    report.figures["integral"] = lambda: plots.IntegralDisplay.from_estimator(model)
     _figures.add_data(report, model, lcdm)
     return report
 
@@ -71,7 +72,7 @@ def _scan(report: Report, network: IofZRegressor) -> EnsembleRegressor:
         _steps.add_parameters(report, first)
     report.summary["loss"] = scan.to_frame().to_dict("records")
     if (diagram := _steps.only_diagram(report.datasets)) is not None:
-        report.figures["scan"] = lambda plots: plots.OmegaMScanDisplay(scan, diagram).plot()
+        report.figures["scan"] = lambda: plots.OmegaMScanDisplay(scan, diagram).plot()
     return first
 
 

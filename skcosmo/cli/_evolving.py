@@ -8,6 +8,7 @@ from ..validation import LCDMFit, lcdm_test, phantom_test
 from . import _figures
 from ._output import Report, numbers_of
 from ._steps import add_redshift, joint_settings, parameters_of, with_mocks
+lazy from .. import plots
 
 
 def add_evolution(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> None:
@@ -35,6 +36,6 @@ def add_evolution(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> No
             "by Wilks' theorem.",
         ]
         report.summary["w0wa"]["lcdm_test"] = {**numbers_of(result), "sigma_wilks": wilks}
-    report.figures["dark_energy"] = lambda plots: _figures.dark_energy(plots, model, w0wa, lcdm)
+    report.figures["dark_energy"] = lambda: _figures.dark_energy(model, w0wa, lcdm)
     if len(w0wa.parameters_) >= _figures.LEAST_DRAWS:
-        report.figures["w0_wa"] = lambda plots: plots.ContourDisplay.from_estimator(w0wa)
+        report.figures["w0_wa"] = lambda: plots.ContourDisplay.from_estimator(w0wa)

@@ -9,6 +9,7 @@ from . import _figures, _steps
 from ._candles import add_candles
 from ._evolving import add_evolution
 from ._output import Report
+lazy from .. import plots
 
 
 def run(datasets: list[Dataset], options: Namespace) -> Report:
@@ -43,11 +44,9 @@ def run(datasets: list[Dataset], options: Namespace) -> Report:
 
     z = _steps.redshifts(datasets)
     report.add_curves([model.reconstruct(z, name, omega_m=assumed) for name in names])
-    report.figures["expansion"] = lambda plots: _figures.curves(
-        plots, model, names[:4], datasets, lcdm, assumed
-    )
+    report.figures["expansion"] = lambda: _figures.curves(model, names[:4], datasets, lcdm, assumed)
     _figures.add_data(report, model, lcdm)
     n_draws, n_parameters = independent_columns(model.parameters_).shape
     if n_parameters > 1 and n_draws >= _figures.LEAST_DRAWS:
-        report.figures["parameters"] = lambda plots: plots.CornerDisplay.from_estimator(model)
+        report.figures["parameters"] = lambda: plots.CornerDisplay.from_estimator(model)
     return report

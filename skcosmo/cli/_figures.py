@@ -1,10 +1,10 @@
 """The figures that the commands compose from ``skcosmo.plots``, which is imported only for them."""
 
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import pyplot as plt
 
 from .._checks import Array
 from .._ensembles import EnsembleRegressor
@@ -13,6 +13,7 @@ from ..datasets._standard_probes import BAO_QUANTITIES
 from ..validation import LCDMFit
 from ._output import Report
 from ._steps import only_diagram, redshifts
+lazy from .. import plots
 
 #: Fewer draws make no contours.
 LEAST_DRAWS = 20
@@ -20,15 +21,12 @@ _FREE = "free curve"
 
 
 def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Array:
-    from matplotlib import pyplot as plt
-
     size = width * n_columns, height * n_rows
     _, axes = plt.subplots(n_rows, n_columns, squeeze=False, figsize=size, layout="constrained")
     return axes.ravel()
 
 
 def curves(
-    plots: ModuleType,
     model: EnsembleRegressor,
     names: Sequence[str],
     datasets: list[Dataset],
@@ -39,14 +37,13 @@ def curves(
     rates = next((data for data in datasets if isinstance(data, Chronometers)), None)
     shape = (2, 2) if len(names) == 4 else (1, len(names))
     for name, ax in zip(names, _panels(*shape, 5, 3.5), strict=True):
-        extras = {"data": rates if name == "H" else None, "reference": lcdm, "omega_m": omega_m}
-        display = plots.CurveDisplay.from_estimator(model, name, ax=ax, **extras)
+        display = plots.CurveDisplay.from_estimator(
+            model, name, data=rates if name == "H" else None, reference=lcdm, omega_m=omega_m, ax=ax
+        )
     return display
 
 
-def dark_energy(
-    plots: ModuleType, model: EnsembleRegressor, w0wa: EnsembleRegressor, lcdm: LCDMFit
-) -> Any:
+def dark_energy(model: EnsembleRegressor, w0wa: EnsembleRegressor, lcdm: LCDMFit) -> Any:
     """Draw w and f_DE of the free curve, beside those of w₀w_a and ΛCDM."""
     draw = plots.CurveDisplay.from_estimator
     for name, ax in zip(("w", "f_DE"), _panels(1, 2, 5.5, 4.2), strict=True):
@@ -58,21 +55,21 @@ def dark_energy(
 def add_data(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> None:
     """Add the Hubble diagram, the BAO and the growth rates, if any, beside the best ΛCDM."""
     if (diagram := only_diagram(report.datasets)) is not None:
-        report.figures["residuals"] = lambda plots: plots.CurveDisplay.from_estimator(
+        report.figures["residuals"] = lambda: plots.CurveDisplay.from_estimator(
             model, "m", data=diagram, reference=lcdm, difference=True, label=_FREE
         )
     if (bao := next((data for data in report.datasets if isinstance(data, BAO)), None)) is not None:
         is_growth = bao.quantity == "fsigma8"
         if not is_growth.all():
-            report.figures["bao"] = lambda plots: _bao_ratios(plots, model, bao, lcdm)
+            report.figures["bao"] = lambda: _bao_ratios(model, bao, lcdm)
         if is_growth.any():
             report.add_curves([model.reconstruct(redshifts(report.datasets), "fsigma8")])
-            report.figures["growth"] = lambda plots: plots.CurveDisplay.from_estimator(
+            report.figures["growth"] = lambda: plots.CurveDisplay.from_estimator(
                 model, "fsigma8", data=bao, reference=lcdm, label=_FREE
             )
 
 
-def _bao_ratios(plots: ModuleType, model: EnsembleRegressor, bao: BAO, lcdm: LCDMFit) -> Any:
+def _bao_ratios(model: EnsembleRegressor, bao: BAO, lcdm: LCDMFit) -> Any:
     """Draw each distance that BAO measure, over that of the best ΛCDM."""
     names = [BAO_QUANTITIES[label] for label in np.unique(bao.quantity) if label != "fsigma8"]
     for name, ax in zip(names, _panels(len(names), 1, 7, 2.8), strict=True):

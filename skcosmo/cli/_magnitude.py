@@ -11,6 +11,7 @@ from ..validation import evolution_test
 from ._candles import add_drift
 from ._output import Report
 from ._steps import ensemble, redshifts
+lazy from .. import plots
 
 #: The layers' mocks need no fit.
 _MOCKS = 99_999
@@ -61,11 +62,9 @@ def run(datasets: tuple[HubbleDiagram, Chronometers], options: Namespace) -> Rep
     )
     report.tables["cumulative_bins"] = inference.cumulative_bins(min(6, len(chronometers)))
     report.figures |= {
-        "posterior": lambda plots: plots.PosteriorDisplay.from_estimator(inference),
-        "layers": lambda plots: plots.MagnitudeBinsDisplay.from_estimator(inference, edges),
-        "hubble_rate": lambda plots: plots.CurveDisplay.from_estimator(
-            inference, "H", data=chronometers
-        ),
+        "posterior": lambda: plots.PosteriorDisplay.from_estimator(inference),
+        "layers": lambda: plots.MagnitudeBinsDisplay.from_estimator(inference, edges),
+        "hubble_rate": lambda: plots.CurveDisplay.from_estimator(inference, "H", data=chronometers),
     }
     return report
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib import pyplot as plt
 
 from .. import __version__
 from .._draws import PRIOR_NOTE, Draws
@@ -17,9 +17,10 @@ from .._files import staged
 from ..datasets import Dataset
 from ..datasets._standard_probes import ParameterProbe
 
-if TYPE_CHECKING:  # they import torch, which bad input should not wait for
-    from .._estimators.base import RedshiftEstimator
-    from ..validation import SignificanceResult
+# These import torch, which bad input should not wait for.
+lazy from .._estimators.base import RedshiftEstimator
+lazy from .._fitting.tension import describe_conflict
+lazy from ..validation import SignificanceResult
 
 FORMAT_VERSION = 1
 _SUMMARY = "summary.json"
@@ -47,7 +48,7 @@ def _earlier_results(folder: Path) -> set[Path]:
     """Return the files that an earlier run wrote to a folder. The user's own are not among them."""
     try:
         names = json.loads((folder / _SUMMARY).read_text("utf-8"))["files"]
-    except (FileNotFoundError, KeyError, TypeError, ValueError):
+    except FileNotFoundError, KeyError, TypeError, ValueError:
         return set()
     return {file for file in folder.iterdir() if file.name in names and file.is_file()}
 
@@ -63,7 +64,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return cells.where(cells.notna(), None).to_dict("records")
 
 
-def numbers_of(result: "SignificanceResult") -> dict[str, Any]:
+def numbers_of(result: SignificanceResult) -> dict[str, Any]:
     """Return a test's result for summary.json."""
     keys = ("statistic", "pvalue", "pvalue_std", "sigma", "is_bound")
     return {key: getattr(result, key) for key in keys} | {"n_mocks": len(result.null_distribution)}
@@ -85,8 +86,8 @@ class Report:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     #: The fits' ``summary()``, which are written for LaTeX too.
     parameters: dict[str, pd.DataFrame] = field(default_factory=dict)
-    #: Each takes ``skcosmo.plots`` and returns a Display. They run only if they are saved.
-    figures: dict[str, Callable[[ModuleType], Any]] = field(default_factory=dict)
+    #: Each returns a Display. They run only if they are saved.
+    figures: dict[str, Callable[[], Any]] = field(default_factory=dict)
     #: Names the probes that disagree, if any do.
     conflict: str = ""
     fit_table: str = ""
@@ -97,10 +98,8 @@ class Report:
         self.has_marks |= is_set_by_prior
         return "*" if is_set_by_prior else ""
 
-    def add_fit(self, estimator: "RedshiftEstimator") -> None:
+    def add_fit(self, estimator: RedshiftEstimator) -> None:
         """Record how well each probe and each row is fitted."""
-        from .._fitting.tension import describe_conflict
-
         table = estimator.fit_report_
         self.conflict = describe_conflict(list(table.index), table["tension"].to_numpy())
         self.summary |= {"conflict": self.conflict or None, "fit_report": records(table)}
@@ -111,7 +110,7 @@ class Report:
             float_format="{:.1f}".format, formatters=formats
         )
 
-    def add_test(self, name: str, result: "SignificanceResult") -> None:
+    def add_test(self, name: str, result: SignificanceResult) -> None:
         """Record a test's verdict."""
         self.lines.append(str(result))
         self.summary[name] = numbers_of(result)
@@ -149,10 +148,6 @@ class Report:
             print(f"\nWrote figures, tables and {_SUMMARY} to {self.options.out}")
 
     def _write(self, folder: Path) -> None:
-        from matplotlib import pyplot as plt
-
-        from .. import plots
-
         for name, parameters in self.parameters.items():
             self.tables[name] = parameters.reset_index()
             parameters.to_latex(folder / f"{name}.tex")
@@ -161,7 +156,7 @@ class Report:
             safe = table.assign(**words).rename(columns=_as_text)
             safe.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
         for name, draw in self.figures.items():
-            figure = draw(plots).figure_
+            figure = draw().figure_
             figure.savefig(folder / f"{name}.{self.options.figure_format}", dpi=150)
             plt.close(figure)
         about_output = ("command", "out", "overwrite", "figure_format", "seed")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,13 @@ from .._summary import decimals_for, with_errors
 from ..datasets import Dataset, GaussianPrior, HubbleDiagram
 from ..validation import LCDMFit, fit_lcdm, influence, lcdm_test
 from ._output import Report, records, redshift_data
+lazy from .. import plots
 
 #: For each: the words if it is found and if not, and the curve that it is read from.
 _EVENTS = {
     "acceleration_redshift": ("Acceleration begins", "the acceleration begins", "q"),
     "crossing_redshift": ("If w crosses −1, it does so", "w crosses −1", "w"),
 }
-Result = TypeVar("Result")
 HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
 
 
@@ -45,7 +45,7 @@ def ensemble(estimator: Estimator, options: Namespace) -> EnsembleRegressor:
     return kind(estimator, options.draws, random_state=options.seed)
 
 
-def with_mocks(
+def with_mocks[Result](
     test: Callable[..., Result], estimator: Estimator, options: Namespace, **settings: object
 ) -> Result:
     """Run a test on an estimator that holds all data as its probes."""
@@ -172,4 +172,4 @@ def add_influence(report: Report, network: Estimator) -> None:
     ]
     report.summary["influence"] = records(table)
     report.tables["influence"] = table.reset_index()
-    report.figures["influence"] = lambda plots: plots.InfluenceDisplay(table).plot()
+    report.figures["influence"] = lambda: plots.InfluenceDisplay(table).plot()

@@ -188,7 +188,7 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
     for kind in wide:
         if _unused.further_errors(table, source.chosen[f"{kind} error"], ".*", source.unused):
             raise ValueError("each quantity needs one total error, with its systematics in it.")
-    has_any = np.asarray(np.isfinite([values for values, _ in measured.values()]).any(axis=0))
+    has_any = np.any([np.isfinite(values) for values, _ in measured.values()], axis=0)
     table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(wide)}")
     for row, z in enumerate(source.z):
         kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]

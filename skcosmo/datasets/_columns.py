@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from ._tables import BRACKETS, MARKUP, Table, parse_unit
 
 #: A column's name in any letter case, or its position counted from 0.
-Column: TypeAlias = str | int | None
+type Column = str | int | None
 #: Patterns of normalised names, the preferred first. Two matches of one pattern are ambiguous.
-Names: TypeAlias = Sequence[str]
+type Names = Sequence[str]
 
 HELIOCENTRIC = "(z|redshift)(hel|helio|heliocentric|sun)|heliocentric(z|redshift)"
 _FRAME = "(cmb|cosmo|pv|flow|hubble|final)?(corr|corrected)?"

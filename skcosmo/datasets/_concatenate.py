@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from .._covariance import join
-from ._dataset import Data, Origin, altered, columns_of
+from ._dataset import Dataset, Origin, altered, columns_of
 from ._overlap import require_independent
 from ._standard_probes import HubbleDiagram
 
 
-def _fitted_in(data: Data) -> list[str]:
+def _fitted_in(data: Dataset) -> list[str]:
     return [parameter.name for parameter in getattr(data, "all_parameters", ())]
 
 
-def concatenate(datasets: Sequence[Data], *, allow_overlap: bool = False) -> Data:
+def concatenate[Data: Dataset](datasets: Sequence[Data], *, allow_overlap: bool = False) -> Data:
     """Join data sets of one type.
 
     Cuts of one data set get their correlations back. Different data sets count as independent,

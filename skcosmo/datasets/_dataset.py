@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -110,9 +110,6 @@ class Dataset:
         return f"<{type(self).__name__} {self.name!r}: {len(self)} rows, {span}>"
 
 
-Data = TypeVar("Data", bound=Dataset)
-
-
 def columns_of(data: Dataset) -> dict[str, Array]:
     """Return every attribute that has one entry per row, also those that a subclass adds."""
     return {
@@ -133,19 +130,19 @@ def assign(data: Dataset, **attributes: object) -> None:
     vars(data)["cov"] = describing(data.cov, label)
 
 
-def altered(data: Data, **attributes: object) -> Data:
+def altered[Data: Dataset](data: Data, **attributes: object) -> Data:
     """Return a changed copy. Unlike ``dataclasses.replace``, it suits any subclass's __init__."""
     changed = copy(data)
     assign(changed, **attributes)
     return changed
 
 
-def detached(data: Data, rows: Array) -> Data:
+def detached[Data: Dataset](data: Data, rows: Array) -> Data:
     """Return some rows with unit errors, which keep nothing of the whole in memory."""
     return cut(data, rows, Covariance(np.ones(len(rows))))
 
 
-def cut(data: Data, rows: Any, cov: Covariance) -> Data:
+def cut[Data: Dataset](data: Data, rows: Any, cov: Covariance) -> Data:
     """Return some rows of a data set, whose covariance has been cut already."""
     columns = {name: np.atleast_1d(column[rows]) for name, column in columns_of(data).items()}
     return altered(data, cov=cov, **columns)

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from io import BytesIO
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from .._checks import MAX_ROWS, Array, require_count
 from ._tables import BRACKETS, COMMENT_MARK, SAMPLE, Cells, Table, count_numbers, number, parse_unit
 
 #: Tells a column's name that is a redshift's.
-IsRedshift: TypeAlias = Callable[[str], object]
+type IsRedshift = Callable[[str], object]
 
 #: Tried in this order; a space stands for any white space.
 _SEPARATORS = ";\t,|& "
@@ -69,7 +68,8 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     # A further header is a comment, or else it leaves no column of nothing but numbers.
     is_suspect = ~is_row | all(column.dtype == object for column in columns)
     is_kept = is_row.copy()
-    for n in (n for n in first + is_suspect.nonzero()[0] if not lines[n].lstrip()[:1].isdigit()):
+    suspects = (first + np.flatnonzero(is_suspect)).tolist()
+    for n in (n for n in suspects if not lines[n].lstrip()[:1].isdigit()):
         if header := _as_header(lines[n], separator, width, is_redshift):
             if header != _as_header(lines[header_line], separator, width, is_redshift):
                 raise ValueError(_STACKED.format(n + 1))

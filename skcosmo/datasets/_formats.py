@@ -9,6 +9,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+lazy from astropy.io import fits
+lazy from astropy.table import Table as AstropyTable
 
 from .._checks import MAX_ROWS, require_count
 from ._delimited import IsRedshift, read_delimited
@@ -128,8 +130,6 @@ def _only_sheet(path: Path) -> str:
 
 
 def _with_astropy(source: Any, form: str, **options: Any) -> Any:
-    from astropy.table import Table as AstropyTable  # half a second to import
-
     options |= {"guess": False} if form.startswith("ascii") else {}
     try:
         return AstropyTable.read(source, format=form, **options)
@@ -145,8 +145,6 @@ def _from_astropy(table: Any) -> Table:
 
 def fits_data(contents: bytes) -> np.ndarray:
     """Return the one image or table of a FITS file."""
-    from astropy.io import fits
-
     try:
         found = [np.asarray(hdu.data) for hdu in fits.HDUList.fromstring(contents) if hdu.size]
     except (OSError, TypeError, ValueError) as error:

@@ -55,6 +55,6 @@ class DistanceLadder(HubbleDiagram):
     def trend_of_rows(self) -> Array:
         return (1.0 - self.is_calibrator) * self.trend(self.z)
 
-    def to_distance_modulus(self, absolute_magnitude: float) -> "DistanceLadder":  # noqa: ARG002
+    def to_distance_modulus(self, absolute_magnitude: float) -> DistanceLadder:  # noqa: ARG002
         """Refuse, since the calibrators measure M_B."""
         raise ValueError(f"{self.name} measures M_B itself. Take one out of fetch_pantheon_plus().")

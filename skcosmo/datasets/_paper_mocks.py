@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM
 
 from .._checks import Array, Seed, as_generator, require_option
 from .._covariance import Covariance
@@ -81,6 +82,4 @@ def make_magnitude_mocks(
 
 
 def _universe(cpl: bool) -> Any:
-    from astropy.cosmology import FlatLambdaCDM, Flatw0waCDM  # a second to import
-
     return Flatw0waCDM(70, 0.3, w0=-1.5, wa=0.5) if cpl else FlatLambdaCDM(70, 0.3)

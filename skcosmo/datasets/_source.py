@@ -122,7 +122,7 @@ class Source:
         names = columns.error_names(*stems) if attached is None else ()
         try:
             used = [self.choose("error", names, one, attached) for one in several]
-        except (columns.MissingColumn, columns.AmbiguousColumn):
+        except columns.MissingColumn, columns.AmbiguousColumn:
             if is_needed:
                 raise
             return None

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
+lazy from astropy import units
 
 from .._checks import Array
 from .._units import Unit, as_floats, unit_of
@@ -25,7 +26,7 @@ _WITH_ERROR = re.compile(
 )
 _BLANK = re.compile(r"[\W_]*|\\(nodata|ldots|dots)")
 
-Cells: TypeAlias = Sequence[str]
+type Cells = Sequence[str]
 
 
 @dataclass
@@ -114,8 +115,6 @@ def parse_unit(text: str) -> Unit | None:
     """Return the unit that some brackets hold, or None if they hold a remark."""
     if re.fullmatch(r" *(z\w*|1\+z)? *", text):  # astropy would read zd as a zeptoday
         return None
-    from astropy import units  # a third of a second to import
-
     plain = text.replace(r"\,", " ").replace(r"\%", "%").replace("/sec", "/s")
     plain = re.sub(MARKUP + r"|[${}]|\bAB\b", "", plain)
     with catch_warnings(action="ignore"):  # of several slashes

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -28,9 +28,9 @@ COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
 GREY = "#555555"
 REDSHIFT = "Redshift $z$"
 #: One Axes, or one for each panel.
-Panels: TypeAlias = Axes | Sequence[Axes] | Array
+type Panels = Axes | Sequence[Axes] | Array
 #: Keyword arguments for matplotlib.
-Style: TypeAlias = dict[str, Any]
+type Style = dict[str, Any]
 _KNOWN: dict[str, Any] = {
     **COSMOLOGICAL,
     **EARLY,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,7 +42,7 @@ _REFERENCE_STYLES = ("black", "--"), ("0.35", ":"), ("0.35", "-."), ("0.6", "--"
 _VIEW = {"w": (-3, 1), "I": (-2, 2), "q": (-2, 3), "f_DE": (-2, 4)}
 
 
-ReferenceModel: TypeAlias = LCDMFit | Estimator | Cosmology
+type ReferenceModel = LCDMFit | Estimator | Cosmology
 
 
 class Reference(NamedTuple):

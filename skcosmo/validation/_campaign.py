@@ -6,7 +6,6 @@ import pickle
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,10 +26,8 @@ CAMPAIGN_DOC = """n_jobs : int, optional
     random_state : int, Generator or RandomState, optional
         Seed of the mocks."""
 
-Function = TypeVar("Function", bound=Callable)
 
-
-def documented(function: Function) -> Function:
+def documented[Function: Callable](function: Function) -> Function:
     """Put the parameters that all campaigns share into a docstring."""
     function.__doc__ = function.__doc__ and function.__doc__.replace("{campaign}", CAMPAIGN_DOC)
     return function
@@ -58,8 +55,9 @@ def run_campaign(
     # first mock is always run, and its result is part of every chunk's name.
     key = _digest((__version__, _digest(task), task(seeds[:1])))
     files = [Path(checkpoint, f"{_digest((key, chunk))}.npy") for (chunk,) in tasks]
-    results = {file: _load(file, len(chunk)) for file, (chunk,) in zip(files, tasks, strict=True)}
-    missing = {file: job for file, job in zip(files, tasks, strict=True) if results[file] is None}
+    saved = {file: _load(file, len(chunk)) for file, (chunk,) in zip(files, tasks, strict=True)}
+    results = {file: result for file, result in saved.items() if result is not None}
+    missing = {file: job for file, job in zip(files, tasks, strict=True) if file not in results}
     finished = run_tasks(task, list(missing.values()), n_jobs, "mocks", is_thread_safe)
     for file, result in zip(missing, finished, strict=True):
         with staged(checkpoint) as scratch:
@@ -72,7 +70,7 @@ def _load(file: Path, n_mocks: int) -> Array | None:
     """Return a finished chunk, or None if it is missing or damaged."""
     try:
         result = np.load(file)
-    except (EOFError, FileNotFoundError, ValueError):
+    except EOFError, FileNotFoundError, ValueError:
         return None
     return result if np.shape(result)[:1] == (n_mocks,) else None
 
