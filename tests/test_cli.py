@@ -23,12 +23,27 @@ def save(data, folder, stem):
     return str(folder / f"{stem}.txt"), str(folder / f"{stem}.npy")
 
 
-def test_help_does_not_import_torch():
-    code = "import sys, skcosmo.cli as c; c.build_parser().format_help(); print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("call", "unneeded"),
+    [
+        ("build_parser().format_help()", {"numpy", "torch"}),
+        ("main(['expansion', '--data', 'missing.txt'])", {"astropy", "matplotlib", "torch"}),
+        ("main(['magnitude', '--mocks', '19'])", {"matplotlib"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(call, unneeded):
+    code = f"import sys, skcosmo.cli as c; c.{call}; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert not {"torch", "numpy"} & set(modules.stdout.split())
+    assert not unneeded & set(modules.stdout.split())
+
+
+def test_results_are_written_when_nobody_reads_what_is_printed(tmp_path):
+    command = [sys.executable, "-m", "skcosmo", "magnitude", "--mocks", "19", "--out", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.close()
+    assert summary(tmp_path)["M_B"] == pytest.approx(-19.4, abs=0.1)
 
 
 def test_magnitude_on_the_shipped_data(tmp_path, capsys):

@@ -127,6 +127,13 @@ class Report:
 
     def deliver(self) -> None:
         """Print the results, and write them if asked to."""
+        try:
+            self._print()
+        finally:  # a closed pipe, as after `| head`, must not cost the files
+            if self.options.out is not None:
+                self._save(Path(self.options.out))
+
+    def _print(self) -> None:
         if self.conflict:
             print(f"{self.conflict}\n")
         for data in self.datasets:
@@ -137,15 +144,15 @@ class Report:
                 print(f"  {'; '.join(data.notes)}")
         footnote = ["", PRIOR_NOTE] if self.has_marks else []
         print("", self.fit_table, "", *self.lines, *footnote, sep="\n", flush=True)
-        if self.options.out is not None:
-            out = Path(self.options.out)
-            earlier = _earlier_results(out)
-            with staged(out, self.options.overwrite) as folder:
-                self._write(folder)
-                written = {out / file.name for file in folder.iterdir()}
-            for stale in earlier - written:
-                stale.unlink()
-            print(f"\nWrote figures, tables and {_SUMMARY} to {self.options.out}")
+
+    def _save(self, out: Path) -> None:
+        earlier = _earlier_results(out)
+        with staged(out, self.options.overwrite) as folder:
+            self._write(folder)
+            written = {out / file.name for file in folder.iterdir()}
+        for stale in earlier - written:
+            stale.unlink()
+        print(f"\nWrote figures, tables and {_SUMMARY} to {self.options.out}")
 
     def _write(self, folder: Path) -> None:
         for name, parameters in self.parameters.items():
