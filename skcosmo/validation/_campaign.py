@@ -18,13 +18,13 @@ MAX_MOCKS = 1_000_000
 #: Mocks in a task, where each is a whole fit.
 FITS_PER_TASK = 10
 CAMPAIGN_DOC = """n_jobs : int, optional
-        joblib workers. By default, mocks that train as one batch run on threads. Results depend
-        neither on this nor on joblib's backend.
-    checkpoint : path-like, optional
-        A folder for finished chunks. The same call, with an integer ``random_state``, resumes
-        from it; any other call ignores what is there.
-    random_state : int, Generator or RandomState, optional
-        Seed of the mocks."""
+    joblib workers. By default, mocks that train as one batch run on threads. Results depend
+    neither on this nor on joblib's backend.
+checkpoint : path-like, optional
+    A folder for finished chunks. The same call, with an integer ``random_state``, resumes
+    from it; any other call ignores what is there.
+random_state : int, Generator or RandomState, optional
+    Seed of the mocks."""
 
 
 def documented[Function: Callable](function: Function) -> Function:
