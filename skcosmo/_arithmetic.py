@@ -16,13 +16,14 @@ def _bracketed(text: str) -> str:
     return f"({text})" if set(text) & set(" /") else text
 
 
+def _name_of(operand: Any) -> str:
+    if hasattr(operand, "samples"):
+        return operand.quantity or "…"
+    return str(getattr(operand, "name", None) or "…") if np.ndim(operand) else f"{operand:g}"
+
+
 def name_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
-    names = [
-        str(getattr(one, "quantity", None) or getattr(one, "name", None) or "…")
-        if hasattr(one, "samples") or np.ndim(one)
-        else f"{one:g}"
-        for one in operands
-    ]
+    names = [_name_of(operand) for operand in operands]
     if ufunc in _SYMBOLS:
         return f" {_SYMBOLS[ufunc]} ".join(map(_bracketed, names))
     return f"{ufunc.__name__}({', '.join(names)})"
@@ -57,11 +58,11 @@ def unit_of_result(ufunc: np.ufunc, operands: tuple[Any, ...]) -> str:
                 f"Draws in {' and '.join(map(repr, sorted(stated)))} cannot be combined."
             )
         return "" if ufunc in _COMPARISONS else stated.pop()
-    first, second = [unit or "" for unit in [*units, None][:2]]
+    first, second = units[0] or "", units[-1] or ""
     if ufunc is np.multiply:
-        return " ".join(filter(None, (first, second)))
-    if ufunc is np.divide:
-        return "" if first == second else f"{first or 1}/{_bracketed(second)}" if second else first
+        return f"{first} {second}".strip()
+    if ufunc is np.divide and first != second:
+        return f"{first or 1}/{_bracketed(second)}" if second else first
     if first and (ufunc is np.sqrt or (ufunc is np.power and np.isscalar(operands[1]))):
         return f"{_bracketed(first)}^{0.5 if ufunc is np.sqrt else operands[1]:g}"
     return ""

@@ -7,13 +7,13 @@ instead, with finite differences: the same result, only slower.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ._arrays import consecutive
 from ._checks import Array
 
 #: A number, an array or a Batch.
@@ -164,7 +164,7 @@ def _broadcast(array: Array, shape: tuple[int, ...]) -> Array:
 def _derivative(ufunc: np.ufunc, position: int, result: Array, arguments: list[Operand]) -> Operand:
     if ufunc in _DERIVATIVES:
         return _DERIVATIVES[ufunc][position](result, *arguments)
-    before, (argument, *after) = arguments[:position], arguments[position:]
+    before, argument, after = arguments[:position], arguments[position], arguments[position + 1 :]
     step = _STEP * np.maximum(abs(argument), 1e-3)
     above, below = (ufunc(*before, argument + shift, *after) for shift in (step, -step))
     return (above - below) / (2 * step)
@@ -269,11 +269,11 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
     n_members = max((len(array) for array in arrays.values()), default=1)
     sizes = [arrays[name][0].size for name in varied]
     # For each varied input, the (size, T) derivatives of its numbers by all varied numbers.
-    identity, places = np.eye(sum(sizes)), pairwise([0, *accumulate(sizes)])
-    seeds = {name: identity[slice(*place)] for name, place in zip(varied, places, strict=True)}
+    identity = np.eye(sum(sizes))
+    unit_slopes = {name: identity[at] for name, at in zip(varied, consecutive(sizes), strict=True)}
     batches = {}
     for name, array in arrays.items():
-        slopes = seeds[name].reshape(*array.shape[1:], -1, 1) if name in seeds else None
+        slopes = unit_slopes[name].reshape(*array.shape[1:], -1, 1) if name in varied else None
         batches[name] = Batch((array.T if array.ndim > 1 else array).copy()[..., None, :], slopes)
     with np.errstate(all="ignore"):
         try:
@@ -283,7 +283,7 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
             result = None
         if result is None:
             on_host = {name: np.asarray(array) for name, array in arrays.items()}
-            return _one_at_a_time(formula, {**inputs, **on_host}, seeds, n_members)
+            return _one_at_a_time(formula, {**inputs, **on_host}, varied, n_members)
     shape = np.shape(result)
     values = _broadcast(np.atleast_2d(_values(result)), (*shape, 1, n_members))[..., 0, :]
     slopes = _broadcast(_slopes(result), (*shape, sum(sizes), n_members))
@@ -291,7 +291,7 @@ def linearize(formula: Formula, inputs: Inputs, varied: Sequence[str]) -> tuple[
 
 
 def _one_at_a_time(
-    formula: Formula, inputs: Inputs, seeds: Mapping[str, Array], n_members: int
+    formula: Formula, inputs: Inputs, varied: Sequence[str], n_members: int
 ) -> tuple[Array, Array]:
     values, slopes = [], []
     for member in range(n_members):
@@ -301,7 +301,7 @@ def _one_at_a_time(
         }
         values.append(np.asarray(formula(point), dtype=float))
         columns = []
-        for name in seeds:
+        for name in varied:
             value = point[name]
             # A curve's node values are logarithms, and so need no scale.
             step = _STEP * (1 if np.ndim(value) else max(abs(value), 1e-2))

@@ -1,6 +1,5 @@
 """The package's limits, and checks on numbers that name the row at fault."""
 
-import hashlib
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -76,14 +75,3 @@ def as_generator(seed: Seed) -> np.random.Generator:
 def draw_seed(rng: np.random.Generator) -> int:
     """Draw an integer that scikit-learn, torch and numpy all accept as a seed."""
     return int(rng.integers(2**31))
-
-
-def row_keys(*columns: Array) -> Array:
-    """Return a number for each row that only equal rows share, and that is quick to sort."""
-    return np.sum([np.pi**power * column for power, column in enumerate(columns)], axis=0)
-
-
-def fingerprint(*arrays: Array) -> int:
-    """Return a number that differs between arrays, unless they agree to three decimals."""
-    rounded = (np.round(array, 3) + 0.0 for array in arrays)  # the sum turns −0 into 0
-    return int.from_bytes(hashlib.sha256(b"".join(a.tobytes() for a in rounded)).digest()[:8])

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
-from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.linalg import blas
 
+from ._arrays import chunks, variances_of
 from ._checks import (
     MAX_DENSE_ROWS,
     MAX_ROWS,
@@ -27,7 +27,7 @@ from ._units import Unit, as_floats, standard_unit, unit_of
 _ASYMMETRY = 1e-4
 #: Below this it is left as it is.
 _ROUNDING = 1e-10
-_TILE = 200
+_STRIP = 32
 
 
 class Covariance:
@@ -239,10 +239,8 @@ class Covariance:
         return self  # immutable, and scikit-learn's clone would copy it for every fit
 
     def __repr__(self) -> str:
-        form = "independent" if self.is_diagonal else "correlated"
-        return (
-            f"<Covariance of {len(self)} rows, {form}, median error {np.median(self.errors):.3g}>"
-        )
+        form, error = "independent" if self.is_diagonal else "correlated", np.median(self.errors)
+        return f"<Covariance of {len(self)} rows, {form}, median error {error:.3g}>"
 
     def _root(self) -> tuple[Covariance, Array]:
         if self._parent is None:
@@ -253,31 +251,24 @@ class Covariance:
 
 @np.errstate(invalid="ignore")
 def _symmetrized(matrix: Array) -> Array:
-    """Average with the transpose, in tiles that stay in cache, and refuse real asymmetry."""
+    """Average with the transpose, in strips that stay in cache, and refuse real asymmetry."""
     result, errors = np.array(matrix, order="C"), np.sqrt(matrix.diagonal())
     # One product from each side shows any asymmetry, in a fifth of the time (Freivalds 1977).
     vector = np.random.default_rng(0).uniform(1, 2, len(matrix)) / errors
     left, right = (blas.dgemv(1.0, result.T, vector, trans=side) for side in (0, 1))
     if (abs(left - right) <= _ROUNDING * errors).all():
         return result
-    tiles = [slice(start, start + _TILE) for start in range(0, len(matrix), _TILE)]
-    for rows, columns in combinations_with_replacement(tiles, 2):
-        upper, mean = matrix[rows, columns], matrix[columns, rows].T.copy()
-        excess = np.abs(upper - mean)
-        if not excess.max() <= _ASYMMETRY * errors[rows].min() * errors[columns].min():
-            excess /= np.outer(errors[rows], errors[columns])
-            if not excess.max() <= _ASYMMETRY:
-                require_finite(matrix, "The covariance")
-                i, j = np.add(
-                    np.unravel_index(excess.argmax(), excess.shape), (rows.start, columns.start)
-                )
-                raise ValueError(
-                    f"The covariance is not symmetric: entry ({i}, {j}) is {matrix[i, j]:g} but "
-                    f"its mirror image is {matrix[j, i]:g}."
-                )
-        mean += upper
-        mean *= 0.5
-        result[rows, columns], result[columns, rows] = mean, mean.T
+    require_finite(matrix, "The covariance")
+    for rows in chunks(len(matrix), _STRIP):
+        strip, mirror = matrix[rows], matrix[:, rows].T
+        excess = abs(strip - mirror) / np.outer(errors[rows], errors)
+        if excess.max() > _ASYMMETRY:
+            i, j = divmod(excess.argmax() + rows.start * len(matrix), len(matrix))
+            raise ValueError(
+                f"The covariance is not symmetric: entry ({i}, {j}) is {matrix[i, j]:g} but its "
+                f"mirror image is {matrix[j, i]:g}."
+            )
+        result[rows] = (strip + mirror) / 2
     return result
 
 
@@ -301,7 +292,8 @@ def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -
 
 def floored(cov: Covariance, least_errors: Array) -> Covariance:
     """Raise each row's own error to at least the given one."""
-    return Covariance._from_noise(cov._noise.floored(least_errors))
+    missing = np.maximum(least_errors**2 - cov._noise.row_variances, 0)
+    return widened(cov, missing) if missing.any() else cov
 
 
 def widened(cov: Covariance, variances: Array) -> Covariance:
@@ -327,13 +319,22 @@ def standardized(cov: Covariance, residuals: Array, slopes: Array, fitted: Array
     """
     weighted = cov._noise.solve(np.column_stack([residuals, slopes]))
     precisions = cov._noise.precisions()
-    variances = precisions - np.sum(weighted[:, 1:] @ fitted * weighted[:, 1:], axis=1)
+    variances = precisions - variances_of(weighted[:, 1:], fitted)
     is_checked = variances > 1e-3 * precisions
     return np.where(is_checked, weighted[:, 0] / np.sqrt(np.where(is_checked, variances, 1)), 0)
 
 
+def least_squares(cov: Covariance, basis: TallMatrix, values: Array) -> tuple[Array, Array]:
+    """Fit values (n,) by a basis (n, k), and return the k coefficients and their covariance."""
+    gram = cov.gram(lambda rows: np.column_stack([basis(rows), values[rows]]))
+    covariance = np.linalg.inv(gram[:-1, :-1])
+    return covariance @ gram[:-1, -1], covariance
+
+
 def join(parts: Sequence[Covariance]) -> Covariance:
     """Stack covariances. Slices of one matrix get their correlations back."""
+    if len(parts) == 1:
+        return parts[0]
     origins = [part._root() for part in parts]
     roots = list({id(root._noise): root._noise for root, _ in origins}.values())
     owner = np.concatenate([np.full(len(rows), roots.index(root._noise)) for root, rows in origins])
@@ -357,6 +358,16 @@ class Description(NamedTuple):
     cov: Covariance
     #: None if nothing was cut.
     rows: Array | None
+
+    @property
+    def z(self) -> Array:
+        """The data set's redshifts in these rows."""
+        return self.data.z if self.rows is None else self.data.z[self.rows]
+
+    @property
+    def y(self) -> Array:
+        """Its values in them."""
+        return self.data.y if self.rows is None else self.data.y[self.rows]
 
 
 def described(cov: object) -> Description | None:

@@ -39,6 +39,20 @@ def _quantiles(samples: Array, levels: list[float]) -> Array:
     return np.quantile(samples, levels, axis=0, method=method)  # type: ignore[call-overload]
 
 
+def _checked_fields(stored: dict[str, Array]) -> dict[str, Any]:
+    """Return the fields of :class:`Draws` from a file's arrays, if they fit together."""
+    z, samples = (stored[name].astype(float, casting="safe") for name in ("z", "samples"))
+    singular = stored["singular"]
+    is_consistent = z.ndim == 1 and samples.shape[1:] == z.shape == singular.shape
+    if not (is_consistent and len(samples) and singular.dtype == bool):
+        raise ValueError("There are no draws, or the arrays do not match.")
+    fields = {name: stored[name].item() for name in ("quantity", "unit")}
+    fields["assumption"] = str(stored.get("assumption", ""))
+    if "prior_share" in stored:
+        fields["prior_share"] = stored["prior_share"].astype(float, casting="safe").reshape(z.shape)
+    return {"z": z, "samples": samples, "singular": singular, **fields}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws(NDArrayOperatorsMixin):
     """A reconstructed curve, as joint draws.
@@ -161,16 +175,7 @@ class Draws(NDArrayOperatorsMixin):
                 stored = dict(np.load(file))
             version = int(stored["format_version"])
             if version <= FORMAT_VERSION:
-                z, samples, singular = stored["z"], stored["samples"], stored["singular"]
-                if not (z.ndim == 1 and samples.shape[1:] == z.shape == singular.shape):
-                    raise ValueError("The arrays' shapes do not match.")
-                if not (len(samples) and singular.dtype == bool):
-                    raise ValueError("There are no draws, or singular is no mask.")
-                numbers = z.astype(float, casting="safe"), samples.astype(float, casting="safe")
-                names = stored["quantity"].item(), stored["unit"].item()
-                if (share := stored.get("prior_share")) is not None:
-                    share = share.astype(float, casting="safe").reshape(z.shape)
-                return cls(*numbers, *names, singular, str(stored.get("assumption", "")), share)
+                return cls(**_checked_fields(stored))
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or was not written by Draws.save.") from error
         raise ValueError(f"{path} has format version {version}, which needs a newer skcosmo.")
@@ -193,9 +198,7 @@ class Draws(NDArrayOperatorsMixin):
         n_draws = min((len(array) for array in arrays if len(array) > 1), default=1)
         with np.errstate(all="ignore"):
             samples = ufunc(*(array[:n_draws] for array in arrays)).astype(float)
-        singular = np.any(
-            [c.singular for c in curves] + [~np.isfinite(samples).all(axis=0)], axis=0
-        )
+        singular = np.any([c.singular for c in curves], axis=0) | ~np.isfinite(samples).all(axis=0)
         assumption = " and ".join(dict.fromkeys(c.assumption for c in curves if c.assumption))
         shares = [curve.prior_share for curve in curves if curve.prior_share is not None]
         name, share = name_of_result(ufunc, operands), np.max(shares, axis=0) if shares else None
@@ -216,8 +219,7 @@ class Draws(NDArrayOperatorsMixin):
         if operand.unit.is_equivalent(""):
             return as_floats(operand, "")
         rows = self._as_rows(as_floats(operand, self.unit.replace("km/s/Mpc", H_UNIT)))
-        samples = rows + np.zeros(len(self.z))
-        return Draws(self.z, samples, "…", self.unit, np.zeros(len(self.z), bool))
+        return draws_of(rows + np.zeros(len(self.z)), self.z, unit=self.unit)
 
     def _as_rows(self, operand: Any) -> Array:
         """Return an operand as an array that broadcasts to (n_draws, n)."""
@@ -273,3 +275,8 @@ class Draws(NDArrayOperatorsMixin):
         table = pd.concat({self._title(): self._marked_frame()}, axis=1)
         note = f"<p>{PRIOR_NOTE}</p>" if self.set_by_prior.any() else ""
         return table.to_html(index=False, max_rows=10) + note
+
+
+def draws_of(samples: Array, z: Array, quantity: str = "", unit: str = "") -> Draws:
+    """Return draws that have no poles."""
+    return Draws(z, samples, quantity, unit, np.zeros(len(z), dtype=bool))

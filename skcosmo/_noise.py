@@ -1,12 +1,13 @@
 """The storage forms of a covariance matrix, behind one small interface."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
 
+from ._arrays import chunks
 from ._checks import Array
 
 #: Gives the requested rows of a tall matrix, so that the whole never has to exist.
@@ -19,6 +20,8 @@ class Noise(Protocol):
     """A positive-definite matrix C."""
 
     variances: Array
+    #: The same without the systematics, where those are stored apart.
+    row_variances: Array
     independent: bool
 
     def dense(self) -> Array:
@@ -45,9 +48,6 @@ class Noise(Protocol):
     def scaled(self, factor: float) -> Noise:
         """Return the matrix for errors that are ``factor`` times as large."""
 
-    def floored(self, least_errors: Array) -> Noise:
-        """Return the matrix with no row's own error below these."""
-
     def widened(self, variances: Array) -> Noise:
         """Return the matrix with these added to its diagonal."""
 
@@ -62,7 +62,7 @@ class Dense:
 
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
-        self.variances = matrix.diagonal()
+        self.variances = self.row_variances = matrix.diagonal()
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
         return Dense, (self.matrix,)  # without the factor, which would double the size
@@ -109,10 +109,6 @@ class Dense:
     def scaled(self, factor: float) -> Dense:
         return Dense(factor**2 * self.matrix)
 
-    def floored(self, least_errors: Array) -> Dense:
-        missing = np.maximum(least_errors**2 - self.variances, 0)
-        return self.widened(missing) if missing.any() else self
-
     def widened(self, variances: Array) -> Dense:
         return Dense(self.matrix + np.diag(variances))
 
@@ -126,18 +122,18 @@ class LowRank:
     def __init__(self, errors: Array, systematics: Array) -> None:
         self.errors, self.systematics = errors, systematics
         self.independent = systematics.shape[1] == 0
-        self.variances = errors**2 + np.einsum("ij,ij->i", systematics, systematics)
+        self.row_variances = errors**2
+        self.variances = self.row_variances + np.einsum("ij,ij->i", systematics, systematics)
 
     def dense(self) -> Array:
-        return np.diag(self.errors**2) + self.systematics @ self.systematics.T
+        return np.diag(self.row_variances) + self.systematics @ self.systematics.T
 
     def take(self, rows: Array) -> LowRank:
         return LowRank(self.errors[rows], self.systematics[rows])
 
     def gram(self, matrix: TallMatrix) -> Array:
         total: Any = 0.0
-        for start in range(0, len(self.errors), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in chunks(len(self.errors), _CHUNK):
             white = np.hstack([self.systematics[rows], matrix(rows)])
             white /= self.errors[rows, None]
             total = total + white.T @ white
@@ -164,7 +160,7 @@ class LowRank:
 
     def precisions(self) -> Array:
         directions, shares = self._modes
-        return (1 - directions**2 @ (shares * (2 - shares))) / self.errors**2
+        return (1 - directions**2 @ (shares * (2 - shares))) / self.row_variances
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((n, len(self.errors))) * self.errors
@@ -173,13 +169,8 @@ class LowRank:
     def scaled(self, factor: float) -> LowRank:
         return LowRank(factor * self.errors, factor * self.systematics)
 
-    def floored(self, least_errors: Array) -> LowRank:
-        if (self.errors >= least_errors).all():
-            return self
-        return LowRank(np.maximum(self.errors, least_errors), self.systematics)
-
     def widened(self, variances: Array) -> LowRank:
-        return LowRank(np.sqrt(self.errors**2 + variances), self.systematics)
+        return LowRank(np.sqrt(self.row_variances + variances), self.systematics)
 
     def log_determinant(self) -> float:
         return 2 * (np.log(self.errors).sum() - np.log1p(-self._modes[1]).sum())
@@ -193,13 +184,17 @@ class Blocks:
         self.rows = [np.flatnonzero(owner == index) for index in range(len(parts))]
         self.independent = all(part.independent for part in parts)
         self.variances = self._join([part.variances for part in parts])
+        self.row_variances = self._join([part.row_variances for part in parts])
+
+    def _pieces(self) -> Iterator[tuple[Noise, Array]]:
+        return zip(self.parts, self.rows, strict=True)
 
     def _join(self, pieces: Sequence[Array]) -> Array:
         return np.concatenate(pieces, axis=-1)[..., np.argsort(np.concatenate(self.rows))]
 
     def dense(self) -> Array:
         matrix = np.zeros((len(self.owner), len(self.owner)))
-        for part, rows in zip(self.parts, self.rows, strict=True):
+        for part, rows in self._pieces():
             matrix[np.ix_(rows, rows)] = part.dense()
         return matrix
 
@@ -212,15 +207,13 @@ class Blocks:
         def share(part: Noise, rows: Array) -> Array:
             return part.gram(lambda within: matrix(rows[within]))
 
-        return np.sum(list(map(share, self.parts, self.rows, strict=True)), axis=0)
+        return np.sum([share(part, rows) for part, rows in self._pieces()], axis=0)
 
     def whiten(self, matrix: Array) -> Array:
-        pieces = zip(self.parts, self.rows, strict=True)
-        return self._join([part.whiten(matrix[rows]).T for part, rows in pieces]).T
+        return self._join([part.whiten(matrix[rows]).T for part, rows in self._pieces()]).T
 
     def solve(self, matrix: Array) -> Array:
-        pieces = zip(self.parts, self.rows, strict=True)
-        return self._join([part.solve(matrix[rows]).T for part, rows in pieces]).T
+        return self._join([part.solve(matrix[rows]).T for part, rows in self._pieces()]).T
 
     def precisions(self) -> Array:
         return self._join([part.precisions() for part in self.parts])
@@ -231,13 +224,8 @@ class Blocks:
     def scaled(self, factor: float) -> Blocks:
         return Blocks([part.scaled(factor) for part in self.parts], self.owner)
 
-    def floored(self, least_errors: Array) -> Blocks:
-        pieces = zip(self.parts, self.rows, strict=True)
-        return Blocks([part.floored(least_errors[rows]) for part, rows in pieces], self.owner)
-
     def widened(self, variances: Array) -> Blocks:
-        pieces = zip(self.parts, self.rows, strict=True)
-        return Blocks([part.widened(variances[rows]) for part, rows in pieces], self.owner)
+        return Blocks([part.widened(variances[rows]) for part, rows in self._pieces()], self.owner)
 
     def log_determinant(self) -> float:
         return sum(part.log_determinant() for part in self.parts)

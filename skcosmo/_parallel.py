@@ -55,11 +55,6 @@ def progress[Result](items: Iterable[Result] | None, total: int, label: str) -> 
     return tqdm(items, total=total, desc=label, disable=None, delay=1, leave=False)
 
 
-def chunks(total: int, size: int) -> list[slice]:
-    """Cut ``range(total)`` into slices. They depend on nothing else, so results never do."""
-    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
-
-
 def run_tasks[Result](
     function: Callable[..., Result],
     tasks: Sequence[tuple[Any, ...]],

@@ -15,7 +15,8 @@ def smooth_table(function: Callable[[Array], Array], z: Array) -> Array:
 
     A spline in ln(1 + z) stands in for it, except where it misses, as at steps and poles.
     """
-    if len(z) < 10 * _N_INTERVALS or np.ptp(x := np.log1p(z)) < 1e-6:
+    x = np.log1p(z)
+    if len(z) < 10 * _N_INTERVALS or np.ptp(x) < 1e-6:
         return function(z)
     fine = np.linspace(x.min(), x.max(), 2 * _N_INTERVALS + 1)
     exact = function(np.expm1(fine))

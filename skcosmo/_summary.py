@@ -1,13 +1,14 @@
 """A table of parameters that rounds itself to its errors, for a terminal, a notebook and LaTeX."""
 
 import re
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ._checks import Array
-from ._draws import PRIOR_NOTE, SET_BY_PRIOR, Draws, with_stars
+from ._draws import PRIOR_NOTE, SET_BY_PRIOR, draws_of, with_stars
 from ._likelihood.parameter_table import LABELS, UNITS
 
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -46,29 +47,20 @@ class Summary(pd.DataFrame):
     @classmethod
     def of(cls, draws: pd.DataFrame, assumption: str = "", share: Array | None = None) -> Self:
         """Summarise a table like ``parameters_``."""
-        places = np.zeros(draws.shape[1])
-        columns = Draws(places, draws.to_numpy(float), "", "", places > 0, prior_share=share)
-        table = columns.to_frame().drop(columns="z")
+        columns = draws_of(draws.to_numpy(float), np.zeros(draws.shape[1]))
+        table = replace(columns, prior_share=share).to_frame().drop(columns="z")
         table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
         table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
-        summary.attrs = {
-            LABELS: draws.attrs[LABELS],
-            "assumption": assumption,
-            "n_draws": len(draws),
-        }
+        labels = draws.attrs[LABELS]
+        summary.attrs = {LABELS: labels, "assumption": assumption, "n_draws": len(draws)}
         return summary
 
     def _rounded(self, latex: bool = False) -> pd.DataFrame:
-        columns = {
-            f"{level}%": [
-                with_errors(median, lower, upper, self.attrs["n_draws"], latex)
-                for median, lower, upper in self[
-                    ["median", f"lower_{level}", f"upper_{level}"]
-                ].values
-            ]
-            for level in (68, 95)
-        }
+        n_draws, columns = self.attrs["n_draws"], {}
+        for level in (68, 95):
+            rows = self[["median", f"lower_{level}", f"upper_{level}"]].to_numpy()
+            columns[f"{level}%"] = [with_errors(m, low, up, n_draws, latex) for m, low, up in rows]
         if self["lower_68"].isna().all():
             columns = {"best fit": columns["68%"]}
         table = pd.DataFrame({**columns, "unit": self["unit"]}, index=self.index.rename(None))

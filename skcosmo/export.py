@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ._checks import Array, require, require_count
+from ._checks import require, require_count
 from ._cosmology.astropy_universe import Cosmology
+from ._cosmology.grid import even_redshifts
 from ._cosmology.models import NAMED_MODELS
 from ._cosmology.parameters import M_B
 from ._cosmology.universe import QUANTITIES
@@ -62,7 +63,8 @@ def background(
     universe = _one_universe(estimator, draw, Known(omega_m, absolute_magnitude, H0))
     space = universe.space
     if z is None:
-        z = _even_redshifts(space.whole_grid.z[-1] if space.is_early else space.grid.last_data)
+        last = space.whole_grid.z[-1] if space.is_early else space.grid.last_data
+        z = even_redshifts(last, _N_ROWS)
     else:
         z = as_floats(z).ravel()  # how far they may reach is for the fit's grid to say
         require(z >= 0, z, "Redshifts", "at least 0")
@@ -104,7 +106,7 @@ def to_astropy(
     space, values = universe.space, {"radiation": 0.0, **universe.first().values}
     ends_with_data = space.model.has_curve and not space.is_early
     last = space.grid.last_data if ends_with_data else space.whole_grid.z[-1]
-    z = _even_redshifts(last, _N_KNOTS)
+    z = even_redshifts(last, _N_KNOTS)
     try:
         values["H0"] = universe.reconstruct(np.zeros(1), "H").samples.item()
         density = universe.reconstruct(z, "f_DE")
@@ -195,10 +197,6 @@ def _bounds(universes: Universes) -> dict[str, list[float | None]]:
         low = max(low, 0) if parameter.squared else low
         bounds[name] = [bound if np.isfinite(bound) else None for bound in (low, high)]
     return bounds
-
-
-def _even_redshifts(last: float, n: int = _N_ROWS) -> Array:
-    return np.expm1(np.linspace(0, np.log1p(last), n))
 
 
 def _fitted(estimator: Estimator) -> Estimator:

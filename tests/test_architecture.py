@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "skcosmo"
 #: From the bottom up, as in docs/architecture.md.
 LAYERS = [
     {
+        "_arrays",
         "_checks",
         "_hubble_law",
         "_files",

@@ -14,7 +14,7 @@ from .._units import as_floats
 from .densities import MASSIVE_NEUTRINO, STANDARD_RADIATION
 from .parameters import COSMOLOGICAL, GROWTH_INDEX, OMEGA_B, W_BEYOND
 from .recombination import GRID_END, early_scales
-from .universe import Candles, Universe, slope
+from .universe import Candles, Universe, differentiate
 
 #: An ``astropy.cosmology.FLRW``. Importing it for the type would cost a second.
 type Cosmology = Any
@@ -49,7 +49,7 @@ class AstropyUniverse(Universe):
             "omega_m": cosmology.Om0,
             "omega_k": cosmology.Ok0,
             "w0": cosmology.w(today).item(),
-            "wa": slope(cosmology.w, today).item(),
+            "wa": differentiate(cosmology.w, today).item(),
             **values,
         }
         if early:
@@ -63,11 +63,11 @@ class AstropyUniverse(Universe):
 
     def magnitude_drift(self, z: Array, order: int = 0) -> Array:
         if order:
-            return slope(self._true_magnitude, z)
+            return differentiate(self._true_magnitude, z)
         return self._true_magnitude(z) - self._true_magnitude(np.zeros(1)).item()
 
     def log_rate(self, z: Array, order: int = 0) -> Array:
-        return slope(self.log_rate, z) if order else np.log(self.cosmology.efunc(z))
+        return differentiate(self.log_rate, z) if order else np.log(self.cosmology.efunc(z))
 
     def log_distance(self, z: Array, order: int = 0) -> Array:
         z = np.maximum(z, 1e-6)  # the limit at z = 0
@@ -85,18 +85,21 @@ class AstropyUniverse(Universe):
     def growth(self, z: Array) -> Array:
         index = self.values.get(GROWTH_INDEX.name)
 
+        def matter_share(z: Array) -> Array:
+            return self.values["omega_m"] * (1 + z) ** 3 / self.E(z) ** 2
+
         def rates(x: float, state: Array) -> list[float]:
             """Of ln D and f = d ln D/d ln a, by x = −ln a."""
             f, at = state[1], np.expm1(np.array([x]))
-            matter = (self.values["omega_m"] * (1 + at) ** 3 / self.E(at) ** 2).item()
+            matter = matter_share(at).item()
             if index is not None:
                 return [-(matter**index), 0]
             return [-f, f**2 + f * (2 - self.log_rate(at, 1).item()) - 1.5 * matter]
 
         options = {"rtol": 1e-9, "atol": 1e-11, "dense_output": True, "method": "DOP853"}
         solution = solve_ivp(rates, (np.log1p(GRID_END), 0), [0, 1], **options).sol
-        log_factor, f = solution(x := np.log1p(z).ravel())
-        f = f if index is None else np.array([-rates(one, np.zeros(2))[0] for one in x])
+        log_factor, f = solution(np.log1p(z).ravel())
+        f = f if index is None else matter_share(z.ravel()) ** index
         return (f * np.exp(log_factor - solution(0)[0])).reshape(z.shape)
 
     # A late-time fit has no term for radiation and neutrinos. There they count as dark energy, and
@@ -117,7 +120,7 @@ class AstropyUniverse(Universe):
 
     def equation_of_state(self, z: Array) -> Array:
         dark, radiation = self._dark_energy(z), self._radiation(z)
-        pressure = self.cosmology.w(z) * dark + slope(self._radiation, z) / 3 - radiation
+        pressure = self.cosmology.w(z) * dark + differentiate(self._radiation, z) / 3 - radiation
         return pressure / (dark + radiation)
 
 

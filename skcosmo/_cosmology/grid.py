@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
+from .._arrays import consecutive
 from .._batch import Operand
 from .._checks import Array, require
 from .recombination import GRID_END
@@ -34,6 +35,11 @@ def _lobatto_points(n: int) -> Array:
 def chebyshev_redshifts(start: float, stop: float, n: int) -> Array:
     """Return the redshifts of n nodes between two values of x, without a grid's matrices."""
     return np.expm1(start + (stop - start) * (_lobatto_points(n) + 1) / 2)
+
+
+def even_redshifts(last: float, n: int) -> Array:
+    """Return n redshifts from zero to the last, evenly spaced in x."""
+    return np.expm1(np.linspace(0, np.log1p(last), n))
 
 
 @cache
@@ -67,10 +73,9 @@ class Grid:
 
     def __init__(self, edges: Array, sizes: tuple[int, ...]) -> None:
         self.edges, self.sizes = edges, sizes
-        stops, widths = np.cumsum(sizes), np.diff(edges)
         self._panels = [
-            _Panel(_rule(size), slice(stops[i] - size, stops[i]), edges[i], widths[i])
-            for i, size in enumerate(sizes)
+            _Panel(_rule(sizes[i]), nodes, edges[i], edges[i + 1] - edges[i])
+            for i, nodes in enumerate(consecutive(sizes))
         ]
         self.x = np.concatenate([p.start + p.width * p.rule.nodes for p in self._panels])
         self.z = np.expm1(self.x)
@@ -139,14 +144,19 @@ class Grid:
             matrix[panel_of == index, panel.nodes] = panel.basis(x[panel_of == index], order)
         return matrix
 
-    def interpolate(self, nodes: Operand, z: Array, order: int = 0) -> Operand:
-        """Evaluate the polynomials through node values, or their order-th x-derivative, at z."""
-        if z.size > _CACHED_ROWS:
-            matrix = self.basis(z.ravel(), order)
-        elif (matrix := self._matrices.get(key := (z.tobytes(), order))) is None:  # type: ignore[assignment]
+    def _cached_basis(self, z: Array, order: int) -> Array:
+        if len(z) > _CACHED_ROWS:
+            return self.basis(z, order)
+        key = z.tobytes(), order
+        if (matrix := self._matrices.get(key)) is None:
             if len(self._matrices) >= _CACHED_MATRICES:
                 self._matrices.clear()
-            matrix = self._matrices[key] = self.basis(z.ravel(), order)
+            matrix = self._matrices[key] = self.basis(z, order)
+        return matrix
+
+    def interpolate(self, nodes: Operand, z: Array, order: int = 0) -> Operand:
+        """Evaluate the polynomials through node values, or their order-th x-derivative, at z."""
+        matrix = self._cached_basis(z.ravel(), order)
         values = matrix @ (nodes if matrix.shape[1] == len(nodes) else nodes[: matrix.shape[1]])
         return values if z.ndim == 1 else values.reshape(z.shape)
 

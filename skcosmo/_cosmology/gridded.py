@@ -11,7 +11,7 @@ from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
 from .growth import growth_at_nodes
-from .universe import Candles, Universe, slope
+from .universe import Candles, Universe, differentiate
 
 
 def bounded_exp(exponent: Operand) -> Operand:
@@ -121,7 +121,7 @@ class RoughDensityUniverse(DensityUniverse):
     """The same, for a density whose features would make the polynomial through ln E ring."""
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
-        return slope(self.log_rate, z) if order else self.log_rate_beyond(z)
+        return differentiate(self.log_rate, z) if order else self.log_rate_beyond(z)
 
 
 class IntegralUniverse(RateUniverse):
@@ -143,7 +143,7 @@ class IntegralUniverse(RateUniverse):
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         # Between the nodes, the polynomial through ln E would not quite agree with that through I.
         if order:
-            return slope(self.log_rate, z)
+            return differentiate(self.log_rate, z)
         density = bounded_exp(3 * self.dark_energy_integral(z))
         return log_rate_of(z, self._dark_today * density, self.split)
 

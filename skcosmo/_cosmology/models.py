@@ -76,9 +76,8 @@ class FreeIntegral(Model):
         if len(curve) < len(grid):
             change = density_change(grid.z[len(curve) :], grid.last_data, values)
             curve = np.concatenate([curve, curve[-1] + change])
-        split = (
-            values if self.assumed_omega_m is None else {**values, "omega_m": self.assumed_omega_m}
-        )
+        assumed = self.assumed_omega_m
+        split = values if assumed is None else {**values, "omega_m": assumed}
         return IntegralUniverse(grid, curve, split, values, candles)
 
 

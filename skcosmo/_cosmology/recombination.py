@@ -14,7 +14,8 @@ from .._batch import Operand
 _PIVOTS = np.array([0.02223, 0.14208])
 #: Each row has the powers of the two logarithms, then the coefficients of the three results.
 _TABLE = np.loadtxt(Path(__file__).with_name("sound_horizon.csv"), delimiter=",")
-(_POWERS_OF_B, _POWERS_OF_BC), _COEFFICIENTS = _TABLE.T[:2].astype(int), _TABLE.T[2:]
+_POWERS_OF_B, _POWERS_OF_BC = _TABLE.T[:2].astype(int)
+_COEFFICIENTS = _TABLE.T[2:]
 SCALES = "z_star", "r_star", "r_d"
 #: The CMB's own redshift, to within a few. A grid that reaches the early universe ends beyond it.
 RECOMBINATION, GRID_END = 1090.0, 1200.0

@@ -251,9 +251,8 @@ class Universe(ABC):
     @_quantity("mag", "$m$")
     def m(self, z: Array) -> Operand:
         """Return the supernovae's apparent magnitude, in mag."""
-        return self._magnitude(
-            z, self.parameter(self.candles.zero_point) + self.magnitude_change(z)
-        )
+        today = self.parameter(self.candles.zero_point)
+        return self._magnitude(z, today + self.magnitude_change(z))
 
     @_quantity("mag", "$dm/dz$", "dm/dz")
     def dm_dz(self, z: Array) -> Operand:
@@ -275,7 +274,7 @@ class Universe(ABC):
 
     def equation_of_state(self, z: Array) -> Operand:
         """Return w, which has a pole where the density passes through zero."""
-        return slope(self.dark_energy_density, z) / (3 * self.dark_energy_density(z)) - 1
+        return differentiate(self.dark_energy_density, z) / (3 * self.dark_energy_density(z)) - 1
 
     @_quantity("", r"$f_\mathrm{DE}(z)$")
     def f_DE(self, z: Array) -> Operand:
@@ -293,7 +292,7 @@ class Universe(ABC):
         return self.equation_of_state(z)
 
 
-def slope(function: Callable[[Array], Operand], z: Array) -> Operand:
+def differentiate(function: Callable[[Array], Operand], z: Array) -> Operand:
     """Differentiate by x = ln(1 + z), to about 1e-9.
 
     The differences are one-sided, so that they neither reach below z = 0 nor, from the last data,

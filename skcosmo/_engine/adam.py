@@ -8,12 +8,13 @@ from skorch.callbacks import EarlyStopping
 from torch import Tensor
 
 from .._checks import Array
+from .._likelihood import Likelihood
 from .callbacks import require_meaningful
 from .modules import MembersInTraining
 from .network import Architecture, Members
 from .on_device import as_array, as_tensor
 from .runtime import torch_settings
-from .training import Net, Objective, Solver, Trained
+from .training import Net, Solver, Trained
 
 _OPTIMIZERS = {"adam": torch.optim.Adam, "adamax": torch.optim.Adamax}
 
@@ -36,17 +37,17 @@ class Adam(Solver):
 
     @torch_settings()
     def train(
-        self, members: Members, objective: Objective, rng: np.random.Generator | None = None
+        self, members: Members, likelihood: Likelihood, rng: np.random.Generator | None = None
     ) -> Trained:
-        if self.validation_fraction and objective.n_batch_rows < 2:
+        if self.validation_fraction and likelihood.n_batch_rows < 2:
             raise ValueError("validation_fraction needs a Hubble diagram or chronometers.")
-        net = _AdamNet(members, objective, self, np.random.default_rng(rng))
-        stopped = net.run(objective.n_batch_rows)
+        net = _AdamNet(members, likelihood, self, np.random.default_rng(rng))
+        stopped = net.run(likelihood.n_batch_rows)
         return net.result(np.full(len(members), stopped or self.n_iter_no_change is None))
 
 
 def _say_nothing(_: str) -> None:
-    pass
+    """Take the place of ``print``. Unlike a lambda, it can be pickled with a checkpoint."""
 
 
 def _usual_sizes(architecture: Architecture) -> Array:
@@ -56,9 +57,9 @@ def _usual_sizes(architecture: Architecture) -> Array:
 
 class _AdamNet(Net):
     def __init__(
-        self, members: Members, objective: Objective, solver: Adam, rng: np.random.Generator
+        self, members: Members, likelihood: Likelihood, solver: Adam, rng: np.random.Generator
     ) -> None:
-        self.objective, self.rng = objective, rng
+        self.likelihood, self.rng = likelihood, rng
         self.validation_fraction = solver.validation_fraction
         callbacks = list(solver.callbacks)
         if solver.n_iter_no_change is not None:
@@ -71,7 +72,7 @@ class _AdamNet(Net):
             solver,
             optimizer=_OPTIMIZERS[solver.optimizer],
             lr=solver.learning_rate,
-            batch_size=solver.batch_size or objective.n_batch_rows,
+            batch_size=solver.batch_size or likelihood.n_batch_rows,
             iterator_train__rng=rng,
             train_split=self._split if solver.validation_fraction else None,
             callbacks=callbacks,
@@ -85,7 +86,7 @@ class _AdamNet(Net):
     def train_step(self, rows: Array) -> dict[str, Tensor]:
         step = super().train_step(rows)
         free = self.module_.free.data
-        free.clamp_(*torch.as_tensor(self.objective.bounds, device=free.device))
+        free.clamp_(*torch.as_tensor(self.likelihood.bounds, device=free.device))
         return step
 
     def train_step_single(self, rows: Array) -> dict[str, Tensor]:
@@ -101,8 +102,8 @@ class _AdamNet(Net):
 
     def _loss(self, points: Tensor, rows: Array) -> tuple[Tensor, Tensor]:
         """Return χ² per row, averaged over members, and each member's gradient of its own."""
-        objective = self.objective.batch(rows)
-        misfit, half_gradient, _ = objective.normal_equations(as_array(points))
+        likelihood = self.likelihood.batch(rows)
+        misfit, half_gradient, _ = likelihood.normal_equations(as_array(points))
         gradient = as_tensor(2 * half_gradient / len(rows), points.device)
-        chi2 = np.asarray(misfit) + objective.chi2_floor
+        chi2 = np.asarray(misfit) + likelihood.chi2_floor
         return torch.tensor(chi2.mean() / len(rows)), gradient

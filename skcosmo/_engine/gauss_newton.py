@@ -18,13 +18,14 @@ import torch
 from torch import Tensor
 
 from .._checks import Array
+from .._likelihood import Likelihood
 from .callbacks import require_meaningful
 from .modules import AnchoredNetworks, Layer, MembersInTraining
 from .network import Architecture, Members, Networks
 from .on_device import as_array, as_tensor
 from .runtime import to_numpy, torch_settings
 from .search import SETTLE, Damping, Search
-from .training import Converged, Net, Objective, Solver, Trained
+from .training import Converged, Net, Solver, Trained
 
 #: The hidden weights' prior width about their anchor; the output layer's is 1. A narrow one keeps
 #: the network near its linearisation, where anchored members are draws from a true posterior,
@@ -60,17 +61,17 @@ class GaussNewton(Solver):
     def train(
         self,
         members: Members,
-        objective: Objective,
+        likelihood: Likelihood,
         rng: np.random.Generator | None = None,  # noqa: ARG002
     ) -> Trained:
-        net = _GaussNewtonNet(members, objective, self)
+        net = _GaussNewtonNet(members, likelihood, self)
         net.run(n_rows=1)
         return net.result(net.has_converged_)._replace(misfits=net.misfits())
 
     @torch_settings()
-    def least_losses(self, members: Members, objective: Objective, with_prior: bool) -> Array:
+    def least_losses(self, members: Members, likelihood: Likelihood, with_prior: bool) -> Array:
         """Train, and return only |r|², or |r|² + |u|². It is NaN for a member that fails."""
-        net = _GaussNewtonNet(members, objective, self)
+        net = _GaussNewtonNet(members, likelihood, self)
         net.run(n_rows=1)
         return np.where(net.has_converged_, net.losses_ if with_prior else net.misfits(), np.nan)
 
@@ -86,7 +87,7 @@ def prior_kernels(networks: Networks) -> Array:
     """Return F Fᵀ at the networks' weights: each one's prior covariance (B, K, K) of its output."""
     module = AnchoredNetworks(networks, _prior_widths(networks.architecture), slice(None))
     layers = module.linearize(torch.zeros_like(module.anchor), slice(None))[1]
-    return to_numpy(sum((a @ a.mT) * (delta @ delta.mT) for a, delta, *_ in layers))  # type: ignore[arg-type]
+    return np.sum([to_numpy((a @ a.mT) * (delta @ delta.mT)) for a, delta, *_ in layers], axis=0)
 
 
 class _NoOptimizer:
@@ -100,10 +101,10 @@ class _NoOptimizer:
 
 
 class _GaussNewtonNet(Net):
-    def __init__(self, members: Members, objective: Objective, solver: GaussNewton) -> None:
+    def __init__(self, members: Members, likelihood: Likelihood, solver: GaussNewton) -> None:
         module = MembersInTraining(members, _prior_widths, solver.device)
         super().__init__(module, solver, batch_size=1)
-        self.objective, self.tol, self.near = objective, solver.tol, members.near
+        self.likelihood, self.tol, self.near = likelihood, solver.tol, members.near
         self.n_to_abandon = solver.may_abandon * len(members)
 
     def initialize_optimizer(self, *_: Any) -> Self:
@@ -112,27 +113,27 @@ class _GaussNewtonNet(Net):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         module = self.module_.requires_grad_(False)
-        self.bounds_ = torch.as_tensor(self.objective.bounds, device=module.free.device)
+        self.bounds_ = torch.as_tensor(self.likelihood.bounds, device=module.free.device)
         stiffness = np.ones(len(module.free))
         if self.near is not None:  # then the first step needs hardly any damping
             stiffness *= 1 / SETTLE if module.curves else _NEAR
             self._start_near(self.near, Damping(stiffness, np.ones(len(stiffness))))
         self.search_ = Search.starting_at(torch.cat([module.shift, module.free], dim=1), stiffness)
         self.has_converged_ = np.zeros(len(stiffness), dtype=bool)
-        self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.objective.chi2_floor.mean()
+        self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.likelihood.chi2_floor.mean()
 
     def misfits(self) -> Array:
         """Return each member's |r|²."""
         return self.losses_ - _squares(self.module_.shift)
 
     def _room(self, free: Tensor) -> Tensor | None:
-        return self.bounds_[:, None] - free if np.isfinite(self.objective.bounds).any() else None
+        return self.bounds_[:, None] - free if np.isfinite(self.likelihood.bounds).any() else None
 
     def _start_near(self, point: Array, damping: Damping) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
         module = self.module_
         outputs, layers = module.output_layers_at_anchors()
-        _, gradient, hessian = self.objective.normal_equations(point)
+        _, gradient, hessian = self.likelihood.normal_equations(point)
         outputs = [output.expand(len(module.free), -1) for output in outputs]
         offsets = as_array(torch.cat([*outputs, module.free], dim=1)) - point
         gradient = gradient + (hessian @ offsets[:, :, None])[:, :, 0]
@@ -155,7 +156,7 @@ class _GaussNewtonNet(Net):
         shift, free = self._parts(search.trial)
         outputs, layers = module.linearize(shift, active)
         points = as_array(torch.cat([*outputs, free], dim=1))
-        misfit, gradient, hessian = self.objective[active].normal_equations(points)
+        misfit, gradient, hessian = self.likelihood[active].normal_equations(points)
         loss = np.asarray(misfit) + _squares(shift)
 
         damping = search.damping_at(loss, has_network=bool(layers))
@@ -181,7 +182,7 @@ class _GaussNewtonNet(Net):
         members, trial = search.members[rows], search.trial[rows]
         shift, free = self._parts(trial)
         points = as_array(torch.cat([*self.module_.outputs(shift, members), free], dim=1))
-        loss = np.asarray(self.objective[members].misfit(points)) + _squares(shift)
+        loss = np.asarray(self.likelihood[members].misfit(points)) + _squares(shift)
         is_kept = abs(search.loss[rows] - loss - search.forecast[rows]) < self.tol
         search.best[rows[is_kept]], search.loss[rows[is_kept]] = trial[is_kept], loss[is_kept]
         return rows[is_kept]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._arrays import of_members
 from .._checks import Array
 from .network import Architecture, Members, Networks
 from .runtime import to_numpy
@@ -21,11 +22,6 @@ class Layer(NamedTuple):
     #: Its network's place in the point.
     nodes: slice
     is_hidden: bool
-
-
-def _of(tensor: Tensor, members: slice | Array) -> Tensor:
-    """Index the axis of members, unless it has length 1 because all share the tensor."""
-    return tensor if len(tensor) == 1 else tensor[members]
 
 
 class AnchoredNetworks(torch.nn.Module):
@@ -53,17 +49,17 @@ class AnchoredNetworks(torch.nn.Module):
 
     def forward(self, shift: Tensor, members: slice | Array, masks: Sequence[Array]) -> Tensor:
         """Return some members' outputs (B, K)."""
-        inputs, direct = _of(self.inputs, members), _of(self.direct, members)
+        inputs, direct = of_members(self.inputs, members), of_members(self.direct, members)
         forward = self.architecture.forward(self.weights(shift, members), inputs, direct, masks)
-        return _of(self.amplitude, members) * forward.output
+        return of_members(self.amplitude, members) * forward.output
 
     def linearize(self, shift: Tensor, members: slice | Array) -> tuple[Tensor, list[Layer]]:
         """Return some members' outputs (B, K), and their derivatives' factors."""
         architecture = self.architecture
-        inputs = _of(self.inputs, members).detach().requires_grad_()
-        weights, direct = self.weights(shift, members), _of(self.direct, members)
+        inputs = of_members(self.inputs, members).detach().requires_grad_()
+        weights, direct = self.weights(shift, members), of_members(self.direct, members)
         forward = architecture.forward(weights, inputs, direct)
-        output = _of(self.amplitude, members) * forward.output
+        output = of_members(self.amplitude, members) * forward.output
         # Nodes do not mix, so one backward pass gives every node's δ.
         sensitivities = torch.autograd.grad(output.sum(), forward.sums)
         step_sizes = [matrix[0, 0, 0] for matrix in architecture.matrices(self.step_sizes[None])]
@@ -84,7 +80,7 @@ class AnchoredNetworks(torch.nn.Module):
 
     def weights(self, shift: Tensor, members: slice | Array = slice(None)) -> Tensor:
         """Return θ."""
-        return torch.addcmul(_of(self.anchor, members), self.step_sizes, shift)
+        return torch.addcmul(of_members(self.anchor, members), self.step_sizes, shift)
 
 
 class MembersInTraining(torch.nn.Module):

@@ -14,6 +14,7 @@ from scipy.stats import qmc
 from torch import Tensor
 from torch.nn import functional
 
+from .._arrays import of_members
 from .._checks import Array
 from .runtime import torch_settings
 
@@ -139,9 +140,8 @@ class Networks:
     direct: Array
 
     def __getitem__(self, members: slice | Array) -> Self:
-        inputs = self.inputs if len(self.inputs) == 1 else self.inputs[members]
         each = {name: getattr(self, name)[members] for name in ("weights", "amplitude", "direct")}
-        return replace(self, inputs=inputs, **each)
+        return replace(self, inputs=of_members(self.inputs, members), **each)
 
     def outputs(self, masks: Sequence[Array] = ()) -> Array:
         """Evaluate the networks on the extended grid."""
@@ -177,7 +177,7 @@ class Members:
         return len(self.parameters)
 
     def __getitem__(self, members: slice | Array) -> Self:
-        near = self.near if self.near is None or len(self.near) == 1 else self.near[members]
+        near = None if self.near is None else of_members(self.near, members)
         networks = tuple(one[members] for one in self.networks)
         return type(self)(self.parameters[members], networks, near)
 

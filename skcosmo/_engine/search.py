@@ -109,9 +109,7 @@ class Search:
             best[worse], step[worse] = self.best[worse], self.step[worse]
             loss[worse], forecast[worse] = self.loss[worse], self.forecast[worse]
             trial[back] = best[back] + shares[back] * step[back]
-        of_all = damping.of_all_layers * np.select(
-            [turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1
-        )
+        change = np.select([turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1)
         return type(self)(
             members=self.members,
             trial=trial,
@@ -122,5 +120,5 @@ class Search:
             length=length,
             n_detours=(self.n_detours + 1) * is_detour,
             stiffness=damping.stiffness,
-            damping_of_all=np.maximum(of_all, 1),
+            damping_of_all=np.maximum(change * damping.of_all_layers, 1),
         )

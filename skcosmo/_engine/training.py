@@ -3,45 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from skorch import NeuralNet
 from skorch.callbacks import EarlyStopping, PassthroughScoring
 
+from .._arrays import chunks
 from .._checks import Array
-from .._parallel import chunks, progress
+from .._likelihood import Likelihood
+from .._parallel import progress
 from .network import Members
 from .runtime import require_device
-
-
-class Objective(Protocol):
-    """χ² = |r|² + chi2_floor, at each member's point: K outputs, then P parameters."""
-
-    @property
-    def chi2_floor(self) -> Array:
-        """The part that no point changes."""
-
-    @property
-    def bounds(self) -> Array:
-        """The lowest and highest values (2, P) of the parameters."""
-
-    @property
-    def n_batch_rows(self) -> int:
-        """The number of rows to cut into mini-batches."""
-
-    def misfit(self, points: Array) -> Array:
-        """Return |r|²."""
-
-    def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
-        """Return |r|², Jᵀr and JᵀJ."""
-
-    def batch(self, rows: Array) -> Self:
-        """Return the objective of these rows."""
-
-    def __getitem__(self, members: slice | Array) -> Self:
-        """Return the objective of these members."""
 
 
 class Trained(NamedTuple):
@@ -73,7 +47,7 @@ class Solver(ABC):
 
     @abstractmethod
     def train(
-        self, members: Members, objective: Objective, rng: np.random.Generator | None = None
+        self, members: Members, likelihood: Likelihood, rng: np.random.Generator | None = None
     ) -> Trained:
         """Train all members at once."""
 
@@ -102,7 +76,7 @@ def _rows_as_they_are(rows: Array, _: None) -> Array:
 
 
 class Net(NeuralNet):
-    """Trains a module on batches of row numbers; the objective holds the data."""
+    """Trains a module on batches of row numbers; the likelihood holds the data."""
 
     def __init__(self, module: torch.nn.Module, solver: Solver, **settings: Any) -> None:
         super().__init__(

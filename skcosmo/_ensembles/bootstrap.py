@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import validate_data
 
+from .._arrays import chunks
 from .._checks import MAX_MEMBERS, Array, Seed, require_count, require_option
 from .._covariance import CovarianceLike, described
 from .._draws import Draws
@@ -19,7 +20,6 @@ from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, Problem
 from .._fitting.evidence import MemberPriors, share_out
 from .._likelihood.universes import Known
-from .._parallel import chunks
 from .base import ATTRIBUTES_DOC, EnsembleRegressor, require_plain_wrappers
 from .members import Bootstrap, can_resample_rows, fresh_networks, white_noise
 from .posterior import sample_posterior

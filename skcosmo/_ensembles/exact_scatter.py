@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import chunks
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.universe import Universe
@@ -16,7 +17,6 @@ from .._covariance import join
 from .._fitting import BestFit
 from .._likelihood.scatter import extra_variances
 from .._likelihood.space import Space
-from .._parallel import chunks
 from ..datasets._naming import NamedProbe, predictions
 
 #: Beyond so many rows, the Gaussian is good enough for what the exact likelihood would cost.

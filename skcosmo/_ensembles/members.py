@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from .._arrays import of_members
 from .._checks import Array
 from .._engine import Members, Networks
 from .._fitting import Problem
 from .._fitting.evidence import MemberPriors
 from .._likelihood import Likelihood
-from .._likelihood.terms import Term, of_members
+from .._likelihood.terms import Term
 from .._parallel import run_tasks, small_matrices
 from .sample import Sample, join
 

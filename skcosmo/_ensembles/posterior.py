@@ -16,10 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from .._arrays import chunks
 from .._checks import Array
 from .._engine import GaussNewton, Members
 from .._fitting import BestFit
-from .._parallel import chunks, small_matrices
+from .._parallel import small_matrices
 from .exact_scatter import scores_of
 from .mixture import StudentMixture
 from .sample import Sample

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from .._arrays import chunks
 from .._checks import Array, draw_seed, require_option
 from .._covariance import Covariance, standardized
 from .._draws import Draws
@@ -20,7 +21,7 @@ from .._estimators.tables import TableLike, with_redshifts
 from .._estimators.wrappers import Estimator
 from .._fitting.error_sizes import judge_curve
 from .._fitting.report import IS_JUDGING, report_table
-from .._parallel import chunks, run_tasks
+from .._parallel import run_tasks
 from ..datasets import Probe
 from .sample import order_for
 

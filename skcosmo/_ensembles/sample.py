@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Array, fingerprint
+from .._arrays import fingerprint
+from .._checks import Array
 from .._likelihood.space import Space
 
 _MAX_ROUNDS = 40

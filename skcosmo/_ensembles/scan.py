@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from .._arrays import chunks
 from .._checks import MAX_MEMBERS, Array, as_generator, require_count
 from .._covariance import Covariance, CovarianceLike
 from .._estimators import IofZRegressor
 from .._estimators.tables import TableLike, as_table
 from .._fitting import BestFit
-from .._parallel import chunks
 from .._units import as_floats, require_aligned
 from .base import fit_inner, store_sample
 from .bootstrap import BootstrapRegressor, member_priors, train_networks

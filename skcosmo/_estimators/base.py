@@ -14,13 +14,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._arrays import chunks
 from .._checks import Array, Seed, as_generator
 from .._covariance import CovarianceLike, Description
 from .._draws import Draws
 from .._fitting.report import Report
 from .._likelihood import Setup, Universes
 from .._likelihood.universes import Known, Reader
-from .._parallel import chunks
 from .._smooth_table import smooth_table
 from .._summary import Summary
 from .._units import as_floats, require_aligned

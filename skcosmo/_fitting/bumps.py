@@ -6,11 +6,13 @@ A bump of width w at z₀ adds height × exp[−(z − z₀)²/w²] to ln H.
 import numpy as np
 from scipy.special import softmax
 
+from .._arrays import chunks
 from .._batch import Operand
 from .._checks import Array
+from .._cosmology.grid import even_redshifts
 from .._cosmology.universe import Universe
 from .._hubble_law import MAG
-from .._parallel import chunks, small_matrices
+from .._parallel import small_matrices
 from .evidence import PriorChoice
 
 #: The features that bands are meant to hold, or else to be marked for. This height is about that of
@@ -31,7 +33,7 @@ class Bumps:
     def __init__(self, choice: PriorChoice, in_candles: bool = False) -> None:
         space, self._choice = choice.best.space, choice
         grid, k = space.grid, len(space.grid)
-        self._z = np.expm1(np.linspace(0, grid.edges[1], _N_FINE))
+        self._z = even_redshifts(grid.last_data, _N_FINE)
 
         def log_rate(universe: Universe) -> Operand:
             if in_candles:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtr, chdtrc, fdtrc
 
-from .._checks import Array, row_keys
+from .._arrays import row_keys
+from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.models import FreeRate
 from .._covariance import Covariance

@@ -13,9 +13,10 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
+from .._arrays import chunks
 from .._checks import Array
 from .._engine import Networks
-from .._parallel import chunks, small_matrices
+from .._parallel import small_matrices
 from .best_fit import BestFit
 from .priors import ANCHOR_SCALE
 

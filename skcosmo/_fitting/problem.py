@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._arrays import chunks
 from .._checks import Array
 from .._engine import GaussNewton, Members, Solver, gpu_memory
 from .._likelihood import Likelihood
-from .._parallel import chunks
 from .formulas import first_parameters
 from .priors import DRIFT, NetworkPrior
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from .._arrays import chunks
 from .._checks import Array
 from .._covariance import standardized
 from .._likelihood.terms import values_and_covariance
-from .._parallel import chunks
 from ..datasets._naming import NamedProbe, predictions
 from ..datasets._standard_probes import ParameterProbe
 from .best_fit import BestFit

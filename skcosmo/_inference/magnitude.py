@@ -13,7 +13,8 @@ from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, TransformerMi
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, fingerprint, require_count
+from .._arrays import chunks, fingerprint
+from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
 from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws
@@ -34,7 +35,7 @@ from .._fitting.report import IS_JUDGING
 from .._fitting.tension import TensionWarning
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
 from .._likelihood.parameter_table import LABELS, UNITS
-from .._parallel import chunks, small_matrices
+from .._parallel import small_matrices
 from .._smooth_table import smooth_table
 from .._summary import Summary
 from .._units import as_floats

@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from scipy.linalg import block_diag
 
+from .._arrays import of_members
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import Grid
@@ -129,7 +130,7 @@ class Term:
         shared = isinstance(self.whitening, Covariance)
         return replace(
             self,
-            whitening=self.whitening if shared else of_members(self.whitening, members),  # type: ignore[arg-type]
+            whitening=self.whitening if shared else of_members(self.whitening, members),
             target=of_members(self.target, members),
             chi2_floor=of_members(self.chi2_floor, members),
         )
@@ -140,7 +141,7 @@ def values_and_covariance(
 ) -> tuple[Array, Covariance]:
     """Return the rows of a term, as the fit weighs them at this universe's scatter."""
     y = np.concatenate([named.probe.y for named in probes])
-    cov = join([named.probe.cov for named in probes]) if len(probes) > 1 else probes[0].probe.cov
+    cov = join([named.probe.cov for named in probes])
     if any(named.probe.scatter for named in probes):
         cov = widened(cov, extra_variances(probes, universe.values))
     return y, floored(cov, LEAST_RELATIVE_ERROR * abs(y))
@@ -150,8 +151,3 @@ def _whitened(y: Array, cov: Covariance) -> tuple[Array | Covariance, Array, Arr
     """Return the whitening, the target and the floor of χ² of rows that are not compressed."""
     whitening = cov.whiten(np.eye(len(y)))[None] if len(y) <= _FEW_ROWS else cov
     return whitening, cov.whiten(y[:, None]).T, np.zeros(1)
-
-
-def of_members(array: Array, members: slice | Array) -> Array:
-    """Index the axis of members, unless it has length 1 because all share the array."""
-    return array if len(array) == 1 else array[members]

@@ -12,7 +12,7 @@ from .._batch import Inputs, Operand, evaluate
 from .._checks import Array, require_between, require_option
 from .._cosmology.gridded import WithMatter
 from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
-from .._cosmology.universe import QUANTITIES, OfUniverse, Universe, slope
+from .._cosmology.universe import QUANTITIES, OfUniverse, Universe, differentiate
 from .._draws import Draws
 from .._parallel import small_matrices
 from .._units import H_UNIT, as_floats
@@ -221,7 +221,7 @@ class Universes:
         z = self._fine_redshifts
         self.require_quantity(z, "w")
         # The density's slope is 3 (1 + w) f_DE, but has no pole where f_DE passes zero.
-        growth = self._evaluate(lambda universe: slope(universe.dark_energy_density, z))
+        growth = self._evaluate(lambda universe: differentiate(universe.dark_energy_density, z))
         density = self._evaluate(lambda universe: universe.dark_energy_density(z[:-1]))
         before, after = growth[:, :-1], growth[:, 1:]
         crosses = before * after < -1e-16

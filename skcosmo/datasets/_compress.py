@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from .._checks import require_count
-from .._covariance import Covariance
+from .._covariance import Covariance, least_squares
 from .._hubble_law import hubble_law
 from ._standard_probes import HubbleDiagram
 
@@ -41,10 +41,11 @@ def compress(data: HubbleDiagram, n_nodes: int = 24) -> HubbleDiagram:
     spare = np.minimum(np.maximum.accumulate(spare), len(distinct) - n_nodes)
     nodes = distinct[spare + np.arange(n_nodes)]
 
-    basis, remainder = CubicSpline(nodes, np.eye(n_nodes)), data.y - hubble_law(data.z)
-    gram = data.cov.gram(lambda rows: np.column_stack([basis(x[rows]), remainder[rows]]))
-    cov, z = np.linalg.inv(gram[:-1, :-1]), np.expm1(nodes)
-    y = cov @ gram[:-1, -1] + hubble_law(z)
+    spline, z = CubicSpline(nodes, np.eye(n_nodes)), np.expm1(nodes)
+    at_nodes, cov = least_squares(
+        data.cov, lambda rows: spline(x[rows]), data.y - hubble_law(data.z)
+    )
+    y = at_nodes + hubble_law(z)
     name = f"{data.name} (compressed)"
     return replace(
         data, z=z, y=y, cov=Covariance(cov), name=name, groups=None, surveys=None, compressed=True

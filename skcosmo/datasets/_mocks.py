@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import (
-    MAX_REDSHIFT,
-    Array,
-    Seed,
-    as_generator,
-    fingerprint,
-    require_finite,
-    require_option,
-)
+from .._arrays import consecutive, fingerprint
+from .._checks import MAX_REDSHIFT, Array, Seed, as_generator, require_finite, require_option
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
 from .._cosmology.grid import Grid
 from .._cosmology.gridded import RateUniverse
@@ -190,11 +183,10 @@ def add_noise(probes: Sequence[Probe], rng: np.random.Generator) -> list[Probe]:
     noisy = list(probes)
     for group in correlated_groups(probes):
         covs = [probes[position].cov for position in group]
-        noise = (join(covs) if len(covs) > 1 else covs[0]).sample(1, rng)[0]
-        shares = np.split(noise, np.cumsum([len(cov) for cov in covs])[:-1])
-        for position, share in zip(group, shares, strict=True):
+        noise = join(covs).sample(1, rng)[0]
+        for position, rows in zip(group, consecutive(map(len, covs)), strict=True):
             exact = probes[position]
-            y = exact.y + share
+            y = exact.y + noise[rows]
             if exact.scatter:
                 y += np.sqrt(exact.true_extra_variance) * rng.standard_normal(len(y))
             noisy[position] = altered(exact, y=y, mock="noisy")

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from .._checks import Array, row_keys
+from .._arrays import row_keys
+from .._checks import Array
 from .._covariance import are_disjoint_slices
 from ._dataset import Dataset
 from ._ladder import DistanceLadder

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._checks import Array
+from .._covariance import least_squares
 from .._draws import Draws
 from .._estimators.wrappers import Estimator
 from .._units import as_floats
@@ -103,10 +104,10 @@ def binned(data: Dataset, model: Array) -> Points:
     place = (root - root.min()) / np.ptp(root) + np.searchsorted(np.sort(root), root) / len(root)
     bin_of = np.unique(np.floor(place / 2 * _N_BINS), return_inverse=True)[1]
     indicators = np.eye(bin_of.max() + 1)
-    gram = data.cov.gram(lambda rows: np.column_stack([indicators[bin_of[rows]], residuals[rows]]))
-    cov, weights = np.linalg.inv(gram[:-1, :-1]), data.cov.errors**-2
+    means, cov = least_squares(data.cov, lambda rows: indicators[bin_of[rows]], residuals)
+    weights = data.cov.errors**-2
     z = np.bincount(bin_of, weights * data.z) / np.bincount(bin_of, weights)
-    return Points(z, cov @ gram[:-1, -1], np.sqrt(cov.diagonal()), f"{plain(data.name)}, binned")
+    return Points(z, means, np.sqrt(cov.diagonal()), f"{plain(data.name)}, binned")
 
 
 def draw_points(ax: Axes, points: Points) -> None:

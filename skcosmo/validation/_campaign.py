@@ -10,9 +10,10 @@ from types import FunctionType
 import numpy as np
 
 from .. import __version__
+from .._arrays import chunks
 from .._checks import Array, Seed, as_generator, require_count
 from .._files import PathLike, staged
-from .._parallel import chunks, run_tasks
+from .._parallel import run_tasks
 
 MAX_MOCKS = 1_000_000
 #: Mocks in a task, where each is a whole fit.

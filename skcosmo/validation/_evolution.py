@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import chunks
 from .._checks import Array, Seed, as_generator, require_count, require_option
 from .._cosmology.parameters import step_parameter
 from .._covariance import CovarianceLike
@@ -16,7 +17,6 @@ from .._fitting import BestFit, fit_best
 from .._fitting.fits import fit_again
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
-from .._parallel import chunks
 from .._units import as_floats
 from ._campaign import MAX_MOCKS
 from ._gains import significance

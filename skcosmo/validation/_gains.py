@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._arrays import chunks
 from .._checks import Array, Seed, as_generator, draw_seed
 from .._engine import Members
 from .._files import PathLike
 from .._fitting import BestFit, Problem
 from .._fitting.fits import fit_on
-from .._parallel import chunks, run_tasks, small_matrices
+from .._parallel import run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
 from ._campaign import run_campaign
 from ._result import SignificanceResult

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from .._batch import Operand
 from .._checks import Array, Seed, require_count
-from .._cosmology.universe import Universe, slope
+from .._cosmology.grid import even_redshifts
+from .._cosmology.universe import Universe, differentiate
 from .._covariance import CovarianceLike
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
@@ -96,13 +97,13 @@ class _Violation:
     corner: Array
 
     def predict(self, universe: Universe) -> Operand:
-        rise = slope(universe.dark_energy_density, self.z) / 3
+        rise = differentiate(universe.dark_energy_density, self.z) / 3
         return (rise - np.sqrt(rise**2 + self.corner**2)) / 2
 
 
 def _without_phantom(problem: Problem) -> Problem:
     likelihood, n = problem.likelihood, _N_REDSHIFTS
-    z = np.expm1(np.linspace(0, likelihood.space.grid.edges[1], n))
+    z = even_redshifts(likelihood.space.grid.last_data, n)
     softness = _SOFTNESS * np.maximum((1 + z) / (1 + _FARTHEST_SEEN), 1) ** 6
     violation, whitening = _Violation(z, _ROUNDING * softness), np.diag(1 / softness)[None]
     term = Term("w ≥ −1", 0, (violation,), whitening, np.zeros((1, n)), np.zeros(1))
