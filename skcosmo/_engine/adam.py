@@ -86,7 +86,7 @@ class _AdamNet(Net):
     def train_step(self, rows: Array) -> dict[str, Tensor]:
         step = super().train_step(rows)
         free = self.module_.free.data
-        free.clamp_(*torch.as_tensor(self.likelihood.bounds, device=free.device))
+        free.clamp_(*torch.as_tensor(self.likelihood.space.bounds, device=free.device))
         return step
 
     def train_step_single(self, rows: Array) -> dict[str, Tensor]:

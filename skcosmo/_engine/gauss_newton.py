@@ -113,7 +113,7 @@ class _GaussNewtonNet(Net):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         module = self.module_.requires_grad_(False)
-        self.bounds_ = torch.as_tensor(self.likelihood.bounds, device=module.free.device)
+        self.bounds_ = torch.as_tensor(self.likelihood.space.bounds, device=module.free.device)
         stiffness = np.ones(len(module.free))
         if self.near is not None:  # then the first step needs hardly any damping
             stiffness *= 1 / SETTLE if module.curves else _NEAR
@@ -127,7 +127,11 @@ class _GaussNewtonNet(Net):
         return self.losses_ - _squares(self.module_.shift)
 
     def _room(self, free: Tensor) -> Tensor | None:
-        return self.bounds_[:, None] - free if np.isfinite(self.likelihood.bounds).any() else None
+        return (
+            self.bounds_[:, None] - free
+            if np.isfinite(self.likelihood.space.bounds).any()
+            else None
+        )
 
     def _start_near(self, point: Array, damping: Damping) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""

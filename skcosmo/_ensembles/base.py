@@ -21,6 +21,7 @@ from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
 from .._fitting import BestFit
 from .._fitting.bumps import HEIGHT
+from .._likelihood.parameter_table import tabulate
 from .._likelihood.universes import Known, Reader
 from ..datasets import Probe
 from .prior_share import PriorShare, shares_of
@@ -253,4 +254,4 @@ def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> 
     sample = sample.take(order_for(len(sample.chi2), best.likelihood.targets))
     ensemble.chi2_, ensemble.setup_ = sample.chi2, best.setup
     ensemble.universes_ = best.universes(sample.curves, sample.parameters)
-    ensemble.parameters_ = ensemble.universes_.table()
+    ensemble.parameters_ = tabulate(ensemble.universes_)

@@ -95,8 +95,8 @@ class MCDropoutRegressor(EnsembleRegressor):
 
 def _raw_passes(best: BestFit, network: Networks, n: int, rng: np.random.Generator) -> Sample:
     curves = network.outputs(network.architecture.draw_masks(n, rng))[:, None]
-    parameters = best.trained.members.parameters.repeat(n, axis=0)
-    chi2 = best.likelihood.chi2(best.problem.points(curves, parameters))
+    parameters = best.parameters.repeat(n, axis=0)
+    chi2 = best.likelihood.chi2(best.space.points(curves, parameters))
     return Sample(curves, parameters, chi2, np.ones(n, dtype=bool))
 
 

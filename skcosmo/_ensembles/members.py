@@ -112,7 +112,7 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
     """Train members, and give those that fail a fresh start."""
     problem, rng = job.problem, np.random.default_rng(seed)
     real, data = problem.likelihood, _resampled(job, noise, rng)
-    start = job.best[:, real.space.n_curve :] + np.zeros((len(noise), 1))
+    start = job.best[:, real.space.n_curve_values :] + np.zeros((len(noise), 1))
 
     members = Members(start, job.networks(len(noise), rng), near=job.best)
     trained = problem.solver.train(members, data, rng)
@@ -129,4 +129,4 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
             again = problem.solver.train(fresh, data[failed], rng)
             curves[failed], parameters[failed] = again.members.curves(), again.members.parameters
             is_trusted[failed] = again.converged & (again.misfits <= ceiling[failed])
-    return Sample(curves, parameters, real.chi2(problem.points(curves, parameters)), is_trusted)
+    return Sample(curves, parameters, real.chi2(real.space.points(curves, parameters)), is_trusted)

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import chunks, variances_of
 from .._checks import Array
 from .._cosmology.models import FreeIntegral
 from .._fitting import BestFit
-from .._fitting.bumps import Bumps, resolution_of
+from .._fitting.bumps import Bumps
 from .._fitting.evidence import PriorChoice
 from .._fitting.positivity import (
     ASSUMED_OMEGA_M,
@@ -32,8 +33,8 @@ from .._parallel import small_matrices
 _STEP = 1e-6
 #: The spread of what the user knows per draw is taken from so many of them.
 _N_KNOWN = 200
-#: The pull of a floor at a fixed Ω_m counts this many times. That value may be too high, and noise
-#: that hides a part of the pull errs in its direction.
+#: The lift of a floor at a fixed Ω_m counts this many times. That value may be too high, and noise
+#: that hides a part of the lift errs in its direction.
 _FIXED_FLOOR_WEIGHT = 2
 
 
@@ -74,9 +75,9 @@ class PriorShare:
     def _moved(self, shifts: Array) -> Universes:
         """Return the best universe, with its point shifted by each row (n, K + P)."""
         best, space = self.choice.best, self.choice.best.space
-        curves, k = best.curves.repeat(len(shifts), axis=0), space.n_curve
+        curves, k = best.curves.repeat(len(shifts), axis=0), space.n_curve_values
         curves[:, :, : len(space.grid)] += shifts[:, :k].reshape(len(shifts), -1, len(space.grid))
-        return best.universes(curves, best.trained.members.parameters + shifts[:, k:])
+        return best.universes(curves, best.parameters + shifts[:, k:])
 
     @cached_property
     def _nudged(self) -> Universes:
@@ -97,7 +98,7 @@ class PriorShare:
         results = _Results(read, z, known.first(1))
         values = results.of(self._nudged)
         slopes = (values[1:] - values[0]).T / _STEP  # (n, K + P)
-        from_data, from_prior = (np.sum(slopes @ c * slopes, axis=1) for c in self._covariances)
+        from_data, from_prior = (variances_of(slopes, c) for c in self._covariances)
         from_prior = from_prior.clip(0) + self._squared_bias(results, slopes)
         if (n_known := min(known.n_draws, _N_KNOWN)) > 1:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
@@ -108,16 +109,18 @@ class PriorShare:
         is_beyond = z > self.choice.best.setup.redshift_range[1] * (1 + 1e-9)
         return np.select([is_beyond, is_constant], [1, 0], np.nan_to_num(share, nan=1))
 
+    @small_matrices()
     def resolution(self, z: Array, height: float) -> Array:
         """Return the width of the narrowest bump that would show at each z."""
-        return resolution_of(self.choice, z, height)
+        bumps = Bumps(self.choice)
+        return np.concatenate([bumps.narrowest(z[rows], height) for rows in chunks(len(z), 256)])
 
 
 class _IntegralShare(PriorShare):
     """The share for I(z): the higher of its own, and that of a free rate fitted to the same data.
 
     Where dark energy is negligible, no I has a bump in H, so bumps are left to the free rate. In
-    their place stand the difference between the two fits, and the pull of the floor under E that
+    their place stand the difference between the two fits, and the lift of the floor under E that
     comes from dark energy having to be positive. Where that floor cuts the band, the share is 1.
     """
 
@@ -133,13 +136,14 @@ class _IntegralShare(PriorShare):
     def _squared_bias(self, results: _Results, slopes: Array) -> Array:  # noqa: ARG002
         best = self.choice.best
         alike = results._replace(known=self._with_assumed_matter(results.known))
-        free, floored = alike.of(self._of_free_rate._moved(np.outer([0, 1], self._floor.shift)))
+        shifts = np.array([np.zeros_like(self._floor.shift), self._floor.shift])
+        free, floored = alike.of(self._of_free_rate._moved(shifts))
         difference = results.of(best.universes())[0] - free
         # Each fit is blamed for half of it, unless the free rate's dark energy is negative.
         blamed = difference if self._floor.clearance.min() < 0 else difference / 2
         is_fixed = best.setup.model.assumed_omega_m or "omega_m" in best.setup.fixed
-        pull = (floored - free) * (_FIXED_FLOOR_WEIGHT if is_fixed else 1)
-        return pull**2 + blamed**2
+        lift = (floored - free) * (_FIXED_FLOOR_WEIGHT if is_fixed else 1)
+        return lift**2 + blamed**2
 
     def _with_assumed_matter(self, known: Known) -> Known:
         assumed = self.choice.best.setup.model.assumed_omega_m

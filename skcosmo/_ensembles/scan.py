@@ -123,7 +123,7 @@ def omega_m_scan(
 def _point_on_grid_of(other: BestFit, fit: BestFit) -> Array:
     grid, z = fit.space.grid, other.space.grid.z
     curves = [grid.interpolate(curve[: len(grid)], z) for curve in fit.curves[0]]
-    return np.append(curves, fit.trained.members.parameters)
+    return np.append(curves, fit.parameters)
 
 
 def _at_density(fit: BestFit, omega_m: float | Array) -> BestFit:

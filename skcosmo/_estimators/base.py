@@ -19,7 +19,8 @@ from .._checks import Array, Seed, as_generator
 from .._covariance import CovarianceLike, Description
 from .._draws import Draws
 from .._fitting.report import Report
-from .._likelihood import Setup, Universes
+from .._likelihood import Setup, Universes, events
+from .._likelihood.parameter_table import tabulate
 from .._likelihood.universes import Known, Reader
 from .._smooth_table import smooth_table
 from .._summary import Summary
@@ -281,7 +282,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             never does; so summarise with quantiles.
         """
         check_is_fitted(self, "universes_")
-        return self.universes_.acceleration_redshift()
+        return events.acceleration_redshift(self.universes_)
 
     def crossing_redshift(self, *, omega_m: ArrayLike | None = None) -> Array:
         """Find the redshift, within the data, where w passes through −1.
@@ -303,7 +304,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             Infinite for a draw that does not cross; so summarise with quantiles.
         """
         check_is_fitted(self, "universes_")
-        return self.universes_.given(Known(omega_m)).crossing_redshift()
+        return events.crossing_redshift(self.universes_.given(Known(omega_m)))
 
     def summary(self) -> Summary:
         """Tabulate each parameter's median and central intervals.
@@ -317,10 +318,10 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             ``to_latex()`` rounded to its errors, with a star where the prior sets them.
         """
         check_is_fitted(self, "parameters_")
-        names = self.universes_.table().columns
+        names = tabulate(self.universes_).columns
 
         def read(universes: Universes) -> Array:
-            return universes.table()[names].to_numpy(float)
+            return tabulate(universes)[names].to_numpy(float)
 
         share = self._prior_share_of(read, np.zeros(len(names)), Known())
         if share is not None:  # that of a column which the user has added is not known

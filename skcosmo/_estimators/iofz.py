@@ -73,7 +73,7 @@ class IofZRegressor(NetworkRegressor):
         if not self.fit_intercept:
             fixed["H0"] = require_between(as_floats(self.H0, H_UNIT).item(), "H0", 0, np.inf)
             named = name_probes(probes)
-            if any(diagram.probe.kind != MODULUS for diagram in named.diagrams):  # type: ignore[attr-defined]
+            if any(diagram.kind != MODULUS for diagram in named.diagrams):
                 raise ValueError(
                     "fit_intercept=False needs distance moduli, but y holds magnitudes."
                 )

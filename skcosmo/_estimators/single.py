@@ -24,6 +24,8 @@ from .._fitting.report import IS_JUDGING, FitReport
 from .._fitting.tension import TensionWarning
 from .._hubble_law import hubble_law
 from .._likelihood import Setup
+from .._likelihood.parameter_table import tabulate
+from .._likelihood.refusals import require_sensible
 from .._units import as_floats
 from ..datasets import HubbleDiagram, Probe
 from ..datasets._naming import as_probes
@@ -215,14 +217,14 @@ class SingleFitRegressor(CurveRegressor):
             name, bounds = GROWTH_INDEX.name, GROWTH_INDEX.bounds
             fixed[name] = require_between(self.growth_index, f"{name} (or 'fit')", *bounds)
         setup = Setup(tuple(probes), model, fixed, tuple(steps.tolist()), self.magnitude_drift)
-        setup.check()
+        require_sensible(setup)
         if not solver.is_exact and (setup.drift == "free" or setup.has_fitted_scatter):
             raise ValueError("A free drift or a fitted scatter needs solver='gauss-newton'.")
         return setup, prior
 
     def _store(self, best: BestFit) -> None:
         self.best_fit_, self.setup_, self.universes_ = best, best.setup, best.universes()
-        self.parameters_, self.chi2_ = self.universes_.table(), best.chi2
+        self.parameters_, self.chi2_ = tabulate(self.universes_), best.chi2
         self.redshift_range_ = best.setup.redshift_range
         self.loss_curve_ = best.trained.loss_curve
         self.validation_loss_curve_ = best.trained.validation_curve

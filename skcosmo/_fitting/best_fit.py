@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from .._checks import Array
-from .._cosmology.universe import OfUniverse
+from .._cosmology.universe import OfUniverse, Universe
 from .._engine import Members, Trained, prior_kernels
 from .._likelihood import Degeneracy, Likelihood, Setup, Space, Universes
 from .._parallel import small_matrices
@@ -53,10 +53,15 @@ class BestFit:
         """The free curves (1, number of curves, nodes of the extended grid)."""
         return self.trained.members.curves()
 
+    @property
+    def parameters(self) -> Array:
+        """The free parameters' coordinates (1, P)."""
+        return self.trained.members.parameters
+
     @cached_property
     def point(self) -> Array:
         """The likelihood's argument (1, K + P)."""
-        return self.problem.points(self.curves, self.trained.members.parameters)
+        return self.space.points(self.curves, self.parameters)
 
     @cached_property
     def chi2_by_term(self) -> list[float]:
@@ -77,9 +82,14 @@ class BestFit:
     def universes(self, curves: Array | None = None, parameters: Array | None = None) -> Universes:
         """Return the best universe, or those of other members of the same problem."""
         if curves is None or parameters is None:
-            curves, parameters = self.curves, self.trained.members.parameters
+            curves, parameters = self.curves, self.parameters
         space = self.space.extended
         return Universes(space, space.inputs(space.points(curves, parameters)), self.degeneracy)
+
+    @property
+    def universe(self) -> Universe:
+        """The best universe by itself."""
+        return self.universes().first()
 
     def linearize(self, formula: OfUniverse) -> tuple[Array, Array]:
         """Return a formula's result (n,) in the best universe, and its derivatives (n, K + P)."""

@@ -6,13 +6,12 @@ A bump of width w at z₀ adds height × exp[−(z − z₀)²/w²] to ln H.
 import numpy as np
 from scipy.special import softmax
 
-from .._arrays import chunks
+from .._arrays import variances_of
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import even_redshifts
 from .._cosmology.universe import Universe
 from .._hubble_law import MAG
-from .._parallel import small_matrices
 from .evidence import PriorChoice
 
 #: The features that bands are meant to hold, or else to be marked for. This height is about that of
@@ -45,10 +44,9 @@ class Bumps:
         # A bump goes to the nearest polynomial, and then to the free curve that has this ln E.
         to_nodes = np.linalg.pinv(grid.basis(self._z))
         self._to_point = np.zeros((slopes.shape[1], _N_FINE))
-        nodes = slice(space.n_curve - k + 1, space.n_curve) if in_candles else slice(1, k)
-        self._to_point[nodes] = np.linalg.pinv(slopes[1:, nodes], 1e-13) @ (
-            to_nodes[1:] - to_nodes[0]
-        )
+        start = space.n_curve_values - k if in_candles else 0
+        nodes, to_change = slice(start + 1, start + k), to_nodes[1:] - to_nodes[0]  # from z = 0
+        self._to_point[nodes] = np.linalg.pinv(slopes[1:, nodes], 1e-13) @ to_change
 
     def _shapes(self, centres: Array, width: float) -> Array:
         return np.exp(-(((self._z[:, None] - centres) / width) ** 2))
@@ -56,9 +54,9 @@ class Bumps:
     def _fit(self, shapes: Array, covariances: Array) -> tuple[Array, Array]:
         """Return what fits miss (..., K + P, n) of the bumps, and its cost (..., n) in χ²."""
         points = self._to_point @ shapes
-        pulls = self._choice.best.hessian @ points
-        missed = points - covariances @ pulls
-        return missed, np.sum(missed * pulls, axis=-2).clip(1e-30)
+        gradients = self._choice.best.hessian @ points
+        missed = points - covariances @ gradients
+        return missed, np.sum(missed * gradients, axis=-2).clip(1e-30)
 
     def hidden(self) -> tuple[Array, Array]:
         """Return where n bumps begin, and the errors (K + P, n) from the highest unnoticed ones."""
@@ -66,7 +64,7 @@ class Bumps:
         covariance = self._choice.mean(self._choice.covariances)
         missed, chi2 = self._fit(self._shapes(centres, WIDTH), covariance)
         # Where ln E is less certain than HEIGHT, a bump may be as high as its error.
-        variances = np.sum(self._to_log_rate @ covariance * self._to_log_rate, axis=1)
+        variances = variances_of(self._to_log_rate, covariance)
         heights = np.sqrt(np.interp(centres, self._z, variances).clip(HEIGHT**2))
         return centres - 2 * WIDTH, missed * np.minimum(heights, _UNNOTICED / np.sqrt(chi2))
 
@@ -93,10 +91,3 @@ class Bumps:
         back = np.divide(excess, excess + shortfall, out=np.zeros(len(z)), where=first > 0)
         widths = _TRIAL_WIDTHS[first] + back * (_TRIAL_WIDTHS[before] - _TRIAL_WIDTHS[first])
         return np.where((excess >= 0) & (z <= self._z[-1] * (1 + 1e-9)), widths, np.inf)
-
-
-@small_matrices()
-def resolution_of(choice: PriorChoice, z: Array, height: float) -> Array:
-    """Return the width of the narrowest bump that would show at each z."""
-    bumps = Bumps(choice)
-    return np.concatenate([bumps.narrowest(z[rows], height) for rows in chunks(len(z), 256)])

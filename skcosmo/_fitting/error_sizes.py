@@ -9,11 +9,11 @@ from scipy.special import chdtr, chdtrc, fdtrc
 from .._arrays import row_keys
 from .._checks import Array
 from .._cosmology.grid import Grid
-from .._cosmology.models import FreeRate
 from .._covariance import Covariance
 from .._engine import GaussNewton
 from .._hubble_law import hubble_law
 from .._likelihood import Setup
+from .._likelihood.setup import flat_and_free
 from ..datasets import BAO, Chronometers, Dataset, HubbleDiagram, Probe
 from ..datasets._overlap import count_repeated_rows
 from ..datasets._standard_probes import ParameterProbe
@@ -40,7 +40,7 @@ _CAUSES = {
 }
 
 
-class Scatter(NamedTuple):
+class Goodness(NamedTuple):
     """χ² about a curve, and its degrees of freedom."""
 
     chi2: float
@@ -65,17 +65,17 @@ class Scatter(NamedTuple):
 class NoCurveFits(ValueError):
     """A data set scatters far more than its errors say."""
 
-    def __init__(self, kind: type, name: str, scatter: Scatter) -> None:
-        super().__init__(kind, name, scatter)
+    def __init__(self, kind: type, name: str, goodness: Goodness) -> None:
+        super().__init__(kind, name, goodness)
         causes = next((text for base, text in _CAUSES.items() if issubclass(kind, base)), None)
         self.cause = (
-            f"No smooth curve fits {name} within its errors: the least χ² is {scatter.chi2:.4g} "
-            f"for {scatter.dof:.0f} degrees of freedom. Likely causes: errors σ given where "
+            f"No smooth curve fits {name} within its errors: the least χ² is {goodness.chi2:.4g} "
+            f"for {goodness.dof:.0f} degrees of freedom. Likely causes: errors σ given where "
             "variances σ² are expected, or the reverse; an inverse or systematics-only matrix; "
             f"errors in another unit or row order; a wrong row; {causes or 'a wrong formula'}. "
             "If the errors really are too small, enlarge them:"
         )
-        self.factor = f"{np.sqrt(scatter.chi2 / max(scatter.dof, 1)):.3g}"
+        self.factor = f"{np.sqrt(goodness.chi2 / max(goodness.dof, 1)):.3g}"
         flag = {Chronometers: "--chronometers-", BAO: "--bao-"}.get(kind, "--")
         self.for_command_line = f"{self.cause} {flag}error-scale {self.factor}."
 
@@ -110,79 +110,80 @@ def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Co
 
 
 def judge_each_term(
-    best: BestFit, tensions: Array, special: Probe | None = None, noise_dof: float = np.inf
+    best: BestFit, tensions: Array, rescaled: Probe | None = None, noise_dof: float = np.inf
 ) -> None:
     """Judge every data set of a fit by itself. Disagreement between them is another matter.
 
-    The errors of the ``special`` one were scaled to its own scatter, with ``noise_dof`` degrees of
+    The errors of the ``rescaled`` one were scaled to its own scatter, with ``noise_dof`` degrees of
     freedom. Zero exempts it, and infinity stands for stated errors.
     """
     terms = best.likelihood.terms
     for index, (group, term) in enumerate(zip(best.setup.groups, terms, strict=True)):
         probes = [named.probe for named in group]
-        scatter = Scatter(best.chi2_by_term[index], term.n_rows)
-        dof = noise_dof if probes[0] is special else np.inf
+        goodness = Goodness(best.chi2_by_term[index], term.n_rows)
+        dof = noise_dof if probes[0] is rescaled else np.inf
         if isinstance(probes[0], ParameterProbe) or dof == 0:
             continue
-        if scatter.exceeds(_HIGH):  # the model, or another probe, may be to blame
-            scatter = _scatter_alone(best.setup, probes)
+        if goodness.exceeds(_HIGH):  # the model, or another probe, may be to blame
+            goodness = _goodness_alone(best.setup, probes)
             is_conflict = term.catalogue is None and tensions[index] > CONFLICT
-            if is_conflict and not scatter.exceeds(_HOPELESS):
+            if is_conflict and not goodness.exceeds(_HOPELESS):
                 continue
-        elif scatter.is_too_low:
-            scatter = Scatter(scatter.chi2, term.n_rows - best.effective_parameters()[index])
+        elif goodness.is_too_low:
+            goodness = Goodness(goodness.chi2, term.n_rows - best.effective_parameters()[index])
         if dof == np.inf:
-            _judge(probes[0], scatter)
-        elif scatter.exceeds(_GROSS, dof):
+            _judge(probes[0], goodness)
+        elif goodness.exceeds(_GROSS, dof):
             raise ValueError(
                 "No expansion history passes through these data: the best misses them by "
-                f"{np.sqrt(scatter.chi2 / scatter.dof):.1f} times their scatter. X must hold "
+                f"{np.sqrt(goodness.chi2 / goodness.dof):.1f} times their scatter. X must hold "
                 "redshifts, and y magnitudes, or for HubbleRateANN H(z)."
             )
 
 
-def judge_probe(probe: Probe, scatter: Scatter) -> None:
+def judge_probe(probe: Probe, goodness: Goodness) -> None:
     """Judge a probe by itself, given its scatter about some curve from outside a joint fit."""
-    if scatter.exceeds(_HIGH):
-        scatter = _scatter_alone(Setup((probe,), FreeRate(), {"omega_k": 0.0}), [probe])
-    _judge(probe, scatter)
+    if goodness.exceeds(_HIGH):
+        goodness = _goodness_alone(flat_and_free(probe), [probe])
+    _judge(probe, goodness)
 
 
 def judge_curve(data: Dataset, chi2: float) -> None:
     """Judge any values against redshift, given their χ² about another library's fit."""
-    scatter = Scatter(chi2, len(data))
-    if scatter.exceeds(_HIGH) or scatter.is_too_low:  # that fit may be too stiff, or interpolate
+    goodness = Goodness(chi2, len(data))
+    if goodness.exceeds(_HIGH) or goodness.is_too_low:  # that fit may be too stiff, or interpolate
         n_terms = int(np.clip(len(np.unique(data.z)) // 3, 2, 24))
         trends = [0, hubble_law(data.z)] if data.z.min() > 0 else [0]
         least = min(chi2_about_polynomial(data.z, data.y - t, data.cov, n_terms) for t in trends)
-        scatter = Scatter(least, len(data) - n_terms)
-    _judge(data, scatter)
+        goodness = Goodness(least, len(data) - n_terms)
+    _judge(data, goodness)
 
 
-def _judge(data: Dataset, scatter: Scatter) -> None:
-    if scatter.exceeds(_GROSS):
-        raise NoCurveFits(type(data), data.name, scatter)
-    has_noise = scatter.chi2 > 0.02 * scatter.dof  # a forecast's rows may well be identical
+def _judge(data: Dataset, goodness: Goodness) -> None:
+    if goodness.exceeds(_GROSS):
+        raise NoCurveFits(type(data), data.name, goodness)
+    has_noise = goodness.chi2 > 0.02 * goodness.dof  # a forecast's rows may well be identical
     if has_noise and not data.allows_repeats and (n_repeats := count_repeated_rows(data)):
         raise ValueError(
             f"{n_repeats} rows of {data.name} repeat others exactly, and would count twice. Remove "
             "them. If they are independent after all, mark the data set with "
             "concatenate([data], allow_overlap=True)."
         )
-    if scatter.exceeds(_HIGH):
+    if goodness.exceeds(_HIGH):
         effect = "too small. Is cov the total covariance, in the rows' order?"
-    elif scatter.is_too_low and data.mock != "exact":
+    elif goodness.is_too_low and data.mock != "exact":
         effect = (
             "too large. Is cov an inverse matrix, or errors σ in place of variances σ²? For a "
             "noise-free forecast this is as it should be."
         )
     else:
         return
-    size = f"χ² is {scatter.chi2:.4g} for {scatter.dof:.0f} degrees of freedom in {data.name}"
+    size = f"χ² is {goodness.chi2:.4g} for {goodness.dof:.0f} degrees of freedom in {data.name}"
     warnings.warn(f"{size}, so error bars will be {effect}", stacklevel=2)
 
 
-def _scatter_alone(setup: Setup, probes: list[Probe]) -> Scatter:
+def _goodness_alone(setup: Setup, probes: list[Probe]) -> Goodness:
     """Fit a lenient free curve to some probes of a setup."""
     best = fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
-    return Scatter(sum(best.chi2_by_term), sum(map(len, probes)) - sum(best.effective_parameters()))
+    dof = sum(map(len, probes)) - sum(best.effective_parameters())
+    return Goodness(sum(best.chi2_by_term), dof)

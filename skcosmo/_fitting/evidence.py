@@ -67,12 +67,10 @@ class PriorChoice:
         """Weigh the candidates, with all their amplitudes multiplied by ``widening``."""
         space, priors = best.space, best.problem.priors
         ripples, n_nodes = [prior.ripples(space.grid) for prior in priors], len(space.grid)
-        factors = np.array(
-            list(product(*(product(p.factors, p.ripple_factors) for p in priors))), float
-        )
-        factors *= widening
-        kernels = np.zeros((len(factors), space.n_curve, space.n_curve))
-        for curve, nodes in enumerate(chunks(space.n_curve, n_nodes)):
+        pairs_by_curve = [product(prior.factors, prior.ripple_factors) for prior in priors]
+        factors = widening * np.array(list(product(*pairs_by_curve)))
+        kernels = np.zeros((len(factors), space.n_curve_values, space.n_curve_values))
+        for curve, nodes in enumerate(chunks(space.n_curve_values, n_nodes)):
             at_nodes = ripples[curve][:n_nodes]
             parts = np.array([best.prior_kernels[curve], at_nodes @ at_nodes.T])
             kernels[:, nodes, nodes] = np.tensordot(factors[:, curve] ** 2, parts, 1)

@@ -33,13 +33,14 @@ _OUT_OF_RANGE = ArithmeticError, ValueError
 
 def _moved(space: Space, point: Array, index: int, share: float) -> Array:
     """Move one parameter of a point (1, K + P) by a share of its size, within its bounds."""
-    moved, value = point.copy(), point[0, space.n_curve + index]
-    size = 1 if space.is_logarithmic[index] or value == 0 else value
-    moved[0, space.n_curve + index] = np.clip(value + share * size, *space.bounds[:, index])
+    moved = point.copy()
+    values = space.of_parameters(moved[0])  # a view
+    size = 1 if space.is_logarithmic[index] or values[index] == 0 else values[index]
+    values[index] = np.clip(values[index] + share * size, *space.bounds[:, index])
     return moved
 
 
-def _own_parameters(space: Space) -> list[int]:
+def _formula_parameters(space: Space) -> list[int]:
     return [index for index, name in enumerate(space.free) if name not in COSMOLOGICAL]
 
 
@@ -54,11 +55,11 @@ class _Shapes(NamedTuple):
     @classmethod
     def at(cls, setup: Setup, space: Space, point: Array) -> Self:
         """Evaluate the formulas at a point (1, K + P), and with each own parameter nudged."""
-        nudged = [_moved(space, point, index, _NUDGE) for index in _own_parameters(space)]
+        nudged = [_moved(space, point, index, _NUDGE) for index in _formula_parameters(space)]
         points = np.vstack([point, *nudged])
         panels = [chebyshev_redshifts(a, b, _N_FINE) for a, b in pairwise(space.whole_grid.edges)]
-        own = [named for named in setup.named.probes if is_users(named.probe)]
-        smooth = [at_redshifts(named, panels[0]) for named in own if named.probe.smooth]
+        of_user = [named for named in setup.named.probes if is_users(named.probe)]
+        smooth = [at_redshifts(named, panels[0]) for named in of_user if named.probe.smooth]
 
         def density(universe: Universe) -> Operand:
             z = np.concatenate(panels)
@@ -102,9 +103,9 @@ def nodes_before_fitting(setup: Setup, space: Space) -> int:
     """Count the nodes that follow the formulas, near the start and across their own bounds."""
     if not space.has_users_formulas:
         return 0
-    points, own = generic_point(space).repeat(1 + _N_SCATTERED, axis=0), _own_parameters(space)
-    parameters = points[1:, space.n_curve :]
-    parameters[:, own] = space.scattered(parameters, np.random.default_rng(0))[:, own]
+    points = generic_point(space).repeat(1 + _N_SCATTERED, axis=0)
+    parameters, columns = space.of_parameters(points[1:]), _formula_parameters(space)
+    parameters[:, columns] = space.scattered(parameters, np.random.default_rng(0))[:, columns]
     return _grid_size(_shapes_around(setup, space, points))
 
 
@@ -136,13 +137,15 @@ def require_no_steps(setup: Setup, likelihood: Likelihood) -> None:
     rows = ~np.repeat(is_prior, [term.size for term in likelihood.terms])
     point = generic_point(space)
     residuals, jacobian = (array[0, rows] for array in likelihood.linearize(point))
-    for index in _own_parameters(space):
-        column = space.n_curve + index
-        has_slope, has_effect = jacobian[:, column].any(), False
-        for share in () if has_slope else _LEAPS:
+    for index in _formula_parameters(space):
+        column = space.n_curve_values + index
+        if jacobian[:, column].any():
+            continue
+        has_slope = has_effect = False
+        for share in _LEAPS:
             with suppress(*_OUT_OF_RANGE):
                 there, slopes = likelihood.linearize(_moved(space, point, index, share))
-                has_slope |= np.nan_to_num(slopes[0, rows, column]).any()
+                has_slope |= bool(np.nan_to_num(slopes[0, rows, column]).any())
                 has_effect |= bool((abs(there[0, rows] - residuals) > 1e-6).any())
         if has_effect and not has_slope:
             raise ValueError(
@@ -156,7 +159,7 @@ def first_parameters(likelihood: Likelihood) -> tuple[Array, Array | None]:
 
     That point is for a parameter that has no effect while the curve is zero, as in a factor of q.
     """
-    space, k = likelihood.space, likelihood.space.n_curve
+    space, k = likelihood.space, likelihood.space.n_curve_values
     if not space.has_users_formulas:
         return space.start[None], None
     generic = generic_point(space)

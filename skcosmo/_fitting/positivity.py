@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from .._arrays import variances_of
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.gridded import WithMatter, log_rate_of
@@ -26,15 +27,10 @@ _SQUEEZED = 0.5
 _SOFTNESS = 0.03
 
 
-def _presses_on_the_floor(best: BestFit) -> bool:
-    nodes = best.space.grid.z
-    return bool(best.universes().first().f_DE(nodes).min() < _SQUEEZED)
-
-
 def with_allowed_matter(best: BestFit) -> BestFit:
     """Lower an assumed Ω_m that the data exclude."""
     is_assumed = best.setup.model.assumed_omega_m and best.problem.solver.is_exact
-    if not (is_assumed and _presses_on_the_floor(best)):
+    if not (is_assumed and best.universe.f_DE(best.space.grid.z).min() < _SQUEEZED):
         return best
 
     def assuming(omega_m: float) -> BestFit:
@@ -95,7 +91,7 @@ def floor_under(free: BestFit, omega_m: float | None) -> Floor:
         return universe.log_rate(z) - log_rate_of(z, 0.0, universe.split)
 
     values, slopes = free.linearize(height)  # (n,), (n, K + P)
-    errors = np.sqrt(np.sum(slopes @ free.covariance * slopes, axis=1).clip(1e-30))
+    errors = np.sqrt(variances_of(slopes, free.covariance).clip(1e-30))
     slopes, shortfalls = slopes / errors[:, None], 1 - values / errors  # both in σ
     # The floor pushes up at each node, with the forces that cost the least χ² (the dual problem).
     correlation = slopes @ free.covariance @ slopes.T + _SOFTNESS**2 * np.eye(len(values))

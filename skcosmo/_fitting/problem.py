@@ -43,14 +43,18 @@ class Problem:
         is_plain = solver.is_exact and solver.device == "cpu" and not solver.callbacks
         return is_plain and not self.likelihood.space.has_users_formulas
 
+    def for_likelihood(self, likelihood: Likelihood) -> Self:
+        """Return the same problem for another likelihood."""
+        return replace(self, likelihood=likelihood)
+
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
-        return replace(self, likelihood=self.likelihood.without_rows())
+        return self.for_likelihood(self.likelihood.without_rows())
 
     def chunks(self, n: int) -> list[slice]:
         """Cut n members into even chunks that stay near the processor's cache."""
         space, terms = self.likelihood.space, self.likelihood.terms
-        n_coordinates = space.n_curve + len(space.free)
+        n_coordinates = space.n_curve_values + len(space.free)
         per_member = sum(term.size for term in terms) * n_coordinates // 4
         # With the rows at hand, each member has its own copy of them.
         per_member += sum(term.n_rows for term in terms if term.catalogue is not None) // 16
@@ -89,7 +93,7 @@ class Problem:
         scout = GaussNewton(max_iter=25, tol=1e-3, may_abandon=0.15)
         ends = scout.train(Members(starts), self.likelihood).members.parameters
         misfits = np.nan_to_num(self.likelihood.misfit(ends), nan=np.inf)
-        misfits[~(space.model.is_allowed(space.inputs(ends)) | (misfits == misfits[0]))] = np.inf
+        misfits[~(space.is_allowed(ends) | (misfits == misfits[0]))] = np.inf
         deepest = misfits.argmin()
         return Members(ends[[deepest]]) if misfits[deepest] < misfits[0] - 0.05 else usual
 
@@ -97,11 +101,8 @@ class Problem:
         """Fit each row of targets from each member's start. If all fail, the misfit is NaN."""
         data, least = self.likelihood.with_targets(targets), np.full(len(targets), np.nan)
         assert isinstance(self.solver, GaussNewton)
-        for one in (start[at] for at in chunks(len(start), 1)):
+        for row in chunks(len(start), 1):
+            one = start[row]
             copies = replace(one, parameters=one.parameters.repeat(len(targets), axis=0))
             least = np.fmin(least, self.solver.least_losses(copies, data, with_prior))
         return least
-
-    def points(self, curves: Array, parameters: Array) -> Array:
-        """Return the likelihood's argument, for curves on the extended grid."""
-        return self.likelihood.space.points(curves, parameters)

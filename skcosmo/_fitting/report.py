@@ -1,6 +1,6 @@
 """How well each probe, and each of its rows, is fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -39,6 +39,16 @@ def report_table(names: list[str], **columns: object) -> pd.DataFrame:
     """Return ``fit_report_``, with any column that is not known as NaN."""
     table = pd.DataFrame(columns, index=pd.Index(names, name="probe"))
     return table.reindex(columns=["rows", "chi2", "dof", "pvalue", "tension"])
+
+
+def pulls_table(probes: Sequence[NamedProbe], predicted: Array, pulls: Array) -> pd.DataFrame:
+    """Return some probes' part of ``pulls_``."""
+    tables = []
+    for probe, name, _ in probes:
+        z = np.nan if isinstance(probe, ParameterProbe) else probe.z
+        quantity = getattr(probe, "quantity", "")
+        tables.append(pd.DataFrame({"probe": name, "z": z, "quantity": quantity, "value": probe.y}))
+    return pd.concat(tables).assign(predicted=predicted, pull=pulls)
 
 
 class Report(Protocol):
@@ -86,14 +96,8 @@ class FitReport:
         with np.errstate(all="ignore"):
             scale = half_variance / dof
             pvalue = np.where(is_checked, chdtrc(dof / scale, chi2 / scale), 1)
-        return report_table(
-            self.names,
-            rows=rows,
-            chi2=chi2,
-            dof=dof * is_checked,
-            pvalue=pvalue,
-            tension=self.tensions,
-        )
+        columns = {"rows": rows, "chi2": chi2, "dof": dof * is_checked, "pvalue": pvalue}
+        return report_table(self.names, **columns, tension=self.tensions)
 
     @cached_property
     def pulls(self) -> pd.DataFrame:
@@ -103,19 +107,9 @@ class FitReport:
 
     def _pulls_of(self, group: list[NamedProbe]) -> pd.DataFrame:
         predicted, slopes = self.best.linearize(partial(predictions, group))
-        y, cov = values_and_covariance(group, self.best.universes().first())
+        y, cov = values_and_covariance(group, self.best.universe)
         pulls = standardized(cov, y - predicted, slopes, self.best.covariance)
-        labels = [
-            pd.DataFrame(
-                {
-                    "probe": name,
-                    "z": np.nan * probe.z if isinstance(probe, ParameterProbe) else probe.z,
-                    "quantity": getattr(probe, "quantity", ""),
-                }
-            )
-            for probe, name, _ in group
-        ]
-        return pd.concat(labels).assign(value=y, predicted=predicted, pull=pulls)
+        return pulls_table(group, predicted, pulls)
 
 
 def _independent_parts(group: list[NamedProbe]) -> list[list[NamedProbe]]:

@@ -35,7 +35,9 @@ def describe_conflict(names: Sequence[str], tensions: Sequence[float] | Array) -
     """Name the probes that disagree, the worst first, or return nothing if none do."""
     worst_first = sorted(zip(tensions, names, strict=True), reverse=True)
     listed = ", ".join(f"{name} ({size:.1f}σ)" for size, name in worst_first if size > CONFLICT)
-    return listed and (
+    if not listed:
+        return ""
+    return (
         f"The data disagree. With no cosmological model, these lie far from what the other probes "
         f"predict: {listed}. The joint fit averages the contradiction, so its errors do not hold."
     )
@@ -55,20 +57,19 @@ def tensions_of(best: BestFit) -> Array:
 
 
 def _linearized_at(best: BestFit) -> Array:
-    fitted, universe = best.likelihood, best.universes().first()
-    space = best.setup.model_free().space(grid := fitted.space.grid)
-    curve, k = universe.log_rate(grid.z) - grid.x, space.n_curve
+    grid, universe = best.space.grid, best.universe
+    space = best.setup.model_free().space(grid)
+    curve, k = universe.log_rate(grid.z) - grid.x, space.n_curve_values
     priors = [DRIFT.scaled(10) if name == "drift" else LENIENT for name in space.curve_names]
     if space.has_free_drift:
         curve = np.append(curve, universe.magnitude_drift(grid.z))
     parameters = space.coordinates(np.array([universe.parameter(name) for name in space.free]))
-    likelihood = Likelihood(space, fitted.terms)
+    likelihood = Likelihood(space, best.likelihood.terms)
     (residuals,), (jacobian,) = likelihood.linearize(np.append(curve, parameters)[None])
 
     # The linear model: data = design @ (the curve's modes, with a unit prior; the parameters).
-    variances, modes = np.linalg.eigh(
-        block_diag(*(prior_kernels(p.typical(grid))[0] for p in priors))
-    )
+    kernels = [prior_kernels(prior.typical(grid))[0] for prior in priors]
+    variances, modes = np.linalg.eigh(block_diag(*kernels))
     by_parameter = jacobian[:, k:] / (np.linalg.norm(jacobian[:, k:], axis=0) + 1e-300)
     design = np.hstack([jacobian[:, :k] @ modes * np.sqrt(variances.clip(0)), by_parameter])
     data = jacobian[:, :k] @ curve - residuals

@@ -30,7 +30,7 @@ from .._estimators.base import (
 )
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside
-from .._fitting.error_sizes import Scatter, judge_probe
+from .._fitting.error_sizes import Goodness, judge_probe
 from .._fitting.report import IS_JUDGING
 from .._fitting.tension import TensionWarning
 from .._hubble_law import MAG, hubble_rate, luminosity_distance
@@ -216,7 +216,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
         self.report_ = report = JointReport(supernovae, self.chronometers_)
         if IS_JUDGING.get():
-            judge_probe(self.chronometers_, Scatter(self.chi2_, self.dof_))
+            judge_probe(self.chronometers_, Goodness(self.chi2_, self.dof_))
             if conflict := report.conflict(self.chi2_):
                 warnings.warn(f"{conflict} See fit_report_.", TensionWarning, stacklevel=4)
 

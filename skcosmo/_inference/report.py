@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .._cosmology.models import FreeRate
 from .._engine import GaussNewton
 from .._fitting import fit_best
 from .._fitting.error_sizes import chi2_about_polynomial
 from .._fitting.priors import USUAL_RATE
 from .._fitting.report import FitReport
-from .._likelihood import Setup
+from .._likelihood.setup import flat_and_free
 from ..datasets import Chronometers, HubbleDiagram, Probe
 
 
@@ -28,8 +27,9 @@ class JointReport:
         data = self.supernovae
         if not isinstance(data, HubbleDiagram):  # another library's regressor was fitted
             data = HubbleDiagram(data.z, data.y, data.cov, name=data.name)
-        setup = Setup((data, self.chronometers), FreeRate(), {"omega_k": 0.0})
-        return FitReport(fit_best(setup, USUAL_RATE, GaussNewton()))
+        return FitReport(
+            fit_best(flat_and_free(data, self.chronometers), USUAL_RATE, GaussNewton())
+        )
 
     @property
     def table(self) -> pd.DataFrame:
@@ -46,7 +46,6 @@ class JointReport:
         rates = self.chronometers
         if rates.z.max() == 0:
             return ""
-        alone = chi2_about_polynomial(
-            rates.z, rates.y, rates.cov, int(np.clip(len(rates) // 4, 2, 8))
-        )
+        n_terms = int(np.clip(len(rates) // 4, 2, 8))
+        alone = chi2_about_polynomial(rates.z, rates.y, rates.cov, n_terms)
         return self._joint.conflict if chi2 - alone > 7 else ""

@@ -20,9 +20,9 @@ _ALMOST_ZERO = 1e-12
 
 
 class Compressed(NamedTuple):
-    """χ² = |factor @ coefficients − target|² + chi2_floor. B is 1 if members share them."""
+    """χ² = |whitening @ coefficients − target|² + chi2_floor. B is 1 if members share them."""
 
-    factor: Array  # (B, m, m)
+    whitening: Array  # (B, m, m)
     target: Array  # (B, m)
     chi2_floor: Array  # (B,)
 
@@ -111,15 +111,14 @@ class Catalogue:
             block = curve
             if shares is not None:
                 numbers = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-                own_rows = numbers - np.searchsorted(self.owner, index)
-                mixture = shares.take(
-                    own_rows, axis=0, mode="clip"
-                )  # others' rows are zeroed below
+                in_probe = numbers - np.searchsorted(self.owner, index)
+                mixture = shares.take(in_probe, axis=0, mode="clip")
                 block = (mixture[:, :, None] * curve[:, None, :]).reshape(len(z), -1)
-            block = np.hstack([block, z[:, None] >= jumps]) if len(jumps) else block
+            if len(jumps):
+                block = np.hstack([block, z[:, None] >= jumps])
+            if len(self.jumps) > 1:  # the rows of the other probes get zeros
+                block = block * (self.owner[rows, None] == index)
             blocks.append(block)
-            if len(self.jumps) > 1:
-                blocks[-1] = block * (self.owner[rows, None] == index)
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 
     def perturbed(self, n_members: int, rng: np.random.Generator) -> Self:

@@ -5,6 +5,7 @@ which H₀ and M_B move together. A result is determined if it is constant along
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class Degeneracy:
         space = likelihood.space
         point = generic_point(space)
         (residuals,), (jacobian,) = likelihood.linearize(point)
-        for term, at in zip(likelihood.terms, likelihood.slices, strict=True):
+        for term, at in likelihood.placed_terms:
             if not (np.isfinite(residuals[at]).all() and np.isfinite(jacobian[at]).all()):
                 raise ValueError(
                     f"The prediction for {term.name} is not finite where the fit starts. Check the "
@@ -61,16 +62,16 @@ class Degeneracy:
             # How precise a probe is has no bearing on what it measures.
             jacobian[at] /= max(np.linalg.norm(jacobian[at]), 1e-300)
 
-        scales = np.where(space.is_logarithmic, 1, abs(point[0, space.n_curve :]))
-        by_parameter = jacobian[:, space.n_curve :] * scales
+        scales = np.where(space.is_logarithmic, 1, abs(space.of_parameters(point[0])))
+        by_parameter = space.of_parameters(jacobian) * scales
         sizes = np.linalg.norm(by_parameter, axis=0)
-        is_unused = sizes < 1e-12 * np.linalg.norm(jacobian[:, : space.n_curve], axis=0).sum()
-        is_unused |= sizes <= 1e-12 * sizes.max(initial=0)
+        of_curves = np.linalg.norm(jacobian[:, : space.n_curve_values], axis=0).sum()
+        is_unused = sizes <= 1e-12 * sizes.max(initial=of_curves)
         sizes[is_unused], by_parameter[:, is_unused] = 1, 0
         # The triangle has the same null space, and at most P rows.
         triangle = np.linalg.qr(by_parameter / sizes, mode="r")
         flat = np.linalg.qr(null_space(triangle, _ZERO) / sizes[:, None]).Q
-        unused = frozenset(np.array(space.free, dtype=str)[is_unused].tolist())
+        unused = frozenset(compress(space.free, is_unused))
         return cls(space, scales, flat, unused, jacobian)
 
     def is_determined(self, name: str) -> bool:
@@ -92,18 +93,20 @@ class Degeneracy:
         if (abs(slopes @ self.flat) <= tolerance[:, None]).all():
             return
         depends = (abs(slopes) > tolerance[:, None]).any(axis=0)
-        culprits = [name for name, yes in zip(space.free, depends, strict=True) if yes]
-        raise Undetermined(result, self.remedy([n for n in culprits if not self.is_determined(n)]))
+        culprits = [name for name in compress(space.free, depends) if not self.is_determined(name)]
+        raise Undetermined(result, self.remedy(culprits))
 
     def require_parameter(self, name: str) -> None:
         """Refuse a fit that does not determine a parameter."""
-        if not self.is_determined(name):
-            why = (
-                "No prediction depends on it near its start."
-                if name in self.unused
-                else f"It {self.remedy([name])}"
-            )
-            raise ValueError(f"These data do not determine {name}. {why}")
+        if self.is_determined(name):
+            return
+        is_unused = name in self.unused
+        why = (
+            "No prediction depends on it near its start."
+            if is_unused
+            else f"It {self.remedy([name])}"
+        )
+        raise ValueError(f"These data do not determine {name}. {why}")
 
     def remedy(self, names: list[str]) -> str:
         """Say what would determine a result that depends on these undetermined parameters."""
@@ -111,9 +114,7 @@ class Degeneracy:
             if name in self.unused and name != "H0":
                 return REMEDIES.get(name, f"needs a probe that depends on {name}.")
         moved = abs(self.flat @ self.flat.T)[[self.space.free.index(name) for name in names]]
-        partners = [
-            n for n, s in zip(self.space.free, moved.T, strict=True) if s.max() > 10 * _ZERO
-        ]
+        partners = list(compress(self.space.free, moved.max(axis=0) > 10 * _ZERO))
         mixed = f"These data fix only a combination of {', '.join(partners)}."
         if "H0" not in partners or "omega_m" in partners:
             return f"needs a further probe or a GaussianPrior. {mixed}"
@@ -146,7 +147,7 @@ class Degeneracy:
         A rough enough curve imitates anything at a few redshifts, so each further Chebyshev
         polynomial costs twice as much as the last.
         """
-        space, k = self.space, self.space.n_curve
+        space, k = self.space, self.space.n_curve_values
         index = space.free.index(name)
         effect = self.jacobian[:, k + index]
         others = np.delete(self.jacobian[:, k:], index, axis=1)
@@ -168,4 +169,5 @@ def generic_point(space: Space) -> Array:
     steps = np.minimum(0.03 * sizes, (highest - lowest) / 4)
     steps *= 0.5 + np.arange(1, len(start) + 1) * np.sqrt(2) % 0.5  # no two alike
     parameters = np.where(start + steps < highest, start + steps, start - steps)
-    return np.append(0.1 * np.sin(np.resize(space.grid.x, space.n_curve)) ** 2, parameters)[None]
+    curves = 0.1 * np.sin(np.resize(space.grid.x, space.n_curve_values)) ** 2
+    return np.append(curves, parameters)[None]

@@ -1,11 +1,13 @@
 """χ² of all probes, for many members at once."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from .._arrays import consecutive
 from .._batch import Operand
 from .._checks import Array
 from .._cosmology.gridded import Smoothed
@@ -30,13 +32,12 @@ class Likelihood:
     @cached_property
     def slices(self) -> list[slice]:
         """Each term's place among the M entries."""
-        stops = np.cumsum([term.size for term in self.terms])
-        return [slice(stop - t.size, stop) for t, stop in zip(self.terms, stops, strict=True)]
+        return consecutive(term.size for term in self.terms)
 
     @property
-    def bounds(self) -> Array:
-        """The lowest and highest coordinates (2, P) of the parameters."""
-        return self.space.bounds
+    def placed_terms(self) -> Iterator[tuple[Term, slice]]:
+        """Each term with that place."""
+        return zip(self.terms, self.slices, strict=True)
 
     @cached_property
     def targets(self) -> Array:
@@ -49,14 +50,17 @@ class Likelihood:
         """The part of χ² that no universe can remove."""
         return sum((t.weight * t.chi2_floor + t.log_determinant for t in self.terms), np.zeros(1))
 
+    def with_terms(self, terms: Iterable[Term]) -> Self:
+        """Return the likelihood of other terms, in the same space."""
+        return replace(self, terms=tuple(terms))
+
     def with_targets(self, targets: Array) -> Self:
         """Replace the data."""
-        pieces = zip(self.terms, self.slices, strict=True)
-        return replace(self, terms=tuple(replace(t, target=targets[:, at]) for t, at in pieces))
+        return self.with_terms(replace(t, target=targets[:, at]) for t, at in self.placed_terms)
 
     def without_rows(self) -> Self:
         """Forget the catalogues, so that nothing large travels to a worker."""
-        return replace(self, terms=tuple(replace(term, catalogue=None) for term in self.terms))
+        return self.with_terms(replace(term, catalogue=None) for term in self.terms)
 
     def _predict(self, universe: Universe) -> Operand:
         parts = [part.predict(universe) for term in self.terms for part in term.predictors]
@@ -64,13 +68,12 @@ class Likelihood:
 
     def _whiten(self, columns: Array) -> Array:
         """Apply each term's W to its entries of an array of shape (B, M, k)."""
-        white = [t.whiten(columns[:, at]) for t, at in zip(self.terms, self.slices, strict=True)]
+        white = [t.whiten(columns[:, at]) for t, at in self.placed_terms]
         if len(white) == 1:
             return white[0]
         n_members = max(map(len, white))  # resampled rows give each member its own W
-        return np.concatenate(
-            [np.broadcast_to(w, (n_members, *w.shape[1:])) for w in white], axis=1
-        )
+        white = [np.broadcast_to(part, (n_members, *part.shape[1:])) for part in white]
+        return np.concatenate(white, axis=1)
 
     def predicted_targets(self, points: Array) -> Array:
         """Return the targets (B, M) that noise-free data of these points would have."""
@@ -94,13 +97,12 @@ class Likelihood:
     def chi2_by_term(self, point: Array) -> list[float]:
         """Return each term's χ² at one point (1, K + P)."""
         squares = (self.predicted_targets(point) - self.targets)[0] ** 2
-        pieces = zip(self.terms, self.slices, strict=True)
-        return [squares[at].sum() + term.chi2_floor.item() for term, at in pieces]
+        return [squares[at].sum() + term.chi2_floor.item() for term, at in self.placed_terms]
 
     def normal_equations(self, points: Array) -> tuple[Array, Array, Array]:
         """Return |r|², Jᵀr and JᵀJ for each member."""
         residuals, jacobian = self.linearize(points)
-        for term, at in zip(self.terms, self.slices, strict=True):
+        for term, at in self.placed_terms:
             if term.weight != 1:
                 residuals[:, at] *= term.weight**0.5
                 jacobian[:, at] *= term.weight**0.5
@@ -125,8 +127,9 @@ class Likelihood:
         if share == 1 or largest is None or largest.catalogue is None:
             return self
         cut = largest.from_catalogue(largest.catalogue, rows)
-        terms = (cut if term is largest else replace(term, weight=share) for term in self.terms)
-        return replace(self, terms=tuple(terms))
+        return self.with_terms(
+            cut if t is largest else replace(t, weight=share) for t in self.terms
+        )
 
     def grid_error(self, point: Array) -> float:
         """Estimate the χ² that the grid's finite resolution is worth, at one point."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, erfcx, ndtr
 
+from .._arrays import consecutive
 from .._batch import Operand, linearize
 from .._checks import Array
 from .._cosmology.universe import Universe
@@ -85,9 +86,8 @@ def measure_scatter(
     values = {column: np.array([universe.parameter(column)]) for column in columns}
     extra, slopes = linearize(partial(extra_variances, probes), values, list(values))
     extra, slopes = extra[0], slopes[0]  # (n,) and (n, parameters)
-    precisions, weighted = precision_and_weighted(
-        cov, 0 * extra if residuals is None else residuals
-    )
+    misses = np.zeros(len(cov)) if residuals is None else residuals
+    precisions, weighted = precision_and_weighted(cov, misses)
 
     # Each row's r²/s² has the mean 1 and the variance 2. The fit has taken up some of them.
     dof_share = max(len(cov) - n_fitted + 1, 1) / len(cov)
@@ -130,12 +130,10 @@ def _mean_above_zero(centre: float) -> float:
 
 def _sample(probes: Sequence[NamedProbe], precisions: Array) -> tuple[list[NamedProbe], Array]:
     """Return cuts of the probes at even ranks of precision, and their rows among all."""
-    sampled, rows, start = [], [], 0
-    for named in probes:
-        n = len(named.probe)
-        ranks = np.unique(((np.arange(_N_SAMPLED) + 0.5) * n / _N_SAMPLED).astype(int))
-        chosen = np.argsort(precisions[start : start + n])[ranks]
+    sampled, rows = [], []
+    for named, at in zip(probes, consecutive(len(named.probe) for named in probes), strict=True):
+        ranks = (np.arange(_N_SAMPLED) + 0.5) * len(named.probe) / _N_SAMPLED
+        chosen = np.argsort(precisions[at])[np.unique(ranks.astype(int))]
         sampled.append(named._replace(probe=detached(named.probe, chosen)))
-        rows.append(start + chosen)
-        start += n
+        rows.append(at.start + chosen)
     return sampled, np.concatenate(rows)

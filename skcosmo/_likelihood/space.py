@@ -55,13 +55,17 @@ class Space:
         return [name for name in is_free if is_free[name]]
 
     @cached_property
-    def n_curve(self) -> int:
-        """K."""
+    def n_curve_values(self) -> int:
+        """K: the number of values of all free curves."""
         return len(self.grid) * len(self.curve_names)
+
+    def position(self, name: str) -> int:
+        """Return a free parameter's place in the point."""
+        return self.n_curve_values + self.free.index(name)
 
     def points(self, curves: Array, coordinates: Array) -> Array:
         """Join curves (B, number of curves, at least this grid's nodes) and parameters (B, P)."""
-        nodes = curves[:, :, : len(self.grid)].reshape(len(curves), self.n_curve)
+        nodes = curves[:, :, : len(self.grid)].reshape(len(curves), self.n_curve_values)
         return np.hstack([nodes, coordinates])
 
     @cached_property
@@ -93,13 +97,21 @@ class Space:
             [self.is_logarithmic, self.is_squared], [np.log(positive), positive**2], values
         )
 
+    def of_parameters(self, array: Array) -> Array:
+        """Return the parameters' part (..., P) of an array (..., K + P)."""
+        return array[..., self.n_curve_values :]
+
     def values(self, points: Array) -> Array:
         """Return the free parameters' values (B, P)."""
-        coordinates = points[:, self.n_curve :]
+        coordinates = self.of_parameters(points)
         values = np.where(self.is_logarithmic, bounded_exp(coordinates), coordinates)
         if (squared := self.is_squared).any():  # kept just above zero, where they have no slope
             values[:, squared] = np.sqrt(values[:, squared].clip(0) + 1e-12 * self.start[squared])
         return values
+
+    def is_allowed(self, points: Array) -> Array:
+        """Tell where the model's prior is not zero, beyond each parameter's own bounds."""
+        return np.broadcast_to(self.model.is_allowed(self.inputs(points)), len(points))
 
     def scattered(self, coordinates: Array, rng: np.random.Generator) -> Array:
         """Move each parameter (B, P) that has two bounds to anywhere between them."""
@@ -131,7 +143,7 @@ class Space:
         """Name the parts of points (B, K + P), and add the fixed parameters."""
         named = {**self.fixed, **dict(zip(self.free, self.values(points).T, strict=True))}
         inputs = {name: named[name] for name in self.parameters}
-        return {**inputs, CURVES: points[:, : self.n_curve]}
+        return {**inputs, CURVES: points[:, : self.n_curve_values]}
 
     def universe(self, inputs: Mapping[str, Operand]) -> Universe:
         """Return the universe that a formula's inputs stand for."""
@@ -153,7 +165,7 @@ class Space:
         self, formula: OfUniverse, points: Array, by_curve: bool = True
     ) -> tuple[Array, Array]:
         """Return a formula's result (B, n), and its derivatives (B, n, K + P), or (B, n, P)."""
-        varied = (CURVES, *self.free) if self.n_curve and by_curve else self.free
+        varied = (CURVES, *self.free) if self.n_curve_values and by_curve else self.free
         inputs = self.inputs(points)
         result, slopes = linearize(lambda named: formula(self.universe(named)), inputs, varied)
         values = self.values(points)

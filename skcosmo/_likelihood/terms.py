@@ -64,7 +64,7 @@ class Term:
             term = cls(name, len(y), tuple(probes), *_whitened(y, cov))
         if not any(named.probe.scatter for named in probes):
             return term
-        return term._with(measure_scatter(probes, cov, universe, None, 0), cov)
+        return term._with_scatter(measure_scatter(probes, cov, universe, None, 0), cov)
 
     @property
     def has_fitted_scatter(self) -> bool:
@@ -88,9 +88,9 @@ class Term:
             term = replace(self, predictors=predictors)
             term = term.from_catalogue(replace(self.catalogue, cov=cov))
         residuals = y - predictions(probes, universe)
-        return term._with(measure_scatter(probes, cov, universe, residuals, n_fitted), cov)
+        return term._with_scatter(measure_scatter(probes, cov, universe, residuals, n_fitted), cov)
 
-    def _with(self, scatter: ScatterMeasurement, cov: Covariance) -> Self:
+    def _with_scatter(self, scatter: ScatterMeasurement, cov: Covariance) -> Self:
         ones = np.ones(len(scatter.target))
         if isinstance(self.whitening, Covariance):
             whitening: Array | Covariance = join([self.whitening, Covariance(ones)])
@@ -121,10 +121,7 @@ class Term:
 
     def from_catalogue(self, catalogue: Catalogue, rows: Array | None = None) -> Self:
         """Compress anew: resampled rows, or only some."""
-        whitening, target, chi2_floor = catalogue.compress(rows)
-        return replace(
-            self, whitening=whitening, target=target, chi2_floor=chi2_floor, catalogue=catalogue
-        )
+        return replace(self, **catalogue.compress(rows)._asdict(), catalogue=catalogue)
 
     def __getitem__(self, members: slice | Array) -> Self:
         shared = isinstance(self.whitening, Covariance)

@@ -5,20 +5,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._batch import Inputs, Operand, evaluate
 from .._checks import Array, require_between, require_option
 from .._cosmology.gridded import WithMatter
-from .._cosmology.parameters import DERIVED, GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
-from .._cosmology.universe import QUANTITIES, OfUniverse, Universe, differentiate
+from .._cosmology.parameters import GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
+from .._cosmology.universe import QUANTITIES, OfUniverse, Universe
 from .._draws import Draws
 from .._parallel import small_matrices
 from .._units import H_UNIT, as_floats
 from ..datasets._naming import NamedProbe
 from .degeneracy import Degeneracy, Undetermined
-from .parameter_table import LABELS, MISSING, REDUNDANT, UNITS, ParameterTable
 from .space import CURVES, Space
 
 #: The input that holds an Ω_m which is given after the fit.
@@ -69,7 +67,9 @@ class Universes:
         inputs = self.inputs.items()
         return self.space.universe({k: v[0] if np.ndim(v) else v for k, v in inputs})  # type: ignore[index]
 
-    def _evaluate(self, compute: OfUniverse) -> Array:
+    def evaluate(self, compute: OfUniverse) -> Array:
+        """Return a formula's result for every draw, whether or not the data determine it."""
+
         def formula(inputs: Mapping[str, Operand]) -> Operand:
             universe = self.space.universe(inputs)
             if _GIVEN_MATTER in inputs:
@@ -148,12 +148,12 @@ class Universes:
         """Evaluate a quantity that :meth:`require_quantity` has passed, for every draw."""
         compute, unit, _ = QUANTITIES[quantity]
         self.space.whole_grid.basis(z[[z.argmax()]])  # refuses what lies beyond the grid
-        samples = self._evaluate(lambda universe: compute(universe, z))
+        samples = self.evaluate(lambda universe: compute(universe, z))
         singular = np.zeros(len(z), dtype=bool)
         if quantity not in ("m", "dm/dz", "mu"):  # infinite at z = 0, but in every draw alike
             singular |= ~np.isfinite(samples).all(axis=0)
         if quantity == "w":
-            singular |= (self._evaluate(lambda universe: universe.f_DE(z)) <= 0).any(axis=0)
+            singular |= (self.evaluate(lambda universe: universe.f_DE(z)) <= 0).any(axis=0)
         return Draws(z, samples, quantity, unit, singular, self._assumption(z, quantity))
 
     def matter_density(self) -> Array:
@@ -200,86 +200,15 @@ class Universes:
         """Evaluate a probe's prediction for every draw."""
         probe = named.probe
         self._require_determined(f"The prediction for {named.name}", named.predict)
-        samples = self._evaluate(named.predict)
-        singular = np.asarray(~np.isfinite(samples).all(axis=0))
+        samples = self.evaluate(named.predict)
+        singular = np.any(~np.isfinite(samples), axis=0)
         return Draws(probe.z, samples, named.name, probe.unit or "", singular)
 
     def parameter(self, name: str) -> Array:
         """Return the draws of a parameter, fitted or derived."""
         self._require_determined(name, lambda universe: universe.parameter(name))
-        return self._evaluate(lambda universe: universe.parameter(name))
-
-    def acceleration_redshift(self) -> Array:
-        """Return each draw's lowest redshift where q turns positive; if none, infinity or zero."""
-        z = self._fine_redshifts
-        q = self.reconstruct(z, "q").samples
-        turn = _zero_of(z, q, np.where((q[:, :-1] < 0) & (q[:, 1:] >= 0), -z[:-1], -np.inf))
-        return np.where(np.isinf(turn) & (q[:, -1] >= 0), 0, turn)
-
-    def crossing_redshift(self) -> Array:
-        """Return each draw's redshift of the density's highest peak, or else its deepest trough."""
-        z = self._fine_redshifts
-        self.require_quantity(z, "w")
-        # The density's slope is 3 (1 + w) f_DE, but has no pole where f_DE passes zero.
-        growth = self._evaluate(lambda universe: differentiate(universe.dark_energy_density, z))
-        density = self._evaluate(lambda universe: universe.dark_energy_density(z[:-1]))
-        before, after = growth[:, :-1], growth[:, 1:]
-        crosses = before * after < -1e-16
-        is_peak = crosses & (before > 0)
-        peak = _zero_of(z, growth, np.where(is_peak, density, -np.inf))
-        trough = _zero_of(z, growth, np.where(crosses & ~is_peak, -density, -np.inf))
-        return np.where(np.isfinite(peak), peak, trough)
-
-    @property
-    def _fine_redshifts(self) -> Array:
-        return np.expm1(np.linspace(0, self.space.grid.edges[1], 400))
-
-    def table(self) -> pd.DataFrame:
-        """Tabulate the draws of every parameter that the data determine."""
-        degeneracy, parameters = self.degeneracy, self.space.parameters
-        columns, missing = {}, {}
-        for name in sorted(parameters, key=lambda name: name != "H0"):
-            if name not in degeneracy.space.free:
-                missing[name] = "was given, not fitted."
-            elif degeneracy.is_determined(name):
-                columns[name] = self.inputs[name]
-            else:
-                missing[name] = degeneracy.remedy([name])
-        if self.space.candles.zero_point == MU_OFFSET.name:
-            missing[M_B.name] = "needs apparent magnitudes. Distance moduli give only mu_offset."
-        redundant = []
-        for name, derived in DERIVED.items():
-            if name in parameters or not derived.is_reported:
-                continue
-            try:
-                if unused := degeneracy.unused.intersection(derived.follows_from) - {"H0"}:
-                    raise Undetermined(name, degeneracy.remedy(sorted(unused)))  # known at once
-                if name == "omega_m_h2" and "omega_m" in degeneracy.space.fixed:
-                    raise Undetermined(name, "needs Ω_m, which was given, not fitted.")
-                columns[name] = self.parameter(name)
-            except Undetermined as error:
-                missing[name] = error.remedy
-            if set(derived.follows_from) <= {*columns, *degeneracy.space.fixed} and name != "r_d":
-                redundant.append(name)
-        table = ParameterTable(columns, index=range(len(self)))
-        described = {name: parameters.get(name) or DERIVED[name] for name in columns}
-        table.attrs = {
-            MISSING: missing,
-            LABELS: {name: entry.label for name, entry in described.items()},
-            UNITS: {name: entry.unit for name, entry in described.items()},
-            REDUNDANT: redundant,
-        }
-        return table
+        return self.evaluate(lambda universe: universe.parameter(name))
 
 
 def _fixed_at(name: str, value: float | Array) -> str:
     return f"{_SYMBOLS[name]} fixed at {np.ravel(value)[0]:g}"
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def _zero_of(z: Array, curves: Array, rank: Array) -> Array:
-    """Interpolate each curve's zero in its interval of highest rank; infinity if all are −∞."""
-    draw, node = np.arange(len(curves)), rank.argmax(axis=1)
-    before, after = (curves[draw, at].clip(-1e9, 1e9) for at in (node, node + 1))
-    zero = z[node] + np.diff(z)[node] * before / (before - after)
-    return np.where(rank[draw, node] > -np.inf, zero, np.inf)

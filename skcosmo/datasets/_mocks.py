@@ -147,7 +147,7 @@ def true_universe(
         )
     values = {name: p.start for name, p in named.parameters.items() if name not in COSMOLOGICAL}
     for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
-        values[column] = diagram.probe.zero_point.start  # type: ignore[attr-defined]
+        values[column] = diagram.zero_point.start
     first = named.zero_points[0] if named.diagrams else M_B.name
     usual = values.pop(first, M_B.start)
     values["r_d"] = as_floats(sound_horizon, "Mpc").item()

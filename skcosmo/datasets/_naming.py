@@ -72,14 +72,18 @@ class NamedProbes(NamedTuple):
     parameters: dict[str, Parameter]
 
     @property
-    def diagrams(self) -> list[NamedProbe]:
+    def diagrams(self) -> list[HubbleDiagram]:
         """The Hubble diagrams. ``"m"`` and ``"M_B"`` refer to the first."""
-        return [named for named in self.probes if isinstance(named.probe, HubbleDiagram)]
+        return [probe for probe, _, _ in self.probes if isinstance(probe, HubbleDiagram)]
 
     @property
     def zero_points(self) -> list[str]:
         """The column of each Hubble diagram's zero point."""
-        return [named.columns[named.probe.zero_point.name] for named in self.diagrams]  # type: ignore[attr-defined]
+        return [
+            columns[probe.zero_point.name]
+            for probe, _, columns in self.probes
+            if isinstance(probe, HubbleDiagram)
+        ]
 
     def find(self, probe: Probe) -> NamedProbe:
         """Give a probe the columns of the fitted one that it is cut from or named like, if any."""

@@ -17,6 +17,7 @@ from .._fitting import BestFit, fit_best
 from .._fitting.fits import fit_again
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
+from .._likelihood.refusals import require_sensible
 from .._units import as_floats
 from ._campaign import MAX_MOCKS
 from ._gains import significance
@@ -204,14 +205,13 @@ def _from_joint_fit(
     setup, problem = smooth.setup, smooth.problem
     if not setup.named.diagrams:
         raise ValueError("Steps in M_B need a Hubble diagram.")
-    z = np.concatenate([diagram.probe.z for diagram in setup.named.diagrams])
+    z = np.concatenate([diagram.z for diagram in setup.named.diagrams])
     at = _step_redshifts(z, (setup.steps or None) if steps is None else steps)
     # The estimator's own steps stay in the fit, whether or not they are the ones tested.
     setup = replace(setup, steps=tuple(sorted({*setup.steps, *at.tolist()})))
-    setup.check()
+    require_sensible(setup)
     best = fit_best(setup, problem.prior, problem.solver)
-    space = best.space
-    columns = [space.n_curve + space.free.index(step_parameter(one).name) for one in at]
+    columns = [best.space.position(step_parameter(z_step).name) for z_step in at]
     information = np.linalg.inv(best.covariance_of_draws[np.ix_(columns, columns)])
     are_partial = bool(setup.drift) or len(setup.steps) > len(at)
     return _Jumps(at, information @ best.point[0, columns], information, are_partial)

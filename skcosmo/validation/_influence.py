@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from .._arrays import variances_of
 from .._checks import Array, Seed, as_generator, draw_seed, require_count
 from .._covariance import CovarianceLike
 from .._estimators import SingleFitRegressor
@@ -204,4 +205,4 @@ def _errors(best: BestFit, names: list[str]) -> Array:
     if not names:
         return np.empty(0)
     _, slopes = best.linearize(lambda universe: np.stack([*map(universe.parameter, names)]))
-    return np.sqrt(np.sum(slopes @ best.covariance * slopes, axis=1))
+    return np.sqrt(variances_of(slopes, best.covariance))

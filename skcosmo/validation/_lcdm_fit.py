@@ -12,10 +12,10 @@ from .._engine import GaussNewton
 from .._estimators import ParametricRegressor
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
-from .._fitting import BestFit
+from .._fitting import BestFit, Problem
 from .._fitting.fits import fit_with_scatter
 from .._likelihood import Setup, Universes
-from .._likelihood.parameter_table import independent_columns
+from .._likelihood.parameter_table import independent_columns, tabulate
 from .._likelihood.universes import Known
 from .._units import as_floats
 from ._models import exact_fit
@@ -65,9 +65,8 @@ class LCDMFit:
         return universes.reconstruct(as_floats(z).ravel(), quantity).samples[0]
 
     def __repr__(self) -> str:
-        return (
-            f"{self.name}: Ω_m = {self.omega_m:.4f} ± {self.omega_m_std:.4f}, χ² = {self.chi2:.2f}"
-        )
+        matter = f"Ω_m = {self.omega_m:.4f} ± {self.omega_m_std:.4f}"
+        return f"{self.name}: {matter}, χ² = {self.chi2:.2f}"
 
 
 def fit_lcdm(
@@ -89,9 +88,8 @@ def fit_lcdm(
     LCDMFit
     """
     null = lcdm_beside(exact_fit(estimator, X, y, cov).best_fit_)
-    universes, space = null.universes(), null.space
-    index = space.n_curve + space.free.index("omega_m")
-    parameters = independent_columns(universes.table()).iloc[0].to_dict()
+    universes, index = null.universes(), null.space.position("omega_m")
+    parameters = independent_columns(tabulate(universes)).iloc[0].to_dict()
     omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))
     return LCDMFit(omega_m, error, null.chi2, parameters, name_of(null.setup), universes)
 
@@ -108,10 +106,8 @@ def lcdm_beside(best: BestFit, keep_fixed_matter: bool = False) -> BestFit:
     setup = replace(setup, model=model, fixed=fixed)
     likelihood, degeneracy = setup.likelihood(likelihood.space.grid, likelihood.terms)
     degeneracy.require_parameter("omega_m")
-    solver = GaussNewton(
-        tol=GaussNewton.tol if likelihood.space.n_curve else ParametricRegressor.tol
-    )
-    return fit_with_scatter(setup, None, solver, likelihood, degeneracy)
+    tol = GaussNewton.tol if likelihood.space.curve_names else ParametricRegressor.tol
+    return fit_with_scatter(setup, Problem(likelihood, None, GaussNewton(tol=tol)), degeneracy)
 
 
 def require_an_alternative(best: BestFit) -> None:

@@ -88,7 +88,7 @@ def lcdm_test(
         network.set_params(omega_m=assumed)  # every mock's Δ is from the same ΛCDM as the data's
     # One seed for the data's fit, so that only the mocks depend on random_state.
     observed = _RefittedStatistic(fits, rows).of(fits.fit(seed=0), main)
-    exact = noise_free(null.setup.named, null.universes().first())[: len(fits.probes)]
+    exact = noise_free(null.setup.named, null.universe)[: len(fits.probes)]
     mocks = run_campaign(
         _RefittedStatistic(fits.with_data(exact), rows), n_mocks, FITS_PER_TASK, *campaign
     )
