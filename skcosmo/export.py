@@ -123,9 +123,8 @@ def to_astropy(
     formula = getattr(space.model, "density", None) if omega_m is None else None
     for name, model in NAMED_MODELS.items():
         if formula is model.density:
-            return cosmology_of(
-                name, values, **{p.name: values[p.name] for p in model.parameters}, **about
-            )
+            of_model = {parameter.name: values[parameter.name] for parameter in model.parameters}
+            return cosmology_of(name, values, **of_model, **about)
     return cosmology_of(None, values, redshifts=z, densities=density.samples[0], **about)
 
 
@@ -145,7 +144,7 @@ def to_getdist(estimator: Estimator, *curves: Draws) -> Any:
     getdist.MCSamples
         In the units of ``parameters_``. A name's spaces and signs become underscores.
     """
-    from getdist import MCSamples
+    from getdist import MCSamples  # optional: a lazy import would make help() need it
 
     model = _fitted(estimator)
     if isinstance(model, AbsoluteMagnitudeInference):
@@ -186,7 +185,7 @@ def _as_mathematics(text: str) -> str:
     pieces = re.split(r"\$([^$]*)\$", text)  # words, then mathematics, in turn
     for index in range(0, len(pieces), 2):
         words = re.sub(r"[ _%{}]", r"\\\g<0>", re.sub(r"[\\^~#&$!]", " ", pieces[index]))
-        pieces[index] = words and rf"\mathrm{{{words}}}"
+        pieces[index] = rf"\mathrm{{{words}}}" if words else ""
     return "".join(pieces)
 
 

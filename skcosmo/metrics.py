@@ -16,7 +16,7 @@ from ._covariance import CovarianceLike, as_covariance
 from ._estimators import CurveRegressor
 from ._estimators.base import any_redshifts, rows_to_score
 from ._estimators.folds import ROUTING_FIX
-from ._estimators.measurements import residuals_of
+from ._estimators.measurements import FitArguments, residuals_of
 from ._estimators.tables import TableLike
 from ._estimators.wrappers import Estimator, final_step, fitted_step, transformed
 from ._units import as_floats, require_aligned, standard_unit, unit_of
@@ -66,7 +66,7 @@ class _Chi2Scorer:
         if isinstance(model, TransformedTargetRegressor):  # its regressor_ has the fold
             model, inner_X = final_step(model.regressor_), transformed(model.regressor_, inner_X)
         if isinstance(model, CurveRegressor):
-            rows = rows_to_score(model, inner_X, y, None, cov)
+            rows = rows_to_score(model, FitArguments(inner_X, y, cov))
             if not rows.absolute:
                 raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
             total, n = rows.cov.chi2(residuals_of(rows, estimator.predict(X))), len(rows.y)

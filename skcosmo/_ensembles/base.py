@@ -5,7 +5,6 @@ from abc import abstractmethod
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
@@ -13,10 +12,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._checks import Array, draw_seed, require_between
-from .._covariance import Covariance, CovarianceLike
+from .._covariance import Covariance
 from .._draws import Draws
 from .._estimators import CurveRegressor, MagnitudeANN, SingleFitRegressor
 from .._estimators.base import RedshiftEstimator, any_redshifts, kind_of_y, table_redshifts
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
 from .._fitting import BestFit
@@ -27,7 +27,15 @@ from ..datasets import Probe
 from .prior_share import PriorShare, shares_of
 from .sample import Sample, order_for, within_bounds
 
-ATTRIBUTES_DOC = """estimator_ : estimator
+ENSEMBLE_DOC = """n_jobs : int, optional
+        joblib workers for the chunks of a large ensemble, which by default run on threads. Results
+        do not depend on it.
+    random_state : int, Generator or RandomState, optional
+        Seed.
+
+    Attributes
+    ----------
+    estimator_ : estimator
         The best fit to the real data.
     parameters_ : DataFrame
         One row per draw of what the data determine, such as ``H0`` in km/s/Mpc, ``M_B`` in mag,
@@ -40,19 +48,12 @@ ATTRIBUTES_DOC = """estimator_ : estimator
         The lowest and highest redshift of the data."""
 
 
-def fit_through_wrappers(
-    estimator: Estimator,
-    X: TableLike,
-    y: ArrayLike | None,
-    cov: CovarianceLike | None,
-    sample_weight: ArrayLike | None = None,
-) -> Estimator:
+def fit_through_wrappers(estimator: Estimator, given: FitArguments) -> Estimator:
     """Fit one of our estimators inside any Pipelines and searches, which all get the errors."""
-    if cov is not None and not isinstance(cov, Covariance) and y is not None:
-        cov = Covariance(cov)  # so that folds cut both axes
-    errors = {"cov": cov, "sample_weight": sample_weight}
+    if given.cov is not None and not isinstance(given.cov, Covariance) and given.y is not None:
+        given = given._replace(cov=Covariance(given.cov))  # so that folds cut both axes
     with config_context(enable_metadata_routing=True):
-        return estimator.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
+        return estimator.fit(given.X, given.y, **given.errors)
 
 
 def refitted_step(fitted: Estimator) -> SingleFitRegressor:
@@ -186,15 +187,8 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
     def _measures(self) -> type[Probe] | None:
         return kind_of_y(final_step(template_of(self)))
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        cov: CovarianceLike | None,
-        sample_weight: ArrayLike | None,
-        rng: np.random.Generator,
-    ) -> None:
-        best = fit_inner(self, X, y, cov, sample_weight, rng)
+    def _fit(self, given: FitArguments, rng: np.random.Generator) -> None:
+        best = fit_inner(self, given, rng)
         draw = partial(self._draw, best, rng)
         store_sample(self, best, within_bounds(draw(), best.space, draw))
 
@@ -212,24 +206,20 @@ def template_of(ensemble: EnsembleRegressor) -> Estimator:
 
 
 def fit_inner(
-    ensemble: EnsembleRegressor,
-    X: TableLike,
-    y: ArrayLike | None,
-    cov: CovarianceLike | None,
-    sample_weight: ArrayLike | None,
-    rng: np.random.Generator,
+    ensemble: EnsembleRegressor, given: FitArguments, rng: np.random.Generator
 ) -> BestFit:
     """Fit an ensemble's ``estimator_`` to the real data."""
     require_plain_wrappers(template_of(ensemble), type(ensemble).__name__)
     estimator = clone(template_of(ensemble))
-    ensemble._prepare(inner := final_step(estimator))
+    inner = final_step(estimator)
+    ensemble._prepare(inner)
     seed = draw_seed(rng)
     if inner.random_state is None:
         inner.set_params(random_state=seed)
-    ensemble.estimator_ = fit_through_wrappers(estimator, X, y, cov, sample_weight)
+    ensemble.estimator_ = fit_through_wrappers(estimator, given)
     inner = refitted_step(estimator)
-    if X is not None:
-        validate_data(ensemble, X, y, skip_check_array=True)
+    if given.X is not None:
+        validate_data(ensemble, given.X, given.y, skip_check_array=True)
     ensemble.redshift_column_ = inner.redshift_column_
     ensemble.redshift_range_ = inner.redshift_range_
     ensemble.report_ = inner.report_

@@ -1,34 +1,26 @@
 """Error bars from refitting resampled data."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import validate_data
 
-from .._arrays import chunks
 from .._checks import MAX_MEMBERS, Array, Seed, require_count, require_option
-from .._covariance import CovarianceLike, described
 from .._draws import Draws
-from .._estimators import tables
-from .._estimators.base import RedshiftEstimator
-from .._estimators.measurements import measurements, require_its_own_rows
-from .._estimators.pipelines import require_true_redshifts
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, Problem
 from .._fitting.evidence import MemberPriors, share_out
 from .._likelihood.universes import Known
-from .base import ATTRIBUTES_DOC, EnsembleRegressor, require_plain_wrappers
+from .base import ENSEMBLE_DOC, EnsembleRegressor, require_plain_wrappers
 from .members import Bootstrap, can_resample_rows, fresh_networks, white_noise
 from .posterior import sample_posterior
-from .refits import Refits
+from .refits import NEEDS_INDEPENDENT_ROWS, RefitJob, Refits
 from .sample import Sample
 
-_NEEDS_INDEPENDENT_ROWS = "Only many independent rows can be resampled. Use resampling='perturb'."
 
-
+@dataclass(eq=False, repr=False)
 class BootstrapRegressor(EnsembleRegressor):
     __doc__ = f"""Give a regressor error bars, by refitting it to resampled data.
 
@@ -52,15 +44,7 @@ class BootstrapRegressor(EnsembleRegressor):
         replacement, as paper 1 does, from each catalogue of at least 20 independent rows, and
         perturbs the other probes. ``"auto"`` perturbs, except for another library's regressor
         without ``cov``.
-    n_jobs : int, optional
-        joblib workers for the chunks of a large ensemble, which by default run on threads. Results
-        do not depend on it.
-    random_state : int, Generator or RandomState, optional
-        Seed.
-
-    Attributes
-    ----------
-    {ATTRIBUTES_DOC}
+    {ENSEMBLE_DOC}
     estimators_ : list of estimators
         Only for another library's regressor, which has no ``parameters_`` or ``chi2_``.
 
@@ -75,20 +59,12 @@ class BootstrapRegressor(EnsembleRegressor):
     (array([22.9]), array([0.01]))
     """
 
-    def __init__(
-        self,
-        estimator: Estimator = None,
-        n_estimators: int = 200,
-        *,
-        resampling: str = "auto",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.resampling = resampling
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Estimator = None
+    n_estimators: int = 200
+    _: KW_ONLY
+    resampling: str = "auto"
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def _prepare(self, inner: Estimator) -> None:  # noqa: ARG002
         require_count(self.n_estimators, "n_estimators", 2, MAX_MEMBERS)
@@ -98,42 +74,19 @@ class BootstrapRegressor(EnsembleRegressor):
         if best.problem.priors:
             return train_networks(self, best.problem, best.point, member_priors([self]), rng)
         if self.resampling == "rows":
-            raise ValueError(
-                "A parametric model is sampled from its posterior. Leave resampling out."
-            )
+            raise ValueError("A parametric model's posterior is sampled. Leave resampling out.")
         return sample_posterior(best, self.n_estimators, rng)
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        cov: CovarianceLike | None,
-        sample_weight: ArrayLike | None,
-        rng: np.random.Generator,
-    ) -> None:
+    def _fit(self, given: FitArguments, rng: np.random.Generator) -> None:
         self.refits_: Refits | None = None
         if self._measures is not None:
-            super()._fit(X, y, cov, sample_weight, rng)
+            super()._fit(given, rng)
             return
         require_plain_wrappers(self.estimator, type(self).__name__)
         self._prepare(self.estimator)
-        self.redshift_column_ = column = tables.choose_column(X, None)[0]
-        z = tables.redshifts(X, column)
-        validate_data(self, X, y, skip_check_array=True)
-        require_true_redshifts(RedshiftEstimator, z, y)
-        rows = measurements(z, y, cov, sample_weight, None)
-        require_its_own_rows(rows)
-        if (origin := described(cov)) and (origin.data.linear_in or origin.data.scatter):
-            raise ValueError(f"Only our own estimators can fit {origin.data.name}.")
-        if self.resampling == "rows" and not rows.cov.is_diagonal:
-            raise ValueError(_NEEDS_INDEPENDENT_ROWS)
-        if self.resampling == "perturb" and not rows.absolute:
-            raise ValueError("resampling='perturb' needs cov for another library's regressor.")
-        by_rows = self.resampling == "rows" or not rows.absolute
-        kept = _safe_indexing(X if tables.has_named_columns(X) else np.asarray(X), rows.kept)
-        self.refits_ = Refits.fit(
-            self.estimator, kept, column, rows, self.n_estimators, by_rows, rng, self.n_jobs
-        )
+        _, rows, _ = self._measurements(given, None)
+        job = RefitJob.of(self.estimator, given, rows, self.resampling)
+        self.refits_ = job.run(self.redshift_column_, self.n_estimators, rng, self.n_jobs)
         self.estimator_, self.estimators_ = self.refits_.best, self.refits_.members
         self.redshift_range_ = float(rows.z.min()), float(rows.z.max())
         self.converged_, self.shares_, self.report_ = True, None, self.refits_
@@ -142,12 +95,8 @@ class BootstrapRegressor(EnsembleRegressor):
         self, X: TableLike, z: Array, quantity: str, known: Known, size: int | None = None
     ) -> Iterator[Draws]:
         if self.refits_ is None:
-            yield from super()._curves(X, z, quantity, known, size)
-            return
-        X = X if tables.has_named_columns(X) else np.asarray(X)
-        for rows in chunks(len(z), size or 4096):
-            table = _safe_indexing(X, rows) if len(X.shape) == 2 else None
-            yield self.refits_.curve(table, z[rows], quantity)
+            return super()._curves(X, z, quantity, known, size)
+        return self.refits_.curves(X, z, quantity, size or 4096)
 
 
 def member_priors(ensembles: Sequence[BootstrapRegressor]) -> MemberPriors | None:
@@ -167,8 +116,7 @@ def train_networks(
     """Train an ensemble's networks, or several copies of them that see the same noise."""
     likelihood, by_rows = problem.likelihood, ensemble.resampling == "rows"
     if by_rows and not can_resample_rows(max(likelihood.terms, key=lambda term: term.n_rows)):
-        raise ValueError(_NEEDS_INDEPENDENT_ROWS)
+        raise ValueError(NEEDS_INDEPENDENT_ROWS)
     noise = np.tile(white_noise(ensemble.n_estimators, problem, rng), (n_copies, 1))
-    return Bootstrap(problem, best, fresh_networks(problem), priors, by_rows).train(
-        noise, rng, ensemble.n_jobs
-    )
+    job = Bootstrap(problem, best, fresh_networks(problem), priors, by_rows)
+    return job.train(noise, rng, ensemble.n_jobs)

@@ -1,6 +1,6 @@
 """Error bars from dropout passes through one trained network."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,14 +12,15 @@ from .._estimators.wrappers import Estimator
 from .._fitting import BestFit
 from .._fitting.evidence import share_out
 from .._fitting.priors import ANCHOR_SCALE
-from .base import ATTRIBUTES_DOC, EnsembleRegressor
+from .base import ENSEMBLE_DOC, EnsembleRegressor
 from .members import Bootstrap, fresh_networks, white_noise
-from .sample import Sample, join
+from .sample import Sample, join_samples
 
 #: The masks themselves widen the prior. This brings it back to about the bootstrap's.
 _NARROWING = 0.7
 
 
+@dataclass(eq=False, repr=False)
 class MCDropoutRegressor(EnsembleRegressor):
     __doc__ = f"""Give one of our networks error bars, by Monte Carlo dropout.
 
@@ -38,33 +39,16 @@ class MCDropoutRegressor(EnsembleRegressor):
     refit : bool, default=True
         If false, train with dropout and Adam and return the raw passes, as paper 2 does. Those
         error bars are not calibrated.
-    n_jobs : int, optional
-        joblib workers for the chunks of a large ensemble, which by default run on threads. Results
-        do not depend on it.
-    random_state : int, Generator or RandomState, optional
-        Seed.
-
-    Attributes
-    ----------
-    {ATTRIBUTES_DOC}
+    {ENSEMBLE_DOC}
     """
 
-    def __init__(
-        self,
-        estimator: Estimator = None,
-        n_draws: int = 500,
-        *,
-        dropout: float = 0.1,
-        refit: bool = True,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.n_draws = n_draws
-        self.dropout = dropout
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Estimator = None
+    n_draws: int = 500
+    _: KW_ONLY
+    dropout: float = 0.1
+    refit: bool = True
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def _prepare(self, inner: Estimator) -> None:
         if not isinstance(inner, NetworkRegressor):
@@ -82,7 +66,7 @@ class MCDropoutRegressor(EnsembleRegressor):
         problem, network = best.problem, best.trained.members.networks[0]
         if not self.refit:
             sizes = [at.stop - at.start for at in problem.chunks(self.n_draws)]
-            return join([_raw_passes(best, network, size, rng) for size in sizes])
+            return join_samples([_raw_passes(best, network, size, rng) for size in sizes])
         if not problem.solver.is_exact:
             problem = replace(problem, solver=GaussNewton(device=problem.solver.device))
         noise = white_noise(self.n_draws, problem, rng)

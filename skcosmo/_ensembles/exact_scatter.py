@@ -4,7 +4,6 @@ A fit's own term is Gaussian about the best scatter. A posterior of few rows rea
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,8 +46,8 @@ def scores_of(best: BestFit, points: Array, power: float) -> Scores:
             tempered += np.clip(_FEWEST_TEMPERED / term.n_rows, power, 1) * exact
         else:
             others.append(term)
-    rest = replace(likelihood, terms=tuple(others)).chi2(points) if others else 0
-    return Scores(chi2 + rest, tempered + power * rest, prior)
+    of_others = likelihood.with_terms(others).chi2(points) if others else 0
+    return Scores(chi2 + of_others, tempered + power * of_others, prior)
 
 
 def _is_small_and_noisy(group: Sequence[NamedProbe]) -> bool:

@@ -15,7 +15,7 @@ from .._fitting.evidence import MemberPriors
 from .._likelihood import Likelihood
 from .._likelihood.terms import Term
 from .._parallel import run_tasks, small_matrices
-from .sample import Sample, join
+from .sample import Sample, join_samples
 
 #: Draws so many untrained networks.
 type NetworkSource = Callable[[int, np.random.Generator], Networks]
@@ -70,7 +70,7 @@ class Bootstrap:
     by_rows: bool = False
 
     def __getitem__(self, members: slice | Array) -> Self:
-        problem = replace(self.problem, likelihood=self.problem.likelihood[members])
+        problem = self.problem.for_likelihood(self.problem.likelihood[members])
         priors = None if self.priors is None else self.priors[members]
         return replace(self, problem=problem, best=of_members(self.best, members), priors=priors)
 
@@ -86,14 +86,13 @@ class Bootstrap:
         needs_rows = self.by_rows or not self.problem.solver.is_exact
         job = self if needs_rows else replace(self, problem=self.problem.without_rows())
         tasks = [(job[at], noise[at], rng.integers(2**63)) for at in job.problem.chunks(len(noise))]
-        return join(
-            list(run_tasks(_train_chunk, tasks, n_jobs, "members", job.problem.is_thread_safe))
-        )
+        parts = run_tasks(_train_chunk, tasks, n_jobs, "members", job.problem.is_thread_safe)
+        return join_samples(list(parts))
 
 
 def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
     real = job.problem.likelihood
-    shaped = [term.shaped(noise[:, at]) for term, at in zip(real.terms, real.slices, strict=True)]
+    shaped = [term.shaped(noise[:, at]) for term, at in real.placed_terms]
     data = real.with_targets(real.targets + np.hstack(shaped))
     terms = list(data.terms)
     for index, term in enumerate(data.terms):
@@ -104,7 +103,7 @@ def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likeli
         elif not job.problem.solver.is_exact and term is data.largest_catalogue:
             # Mini-batches need the noise row by row.
             terms[index] = term.from_catalogue(term.catalogue.perturbed(len(noise), rng))
-    return replace(data, terms=tuple(terms))
+    return data.with_terms(terms)
 
 
 @small_matrices()
@@ -112,7 +111,7 @@ def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
     """Train members, and give those that fail a fresh start."""
     problem, rng = job.problem, np.random.default_rng(seed)
     real, data = problem.likelihood, _resampled(job, noise, rng)
-    start = job.best[:, real.space.n_curve_values :] + np.zeros((len(noise), 1))
+    start = real.space.of_parameters(job.best) + np.zeros((len(noise), 1))
 
     members = Members(start, job.networks(len(noise), rng), near=job.best)
     trained = problem.solver.train(members, data, rng)

@@ -10,7 +10,9 @@ weight. If too few ever do, there are no draws.
 """
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,7 +60,7 @@ def sample_posterior(best: BestFit, n_draws: int, rng: np.random.Generator) -> S
     try:
         rounds = _settled_rounds(best, max(_FEWEST_EFFECTIVE, 2 * n_draws), rng)
     except np.linalg.LinAlgError:  # some direction has no width, or no end
-        raise _unsampled(best, np.ones(best.point.shape[1], dtype=bool)) from None
+        raise _unsampled(best, ()) from None
     _warn_of_bounds(best)
     points, chi2 = _choose(rounds, n_draws, rng)
     return Sample(np.empty((n_draws, 0, 0)), points, chi2, np.ones(n_draws, dtype=bool))
@@ -79,8 +81,8 @@ def _settled_rounds(best: BestFit, n_effective: int, rng: np.random.Generator) -
             has_moved = _has_moved(earlier, latest)
         if has_moved.any() or max(latest.weights.max(), latest.wide_weights.max()) > _OUTSIZE:
             # New ground may have been found, which a few rounds so far have missed.
-            settled = settled if len(settled) > 4 else []
-            n_failures += not settled
+            if len(settled) <= 4:
+                settled, n_failures = [], n_failures + 1
         else:
             settled.append(latest)
         if n_failures > _MOST_FAILURES or not (abs(latest.points) < 1e50).all():
@@ -96,8 +98,8 @@ def _adapted(mixture: StudentMixture, latest: _Round) -> StudentMixture:
     return mixture.refitted(latest.points, capped).refitted(latest.points, capped)
 
 
-def _unsampled(best: BestFit, unsettled: Array) -> ValueError:
-    names = np.array(best.space.free)[unsettled | ~unsettled.any()]
+def _unsampled(best: BestFit, unsettled: Iterable[bool]) -> ValueError:
+    names = list(compress(best.space.free, unsettled)) or best.space.free
     return ValueError(
         f"The posterior of {', '.join(names)} could not be sampled: it does not settle. It may "
         "have no end, or separate peaks. Give those parameters bounds or a GaussianPrior, or add "
@@ -125,7 +127,7 @@ def _along_refits(best: BestFit, power: float, rng: np.random.Generator) -> Stud
     points = np.vstack([best.point, refits.members.parameters])
     misfits, _, hessians = likelihood.normal_equations(points)
     is_plausible = misfits < misfits[0] + 4 * size + 10
-    is_plausible[1:] &= likelihood.space.model.is_allowed(likelihood.space.inputs(points[1:]))
+    is_plausible[1:] &= likelihood.space.is_allowed(points[1:])
     points, hessians = points[is_plausible], hessians[is_plausible]
 
     # Where the data say little, the bounds set the width.
@@ -133,9 +135,8 @@ def _along_refits(best: BestFit, power: float, rng: np.random.Generator) -> Stud
     chosen, distances = [0], np.full(len(points), np.inf)
     while len(chosen) < _N_COMPONENTS:
         offsets = points - points[chosen[-1]]
-        distances = np.minimum(
-            distances, np.sum(offsets @ precisions[chosen[-1]] * offsets, axis=1)
-        )
+        to_latest = np.sum(offsets @ precisions[chosen[-1]] * offsets, axis=1)
+        distances = np.minimum(distances, to_latest)
         chosen.append(int(distances.argmax()))
     shares = np.append(0.25, np.full(_N_COMPONENTS - 1, 0.75 / (_N_COMPONENTS - 1)))
     damped = precisions[chosen] + 1e-6 * np.diag(precisions[0].diagonal())
@@ -148,7 +149,7 @@ def _draw_round(
     likelihood = best.likelihood
     space, points = likelihood.space, mixture.draw(_POINTS_PER_ROUND, rng)
     is_allowed = ((points >= space.bounds[0]) & (points <= space.bounds[1])).all(axis=1)
-    points = points[is_allowed & space.model.is_allowed(space.inputs(points))]
+    points = points[is_allowed & space.is_allowed(points)]
     if len(points) < 2:
         raise ValueError("The data lie far outside the model's prior. Use your own model.")
     size = max(_CHUNK_NUMBERS // likelihood.targets.shape[1], 1)
@@ -198,9 +199,9 @@ def _warn_of_bounds(best: BestFit) -> None:
     space, gradient = likelihood.space, likelihood.normal_equations(best.point)[1][0]
     is_at_bound = (best.point == space.bounds).any(axis=0)
     if is_at_bound.any() and gradient @ best.covariance @ gradient > 9:
-        names = ", ".join(np.array(space.free)[is_at_bound])
+        names = ", ".join(compress(space.free, is_at_bound))
         cause = f"beyond the bounds of {names}. Widen them with parameters=[Parameter(...)]"
-    elif not np.all(space.model.is_allowed(space.inputs(best.point))):
+    elif not space.is_allowed(best.point).all():
         cause = "outside the model's prior"
     else:
         return

@@ -1,6 +1,7 @@
 """The bootstrap of any other library's regressor: one fit per member, through joblib."""
 
 from annotationlib import Format
+from collections.abc import Iterator
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Self
@@ -12,18 +13,21 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from .._arrays import chunks
+from .._arrays import chunks, thinning
 from .._checks import Array, draw_seed, require_option
-from .._covariance import Covariance, standardized
-from .._draws import Draws
-from .._estimators.measurements import Measurements, as_probe
-from .._estimators.tables import TableLike, with_redshifts
+from .._covariance import Covariance, described, standardized
+from .._draws import Draws, draws_of
+from .._estimators.measurements import FitArguments, Measurements, as_probe, require_its_own_rows
+from .._estimators.tables import TableLike, has_named_columns, with_redshifts
 from .._estimators.wrappers import Estimator
 from .._fitting.error_sizes import judge_curve
-from .._fitting.report import IS_JUDGING, report_table
+from .._fitting.report import IS_JUDGING, pulls_table, report_table
 from .._parallel import run_tasks
 from ..datasets import Probe
+from ..datasets._naming import name_probes
 from .sample import order_for
+
+NEEDS_INDEPENDENT_ROWS = "Only many independent rows can be resampled. Use resampling='perturb'."
 
 
 def seeded(estimator: Estimator, seed: int) -> Estimator:
@@ -68,33 +72,6 @@ class Refits:
     is_absolute: bool
     predicted: Array
 
-    @classmethod
-    def fit(
-        cls,
-        estimator: Estimator,
-        X: TableLike,
-        column: int,
-        rows: Measurements,
-        n_members: int,
-        by_rows: bool,
-        rng: np.random.Generator,
-        n_jobs: int | None,
-    ) -> Self:
-        """Fit copies of a regressor. X has only the rows that were kept."""
-        best = fit_with_errors(seeded(estimator, draw_seed(rng)), X, rows.y, rows.cov)
-        data, predicted = as_probe(rows, Probe), np.ravel(best.predict(X))
-        if rows.absolute and X.shape[1] == 1 and IS_JUDGING.get():
-            judge_curve(data, rows.cov.chi2(rows.y - predicted))
-        seeds = np.array([draw_seed(rng) for _ in range(n_members)])
-        seeds = seeds[order_for(n_members, rows.y / rows.cov.errors)]
-        tasks = [(estimator, X, rows, by_rows, seeds[at].tolist()) for at in chunks(n_members, 8)]
-        parts = run_tasks(_fit_chunk, tasks, n_jobs, "members")
-        members = [model for part in parts for model in part]
-        refits = cls(best, members, column, _safe_indexing(X, [0]), data, rows.absolute, predicted)
-        if rows.absolute:
-            refits._require_use_of_errors(X, rows)
-        return refits
-
     @property
     def table(self) -> pd.DataFrame:
         """Report χ². How many degrees of freedom another library's regressor takes is not known."""
@@ -107,53 +84,98 @@ class Refits:
         """Report each row's pull, with the fit taken as exact."""
         data, nothing = self.data, np.empty((len(self.data), 0))
         pulls = standardized(data.cov, data.y - self.predicted, nothing, np.empty((0, 0)))
-        columns = {"probe": data.name, "z": data.z, "quantity": "", "value": data.y}
         pulls = pulls if self.is_absolute else np.nan * pulls
-        return pd.DataFrame(columns).assign(predicted=self.predicted, pull=pulls)
+        return pulls_table(name_probes([data]).probes, self.predicted, pulls)
 
-    def _require_use_of_errors(self, X: TableLike, rows: Measurements) -> None:
+    def curves(self, X: TableLike, z: Array, quantity: str, size: int) -> Iterator[Draws]:
+        """Yield each member's prediction ("m") or its derivative ("dm/dz"), for so many rows."""
+        require_option(quantity, "For another library's regressor, quantity", ("m", "dm/dz"))
+        X = _indexable(X)
+        for rows in chunks(len(z), size):
+            if len(X.shape) == 2:
+                table = _safe_indexing(X, rows)
+            else:
+                table = with_redshifts(self.first_row, self.column, z[rows])
+            yield draws_of(self._samples(table, z[rows], quantity), z[rows], quantity)
+
+    def _samples(self, X: TableLike, z: Array, quantity: str) -> Array:
+        if quantity == "m":
+            return _predictions(self.members, X)
+        if hasattr(self.best, "predict_derivative"):
+            return np.array([model.predict_derivative(X) for model in self.members])
+        step = 1e-4 * np.maximum(z, 1e-4)
+        low, high = np.maximum(z - step, 0), z + step
+        below, above = (with_redshifts(X, self.column, at) for at in (low, high))
+        return (_predictions(self.members, above) - _predictions(self.members, below)) / (
+            high - low
+        )
+
+
+@dataclass(frozen=True)
+class RefitJob:
+    """A regressor, the rows that were kept, and whether they are drawn anew or perturbed."""
+
+    estimator: Estimator
+    X: TableLike
+    rows: Measurements
+    by_rows: bool
+
+    @classmethod
+    def of(
+        cls, estimator: Estimator, given: FitArguments, rows: Measurements, resampling: str
+    ) -> Self:
+        """Refuse data that such a regressor cannot fit, or that cannot be resampled in this way."""
+        require_its_own_rows(rows)
+        if (origin := described(given.cov)) and (origin.data.linear_in or origin.data.scatter):
+            raise ValueError(f"Only our own estimators can fit {origin.data.name}.")
+        if resampling == "rows" and not rows.cov.is_diagonal:
+            raise ValueError(NEEDS_INDEPENDENT_ROWS)
+        if resampling == "perturb" and not rows.absolute:
+            raise ValueError("resampling='perturb' needs cov for another library's regressor.")
+        kept = _safe_indexing(_indexable(given.X), rows.kept)
+        return cls(estimator, kept, rows, resampling == "rows" or not rows.absolute)
+
+    def run(self, column: int, n: int, rng: np.random.Generator, n_jobs: int | None) -> Refits:
+        """Fit the real data, and n members."""
+        X, rows = self.X, self.rows
+        best = fit_with_errors(seeded(self.estimator, draw_seed(rng)), X, rows.y, rows.cov)
+        data, predicted = as_probe(rows, Probe), np.ravel(best.predict(X))
+        if rows.absolute and X.shape[1] == 1 and IS_JUDGING.get():
+            judge_curve(data, rows.cov.chi2(rows.y - predicted))
+        seeds = np.array([draw_seed(rng) for _ in range(n)])[order_for(n, rows.y / rows.cov.errors)]
+        tasks = [(seeds[at].tolist(),) for at in chunks(n, 8)]
+        members = [m for part in run_tasks(self._members, tasks, n_jobs, "members") for m in part]
+        if rows.absolute:
+            self._require_use_of_errors(members)
+        return Refits(best, members, column, _safe_indexing(X, [0]), data, rows.absolute, predicted)
+
+    def _members(self, seeds: list[int]) -> list[Estimator]:
+        models, y, cov = [], self.rows.y, self.rows.cov
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            if self.by_rows:
+                drawn = rng.integers(len(y), size=len(y))
+                data = _safe_indexing(self.X, drawn), y[drawn], cov[drawn]
+            else:
+                data = self.X, y + cov.sample(1, rng)[0], cov
+            models.append(fit_with_errors(seeded(self.estimator, seed), *data))
+        return models
+
+    def _require_use_of_errors(self, members: list[Estimator]) -> None:
         """Refuse a fit that is less precise than single rows, as no weighted one is."""
-        some = np.arange(0, len(rows.y), len(rows.y) // 100 + 1)
-        spread = _predictions(self.members[:20], _safe_indexing(X, some)).std(axis=0)
-        if np.median(spread / rows.cov.errors[some]) > 2.5:
+        some = thinning(len(self.rows.y), 100)
+        spread = _predictions(members[:20], _safe_indexing(self.X, some)).std(axis=0)
+        if np.median(spread / self.rows.cov.errors[some]) > 2.5:
             raise ValueError(
-                f"{type(self.best).__name__} does not use the errors, so the least precise rows "
+                f"{type(members[0]).__name__} does not use the errors, so the least precise rows "
                 "decide its fit. Use a regressor whose fit takes sample_weight or cov, or cut "
                 "those rows."
             )
 
-    def curve(self, X: TableLike, z: Array, quantity: str) -> Draws:
-        """Return each member's prediction ("m") or its derivative ("dm/dz")."""
-        require_option(quantity, "For another library's regressor, quantity", ("m", "dm/dz"))
-        if X is None:
-            X = with_redshifts(self.first_row, self.column, z)
-        if quantity == "m":
-            samples = _predictions(self.members, X)
-        elif hasattr(self.best, "predict_derivative"):
-            samples = np.array([model.predict_derivative(X) for model in self.members])
-        else:
-            step = 1e-4 * np.maximum(z, 1e-4)
-            low, high = np.maximum(z - step, 0), z + step
-            below, above = (with_redshifts(X, self.column, at) for at in (low, high))
-            rise = _predictions(self.members, above) - _predictions(self.members, below)
-            samples = rise / (high - low)
-        return Draws(z, samples, quantity, "", np.zeros(len(z), dtype=bool))
+
+def _indexable(X: TableLike) -> TableLike:
+    return X if has_named_columns(X) else np.asarray(X)
 
 
 def _predictions(models: list[Estimator], X: TableLike) -> Array:
     return np.array([np.ravel(model.predict(X)) for model in models])
-
-
-def _fit_chunk(
-    estimator: Estimator, X: TableLike, rows: Measurements, by_rows: bool, seeds: list[int]
-) -> list[Estimator]:
-    models = []
-    for seed in seeds:
-        rng = np.random.default_rng(seed)
-        if by_rows:
-            drawn = rng.integers(len(rows.y), size=len(rows.y))
-            data = _safe_indexing(X, drawn), rows.y[drawn], rows.cov[drawn]
-        else:
-            data = X, rows.y + rows.cov.sample(1, rng)[0], rows.cov
-        models.append(fit_with_errors(seeded(estimator, seed), *data))
-    return models

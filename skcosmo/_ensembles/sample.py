@@ -26,7 +26,7 @@ class Sample(NamedTuple):
         return Sample(*(array[members] for array in self))
 
 
-def join(parts: Sequence[Sample]) -> Sample:
+def join_samples(parts: Sequence[Sample]) -> Sample:
     """Join chunks of one ensemble."""
     return Sample(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
@@ -51,7 +51,7 @@ def within_bounds(sample: Sample, space: Space, draw_more: Callable[[], Sample])
     for _ in range(_MAX_ROUNDS):
         kept.append(accepted(draw_more()))
         if sum(len(part.chi2) for part in kept) >= n:
-            return join(kept).take(slice(n))
+            return join_samples(kept).take(slice(n))
     raise ValueError(
         f"The data put {', '.join(np.array(space.free)[culprits])} beyond its bounds in nearly "
         "every draw. Widen them, or fit a ParametricRegressor."

@@ -14,6 +14,7 @@ from .._arrays import chunks
 from .._checks import MAX_MEMBERS, Array, as_generator, require_count
 from .._covariance import Covariance, CovarianceLike
 from .._estimators import IofZRegressor
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
 from .._fitting import BestFit
 from .._units import as_floats, require_aligned
@@ -82,21 +83,20 @@ def omega_m_scan(
     -------
     OmegaMScan
     """
-    if not isinstance(estimator, BootstrapRegressor) or not isinstance(
-        estimator.estimator, IofZRegressor
-    ):
+    is_bootstrap = isinstance(estimator, BootstrapRegressor)
+    if not (is_bootstrap and isinstance(estimator.estimator, IofZRegressor)):
         raise TypeError("The scan needs BootstrapRegressor(IofZRegressor()).")
     values, n = as_floats(omega_m).reshape(-1), estimator.n_estimators
     require_count(len(values) * n, "The number of members in all", 1, MAX_MEMBERS)
     require_aligned(X=X, y=y, cov=cov)
-    X, rng = as_table(X), as_generator(estimator.random_state)
     cov = cov if cov is None or isinstance(cov, Covariance) else Covariance(cov)  # factorised once
+    given, rng = FitArguments(as_table(X), y, cov), as_generator(estimator.random_state)
     models = [clone(estimator).set_params(estimator__omega_m=float(value)) for value in values]
     # Too high an Ω_m fits badly, which is the scan's result and no fault: only the best may warn.
     fits, complaints = [], []
     for model in models:
         with warnings.catch_warnings(record=True, action="always") as caught:
-            fits.append(fit_inner(model, X, y, cov, None, rng))
+            fits.append(fit_inner(model, given, rng))
         complaints.append(caught)
     for complaint in complaints[np.argmin([fit.chi2 for fit in fits])]:
         warnings.warn(complaint.message, stacklevel=2)
@@ -106,17 +106,13 @@ def omega_m_scan(
     batch = _at_density(finest, values.repeat(n)).problem
     priors = member_priors(models)
     sample = train_networks(estimator, batch, points, priors, rng, n_copies=len(values))
-    for model, fit, value, members in zip(
-        models, fits, values, chunks(len(points), n), strict=True
-    ):
+    for index, members in enumerate(chunks(len(points), n)):
+        model, start = models[index], points[members][:1]
         model.refits_ = model.fold_ = None
-        alone = replace(_at_density(finest, value), setup=fit.setup)
-        own_priors = None if priors is None else priors[members]
-        start = points[members][:1]
-        more = partial(train_networks, estimator, alone.problem, start, own_priors, rng)
-        store_sample(
-            model, alone, within_bounds(sample.take(members), batch.likelihood.space, more)
-        )
+        alone = replace(_at_density(finest, values[index]), setup=fits[index].setup)
+        its_priors = None if priors is None else priors[members]
+        more = partial(train_networks, estimator, alone.problem, start, its_priors, rng)
+        store_sample(model, alone, within_bounds(sample.take(members), alone.space, more))
     return OmegaMScan(values, models)
 
 
@@ -127,6 +123,5 @@ def _point_on_grid_of(other: BestFit, fit: BestFit) -> Array:
 
 
 def _at_density(fit: BestFit, omega_m: float | Array) -> BestFit:
-    likelihood = fit.likelihood
-    likelihood = replace(likelihood, space=likelihood.space.with_fixed({"omega_m": omega_m}))
-    return replace(fit, problem=replace(fit.problem, likelihood=likelihood))
+    likelihood = replace(fit.likelihood, space=fit.space.with_fixed({"omega_m": omega_m}))
+    return replace(fit, problem=fit.problem.for_likelihood(likelihood))

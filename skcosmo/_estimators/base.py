@@ -28,6 +28,7 @@ from .._units import as_floats, require_aligned
 from ..datasets import Chronometers, Probe
 from . import folds, tables
 from .measurements import (
+    FitArguments,
     Measurements,
     measurements,
     require_its_own_rows,
@@ -35,6 +36,7 @@ from .measurements import (
     residuals_of,
     values,
 )
+from .pipelines import require_true_redshifts
 from .tables import TableLike, as_table
 
 #: Draws × redshifts that a prediction holds at once.
@@ -101,9 +103,7 @@ class RedshiftEstimator(BaseEstimator):
         if not hasattr(self, "n_features_in_"):  # only probes were fitted
             column, is_guess = tables.choose_column(X, None)
             if is_guess:
-                raise ValueError(
-                    f"X must be one column of redshifts, but has {X.shape[1]} columns."
-                )
+                raise ValueError(f"X must be one column of redshifts, not {X.shape[1]} columns.")
             return tables.redshifts(X, column)
         z = tables.redshifts(X, min(column, X.shape[1] - 1))
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -144,15 +144,18 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         return None if self._measures is None else self._measures.unit
 
     @abstractmethod
-    def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        cov: CovarianceLike | None,
-        sample_weight: ArrayLike | None,
-        rng: np.random.Generator,
-    ) -> None:
+    def _fit(self, given: FitArguments, rng: np.random.Generator) -> None:
         """Set the fitted attributes."""
+
+    def _measurements(
+        self, given: FitArguments, column: int | str | None
+    ) -> tuple[Array, Measurements, bool]:
+        """Return all of X's redshifts, the checked rows, and whether the column is a guess."""
+        self.redshift_column_, is_guess = tables.choose_column(given.X, column)
+        z = tables.redshifts(given.X, self.redshift_column_)
+        validate_data(self, given.X, given.y, skip_check_array=True)
+        require_true_redshifts(RedshiftEstimator, z, given.y)
+        return z, measurements(z, given, self._unit), is_guess
 
     def fit(
         self,
@@ -185,7 +188,8 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         require_aligned(X=X, y=y, cov=cov, sample_weight=sample_weight)
         with all_or_nothing(self):
             fold = folds.fold_of(cov)
-            self._fit(as_table(X), y, cov, sample_weight, as_generator(self.random_state))
+            given = FitArguments(as_table(X), y, cov, sample_weight)
+            self._fit(given, as_generator(self.random_state))
             self.fold_ = fold
         return self
 
@@ -366,7 +370,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         -------
         float
         """
-        rows = rows_to_score(self, X, y, sample_weight, cov)
+        rows = rows_to_score(self, FitArguments(X, y, cov, sample_weight))
         residuals = residuals_of(rows, np.asarray(self._predict(X, False)))
         columns = [residuals, rows.y - rows.y.mean(), np.ones(len(rows.y))]
         gram = rows.cov.gram(np.column_stack(columns))
@@ -384,19 +388,15 @@ def kind_of_y(estimator: object) -> type[Probe] | None:
     return estimator._measures if isinstance(estimator, CurveRegressor) else None
 
 
-def rows_to_score(
-    model: CurveRegressor,
-    X: TableLike,
-    y: ArrayLike,
-    sample_weight: ArrayLike | None,
-    cov: CovarianceLike | None,
-) -> Measurements:
+def rows_to_score(model: CurveRegressor, given: FitArguments) -> Measurements:
     """Return the measurements, with their part of a fold's covariance if none is given."""
-    require_aligned(X=X, y=y, cov=cov, sample_weight=sample_weight)
-    z = model._redshifts(X)
-    if cov is None and sample_weight is None and model.fold_:
-        cov = folds.covariance_of(model.fold_, z, values(y, model._unit))
-    rows = measurements(z, y, cov, sample_weight, model._unit)
+    require_aligned(**given._asdict())
+    z = model._redshifts(given.X)
+    if not given.errors and model.fold_:
+        given = given._replace(
+            cov=folds.covariance_of(model.fold_, z, values(given.y, model._unit))
+        )
+    rows = measurements(z, given, model._unit)
     require_its_own_rows(rows)
     if model._measures is not None:
         require_kind(rows, model._measures)

@@ -59,10 +59,8 @@ def covariance_of(fold: Description, z: Array, y: Array) -> Covariance | None:
     known = pd.DataFrame({"z": fold.data.z[order].round(9), "y": fold.data.y[order], "row": order})
     wanted = pd.DataFrame({"z": z.round(9), "y": y})
     for keys in (["z", "y"], ["z"]):
-        numbered = [
-            table.assign(repeat=table.groupby(keys).cumcount()) for table in (wanted, known)
-        ]
-        found = numbered[0].merge(numbered[1], on=[*keys, "repeat"], how="left")["row"]
+        left, right = (t.assign(repeat=t.groupby(keys).cumcount()) for t in (wanted, known))
+        found = left.merge(right, on=[*keys, "repeat"], how="left")["row"]
         if found.notna().all():
             return fold.cov[found.to_numpy(int)]
     return None

@@ -64,9 +64,8 @@ class IofZRegressor(NetworkRegressor):
     def _network_family(self, layers: Architecture, probes: Sequence[Probe]) -> Family:
         fixed = {}
         if self.omega_m != "auto":
-            fixed["omega_m"] = require_between(
-                self.omega_m, "omega_m (or 'auto')", 0, 1, closed=True
-            )
+            name = "omega_m (or 'auto')"
+            fixed["omega_m"] = require_between(self.omega_m, name, 0, 1, closed=True)
         if self.omega_k != "fit":
             room = 1 - fixed.get("omega_m", ASSUMED_OMEGA_M)
             require_between(self.omega_k, "omega_k (or 'fit')", -1, room)

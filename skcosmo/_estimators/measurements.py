@@ -1,12 +1,13 @@
 """Turning the y and the errors that users pass to ``fit`` into checked measurements."""
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from .._arrays import thinning
 from .._checks import Array, require, require_finite
 from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike, as_covariance, described
@@ -16,6 +17,22 @@ from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._dataset import altered, cut
 from ..datasets._ladder import LOWEST_APPARENT, DistanceLadder
 from ..datasets._standard_probes import APPARENT, MODULUS
+from .tables import TableLike
+
+
+class FitArguments(NamedTuple):
+    """What the user passed to ``fit``, as yet unchecked."""
+
+    X: TableLike
+    y: ArrayLike | None
+    cov: CovarianceLike | None = None
+    sample_weight: ArrayLike | None = None
+
+    @property
+    def errors(self) -> dict[str, Any]:
+        """Those of the last two that were passed."""
+        keywords = {"cov": self.cov, "sample_weight": self.sample_weight}
+        return {name: value for name, value in keywords.items() if value is not None}
 
 
 class Measurements(NamedTuple):
@@ -39,14 +56,9 @@ def values(y: ArrayLike | None, unit: str | None) -> Array:
     return numbers
 
 
-def measurements(
-    z: Array,
-    y: ArrayLike | None,
-    cov: CovarianceLike | None,
-    sample_weight: ArrayLike | None,
-    unit: str | None,
-) -> Measurements:
+def measurements(z: Array, given: FitArguments, unit: str | None) -> Measurements:
     """Check y and its errors, and drop the rows that have no weight or no finite magnitude."""
+    _, y, cov, sample_weight = given
     numbers = values(y, unit)
     check_consistent_length(z, numbers)
     keep = np.ones(len(z), dtype=bool)
@@ -86,30 +98,22 @@ def _require_no_lost_calibrators(y: Array, cov: object) -> None:
         )
 
 
-def described_rows(cov: object) -> tuple[Probe, Array, Array] | None:
-    """Return the data set that a covariance is from, and the z and y of its rows there."""
-    if (origin := described(cov)) is None:
-        return None
-    rows = slice(None) if origin.rows is None else origin.rows
-    return origin.data, origin.data.z[rows], origin.data.y[rows]
-
-
 def require_its_own_rows(rows: Measurements) -> None:
     """Refuse a data set's covariance beside rows that were reordered or rescaled without it."""
-    if (origin := described_rows(rows.cov)) is None:
+    if (origin := described(rows.cov)) is None:
         return
-    (data, own_z, own_y), z, y = origin, rows.z, rows.y
-    if not np.array_equal(own_z, z):
-        if np.array_equal(np.sort(own_z), np.sort(z)):
+    data, z, y = origin.data, rows.z, rows.y
+    if not np.array_equal(origin.z, z):
+        if np.array_equal(np.sort(origin.z), np.sort(z)):
             raise ValueError("The rows are not in the order of cov. data[order] reorders both.")
-        if (abs(own_z - z) > 0.01 * (1 + z)).any():
+        if (abs(origin.z - z) > 0.01 * (1 + z)).any():
             raise ValueError(
                 f"X does not hold the redshifts of {data.name}, whose cov this is. Was X scaled? "
                 "If other redshifts are meant, build a data set of them."
             )
-    if len(y) > 2 and np.ptp(own_y) > 0 and not np.array_equal(own_y, y):
-        factor = (y - y.mean()) @ (own_y - own_y.mean()) / (len(y) * own_y.var())
-        if np.ptp(y - factor * own_y) < 1e-6 * np.ptp(y) and not 0.5 < factor < 2:
+    if len(y) > 2 and np.ptp(origin.y) > 0 and not np.array_equal(origin.y, y):
+        factor = (y - y.mean()) @ (origin.y - origin.y.mean()) / (len(y) * origin.y.var())
+        if np.ptp(y - factor * origin.y) < 1e-6 * np.ptp(y) and not 0.5 < factor < 2:
             raise ValueError(
                 f"y is that of {data.name} times {factor:.3g}, but its cov is not scaled. Do not "
                 "transform y: the fit needs it in its own unit."
@@ -119,7 +123,7 @@ def require_its_own_rows(rows: Measurements) -> None:
 def is_permuted(rows: Measurements) -> bool:
     """Tell a fold of a permutation test, whose y is meant to fit no curve."""
     origin = described(rows.cov)
-    if origin is None or origin.rows is None or np.array_equal(origin.data.y[origin.rows], rows.y):
+    if origin is None or origin.rows is None or np.array_equal(origin.y, rows.y):
         return False
     return bool(np.isin(rows.y, origin.data.y).all())
 
@@ -130,7 +134,7 @@ def require_a_curve(all_z: Array, rows: Measurements, kind: type[Probe]) -> None
         raise ValueError(
             f"A fit needs at least 3 distinct redshifts, but n_samples={len(all_z)} has {distinct}."
         )
-    sample = slice(None, None, len(rows.z) // 5000 + 1)
+    sample = thinning(len(rows.z), 5000)
     z, y = rows.z[sample], rows.y[sample]
     if z.min() > 5 and y.min() > 0 and y.max() < 20:
         as_magnitudes, as_rates = z - MAG * np.log(y), np.log(z / (1 + y))
@@ -143,18 +147,18 @@ def require_a_curve(all_z: Array, rows: Measurements, kind: type[Probe]) -> None
 def require_kind(rows: Measurements, kind: type[Probe]) -> None:
     """Refuse values that are plainly no magnitudes, or no H(z), as ``kind`` says they are."""
     takes = "magnitudes" if kind is HubbleDiagram else "H(z)"
-    origin = described_rows(rows.cov)
-    if origin and not isinstance(origin[0], kind) and np.array_equal(origin[2], rows.y):
+    origin = described(rows.cov)
+    data = origin.data if origin and np.array_equal(origin.y, rows.y) else None
+    if data and not isinstance(data, kind):
         raise ValueError(
-            f"This estimator takes {takes} as y, but {origin[0].name} is "
-            f"{type(origin[0]).__name__} data. Pass it in probes=, with fit(None, None) if it is "
-            "all. HubbleRateANN takes H(z) as y, and the other estimators magnitudes."
+            f"This estimator takes {takes} as y, but {data.name} is {type(data).__name__} data. "
+            "Pass it in probes=, with fit(None, None) if it is all. HubbleRateANN takes H(z) as y, "
+            "and the other estimators magnitudes."
         )
-    sample = slice(None, None, len(rows.z) // 5000 + 1)
+    sample = thinning(len(rows.z), 5000)
     z, y = rows.z[sample], rows.y[sample]
     # A mock is what it says, though the noise of a free zero point may put it at any level.
-    is_mock = origin and origin[0].mock and np.array_equal(origin[2], rows.y)
-    if y.min() <= 0 or z.max() == 0 or is_mock:
+    if y.min() <= 0 or z.max() == 0 or (data and data.mock):
         return
     is_wide = np.ptp(y) > 60 or (kind is HubbleDiagram and y.max() > 10 * y.min())
     if is_wide and z.min() > 0 and np.std(np.log(y / z)) < np.log(y).std() / 3:
@@ -179,11 +183,10 @@ def require_scorable(data: Probe, y: Array) -> None:
 
 def residuals_of(rows: Measurements, predicted: Array) -> Array:
     """Subtract a prediction for all that the user passed. Refuse the other kind of magnitudes."""
-    origin = described_rows(rows.cov)
-    if origin:
-        require_scorable(origin[0], origin[2])
+    if origin := described(rows.cov):
+        require_scorable(origin.data, origin.y)
     residuals = rows.y - predicted[rows.kept]
-    if rows.y.min() > 5 and abs(abs(np.median(residuals)) - 19.4) < 4 and residuals.std() < 4:
+    if rows.y.min() > 5 and abs(abs(np.median(residuals)) + M_B.start) < 4 and residuals.std() < 4:
         scored, fitted = (MODULUS, APPARENT) if np.median(residuals) > 0 else (APPARENT, MODULUS)
         raise ValueError(
             f"These are {scored} values, but {fitted} values were fitted. Convert the magnitudes "

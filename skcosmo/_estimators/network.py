@@ -92,9 +92,8 @@ class NetworkRegressor(SingleFitRegressor):
         layers = Architecture(1, hidden, self.activation, 0, self.dropout, self.batch_norm)
         model, prior, fixed = self._network_family(layers, probes)
         assert prior is not None
-        return Family(
-            model, (prior.for_any_depth() if solver.is_exact else prior).scaled(scale), fixed
-        )
+        prior = prior.for_any_depth() if solver.is_exact else prior
+        return Family(model, prior.scaled(scale), fixed)
 
     def _solver(self) -> Solver:
         require_option(self.solver, "solver", ("gauss-newton", "adam", "adamax"))

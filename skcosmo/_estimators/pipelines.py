@@ -11,7 +11,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
+from .._arrays import thinning
 from .._checks import Array
+from .._hubble_law import C_LIGHT
 from .._units import require_aligned
 from .tables import TableLike, as_table, numeric_columns
 from .wrappers import Estimator, all_inside
@@ -42,7 +44,7 @@ def require_true_redshifts(kind: type, z: Array, y: object) -> None:
 def _check(head: Pipeline, X: TableLike, z: Array, y: object) -> None:
     # The middle of the range: a step that scales by the sample does otherwise on these rows alone.
     middle = np.argsort(z)[len(z) // 4 : len(z) - len(z) // 4]
-    rows = middle[:: len(middle) // _SAMPLE + 1]
+    rows = middle[thinning(len(middle), _SAMPLE)]
     sample = _safe_indexing(as_table(X), rows)
     columns = numeric_columns(sample).T
 
@@ -62,7 +64,7 @@ def _check(head: Pipeline, X: TableLike, z: Array, y: object) -> None:
     if ((columns > 0) & (columns < _PLAUSIBLE_REDSHIFT)).all(axis=1).any():
         with np.errstate(all="ignore"):
             usual = [columns, columns - 1, 1 / columns - 1, np.expm1(columns), 10**columns]
-            usual += [columns / 299_792.458, 10**columns - 1]
+            usual += [columns / C_LIGHT, 10**columns - 1]
             if not is_among(np.array(usual), 0.005):  # frames differ by less
                 raise ValueError(
                     f"The Pipeline ({names}) changes what look like redshifts, but the fit needs "

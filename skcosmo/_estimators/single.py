@@ -7,15 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
 from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
 from .._cosmology.grid import MOST_NODES
 from .._cosmology.models import Model
 from .._cosmology.parameters import GROWTH_INDEX, PLAUSIBLE_H0
-from .._covariance import CovarianceLike
 from .._engine import Solver
 from .._fitting import BestFit, NetworkPrior, fit_best
 from .._fitting.error_sizes import judge_each_term, scaled_to_scatter
@@ -30,9 +27,8 @@ from .._units import as_floats
 from ..datasets import HubbleDiagram, Probe
 from ..datasets._naming import as_probes
 from . import tables
-from .base import CurveRegressor, RedshiftEstimator
-from .measurements import as_probe, is_permuted, measurements, require_a_curve, values
-from .pipelines import require_true_redshifts
+from .base import CurveRegressor
+from .measurements import FitArguments, as_probe, is_permuted, require_a_curve, values
 from .tables import TableLike
 
 _MOST_STEPS = 256
@@ -149,18 +145,11 @@ class SingleFitRegressor(CurveRegressor):
         """
         return np.asarray(self._predict(X, derivative=True))
 
-    def _fit(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        cov: CovarianceLike | None,
-        sample_weight: ArrayLike | None,
-        rng: np.random.Generator,
-    ) -> None:
+    def _fit(self, given: FitArguments, rng: np.random.Generator) -> None:
         solver, probes, main = self._solver(), as_probes(self.probes), _MainData(None)
         self.redshift_column_ = 0
-        if not probes or any(given is not None for given in (X, y, cov, sample_weight)):
-            main = self._main_data(X, y, cov, sample_weight)
+        if not probes or any(argument is not None for argument in given):
+            main = self._main_data(given)
             probes = as_probes(main.probe) + probes
         setup, prior = self._setup(probes, solver)
         if self.n_nodes is not None:
@@ -179,29 +168,18 @@ class SingleFitRegressor(CurveRegressor):
             fitted = "The data's unit must be wrong: the H0 that they give, in km/s/Mpc,"
             require_between(self.parameters_["H0"].item(), fitted, *PLAUSIBLE_H0)
 
-    def _main_data(
-        self,
-        X: TableLike,
-        y: ArrayLike | None,
-        cov: CovarianceLike | None,
-        sample_weight: ArrayLike | None,
-    ) -> _MainData:
-        self.redshift_column_, is_guess = tables.choose_column(X, self.redshift_column)
-        z = tables.redshifts(X, self.redshift_column_)
-        validate_data(self, X, y, skip_check_array=True)
-        require_true_redshifts(RedshiftEstimator, z, y)
-        rows = measurements(z, y, cov, sample_weight, self._unit)
+    def _main_data(self, given: FitArguments) -> _MainData:
+        z, rows, is_guess = self._measurements(given, self.redshift_column)
         if is_guess:
-            tables.check_guess(X, values(y, self._unit))
+            tables.check_guess(given.X, values(given.y, self._unit))
         require_a_curve(z, rows, self._measures)
         if rows.absolute:
             return _MainData(as_probe(rows, self._measures), 0 if is_permuted(rows) else np.inf)
         smooth = rows.y - hubble_law(rows.z) if self._measures is HubbleDiagram else rows.y
         scaled, dof = scaled_to_scatter(rows.z, smooth, rows.cov)
+        probe = as_probe(rows._replace(cov=scaled), self._measures)
         # A wide table without names or errors, as scikit-learn's checks pass, is fitted unjudged.
-        return _MainData(
-            as_probe(rows._replace(cov=scaled), self._measures), 0 if is_guess else dof
-        )
+        return _MainData(probe, 0 if is_guess else dof)
 
     def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
         model, prior, fixed = self._family(probes, solver)

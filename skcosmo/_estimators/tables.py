@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_array
 
 from .._checks import MAX_ROWS, Array, require, require_count, require_finite, require_redshifts
@@ -42,10 +43,9 @@ def choose_column(X: TableLike, column: int | str | None) -> tuple[int, bool]:
         return 0, False
     names = list(map(str, X.columns)) if has_named_columns(X) else None
     given = column if column is None or isinstance(column, str) else int(column)
+    header = Table(names, [()] * shape[1], ())
     try:
-        found = find(
-            Table(names, [()] * shape[1], ()), "redshift", (*REDSHIFT, HELIOCENTRIC), given
-        )
+        found = find(header, "redshift", (*REDSHIFT, HELIOCENTRIC), given)
     except AmbiguousColumn as error:
         raise ValueError(
             f"In X, the redshift could be {error.candidates}. Name it with redshift_column=."
@@ -74,8 +74,7 @@ def check_guess(X: TableLike, y: Array) -> None:
 def redshifts(X: TableLike, column: int) -> Array:
     """Return the redshift column. A DataFrame's other columns may hold anything."""
     if has_named_columns(X):
-        only = X.iloc[:, column] if hasattr(X, "iloc") else X[:, column]
-        X, column = only.to_frame() if hasattr(X, "iloc") else np.asarray(only)[:, None], 0
+        X, column = _safe_indexing(X, [column], axis=1), 0
     table = check_array(X, dtype=np.float64, ensure_all_finite=False, input_name="X")
     require_count(len(table), "The number of rows", 1, MAX_ROWS)
     require_finite(table if table.shape[1] > 1 else table[:, 0], "X")

@@ -64,8 +64,7 @@ def all_inside(estimator: Estimator) -> Iterator[Estimator]:
     if isinstance(estimator, FrozenEstimator):  # its get_params stops at itself
         yield from all_inside(estimator.estimator)
     elif hasattr(estimator, "get_params") and not isinstance(estimator, type):
-        for value in estimator.get_params(deep=False).values():
-            yield from _estimators_in(value)
+        yield from _estimators_in(estimator.get_params(deep=False))
 
 
 def _estimators_in(value: object) -> Iterator[Estimator]:

@@ -90,6 +90,5 @@ class Bins:
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Draw from the bins' posteriors, joined by a Gaussian copula."""
         normal = rng.multivariate_normal(np.zeros(len(self.correlation)), self.correlation, n)
-        return np.column_stack(
-            [p.quantile(ndtr(u)) for p, u in zip(self.posteriors, normal.T, strict=True)]
-        )
+        pairs = zip(self.posteriors, ndtr(normal.T), strict=True)
+        return np.column_stack([posterior.quantile(shares) for posterior, shares in pairs])

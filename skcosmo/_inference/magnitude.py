@@ -1,14 +1,14 @@
 """Paper 2's inference of M_B, as a transformer."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc
 from sklearn.base import MetaEstimatorMixin, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,7 +17,7 @@ from .._arrays import chunks, fingerprint
 from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
 from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike
-from .._draws import Draws
+from .._draws import Draws, draws_of
 from .._ensembles import BootstrapRegressor
 from .._estimators import SingleFitRegressor
 from .._estimators.base import (
@@ -28,13 +28,14 @@ from .._estimators.base import (
     kind_of_y,
     table_redshifts,
 )
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside
 from .._fitting.error_sizes import Goodness, judge_probe
 from .._fitting.report import IS_JUDGING
 from .._fitting.tension import TensionWarning
-from .._hubble_law import MAG, hubble_rate, luminosity_distance
-from .._likelihood.parameter_table import LABELS, UNITS
+from .._hubble_law import hubble_rate, luminosity_distance
+from .._likelihood.parameter_table import labelled
 from .._parallel import small_matrices
 from .._smooth_table import smooth_table
 from .._summary import Summary
@@ -43,7 +44,7 @@ from ..datasets import Chronometers, DistanceLadder, HubbleDiagram, load_chronom
 from ..datasets._naming import as_probes
 from ..datasets._standard_probes import MODULUS
 from .bins import Bins, layer_masks
-from .posterior import Comparison, Posterior, bounded
+from .posterior import Comparison, Posterior
 from .report import JointReport
 
 PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
@@ -51,6 +52,7 @@ _NEAR_ZERO = 1e-9
 _COLUMNS = "luminosity_distance", "luminosity_distance_std", "H", "H_std"
 
 
+@dataclass(eq=False, repr=False)
 class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftEstimator):
     """Infer the supernovae's absolute magnitude M_B, with no cosmological model but flatness.
 
@@ -95,20 +97,12 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
     -19.4
     """
 
-    def __init__(
-        self,
-        estimator: Estimator = None,
-        chronometers: Chronometers | None = None,
-        *,
-        prior: tuple[float, float] | None = (-21, -18),
-        n_samples: int = 10_000,
-        random_state: Seed = None,
-    ) -> None:
-        self.estimator = estimator
-        self.chronometers = chronometers
-        self.prior = prior
-        self.n_samples = n_samples
-        self.random_state = random_state
+    estimator: Estimator = None
+    chronometers: Chronometers | None = None
+    _: KW_ONLY
+    prior: tuple[float, float] | None = (-21, -18)
+    n_samples: int = 10_000
+    random_state: Seed = None
 
     def fit(
         self,
@@ -134,21 +128,17 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self
         """
         with all_or_nothing(self):
-            self.chronometers_ = (
-                load_chronometers() if self.chronometers is None else self.chronometers
-            )
-            self.estimator_ = clone(
-                BootstrapRegressor() if self.estimator is None else self.estimator
-            )
+            rates, estimator = self.chronometers, self.estimator
+            self.chronometers_ = load_chronometers() if rates is None else rates
+            self.estimator_ = BootstrapRegressor() if estimator is None else clone(estimator)
             self._check_parameters()
             own_seed = getattr(self.estimator_, "random_state", 0)
             rng = as_generator(own_seed if self.random_state is None else self.random_state)
             if own_seed is None and not isinstance(self.estimator_, FrozenEstimator):
                 self.estimator_.set_params(random_state=draw_seed(rng))
-            X = as_table(X)
-            errors = {"cov": cov, "sample_weight": sample_weight}
-            self.estimator_.fit(X, y, **{k: v for k, v in errors.items() if v is not None})
-            validate_data(self, X, y, skip_check_array=True)
+            given = FitArguments(as_table(X), y, cov, sample_weight)
+            self.estimator_.fit(given.X, y, **given.errors)
+            validate_data(self, given.X, y, skip_check_array=True)
             self.redshift_range_ = self.estimator_.redshift_range_
             self._infer(rng)
         return self
@@ -162,21 +152,15 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         if self.chronometers_.scatter:
             raise ValueError("Chronometers with a fitted scatter need a joint fit, in probes=.")
         require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
-        if self.prior is not None and not (
-            len(self.prior) == 2 and -np.inf < self._bounds[0] < self._bounds[1] < np.inf
-        ):
-            raise ValueError(f"prior must be (lowest, highest) or None, not {self.prior!r}.")
+        if self.prior is not None:
+            _bounds_of(self.prior)
         for inner in all_inside(self.estimator_):
             if isinstance(inner, SingleFitRegressor):
                 _require_supernovae_alone(inner)
 
-    @property
-    def _bounds(self) -> list[float]:
-        return [as_floats(bound, "mag").item() for bound in self.prior]  # type: ignore[union-attr]
-
     @small_matrices()
     def _infer(self, rng: np.random.Generator) -> None:
-        z = self.chronometers_.z
+        chronometers, z = self.chronometers_, self.chronometers_.z
         m, slope = self._magnitudes(z)
         if len(m) == 1:
             warnings.warn(
@@ -184,53 +168,49 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 "Wrap it in BootstrapRegressor or MCDropoutRegressor.",
                 stacklevel=3,
             )
-        # Start where the two sets of H agree roughly, so that nothing overflows.
-        level = m.mean()
-        curve = HubbleDiagram(np.maximum(z, _NEAR_ZERO), m.mean(axis=0), Covariance(1 + 0 * z))
         refits = getattr(self.estimator_, "refits_", None)
         supernovae = refits.data if refits else self.estimator_.setup_.probes[0]
-        moduli = getattr(supernovae, "kind", curve.kind) == MODULUS
         if isinstance(supernovae, DistanceLadder):
             raise ValueError(f"{supernovae.name} measures M_B itself. Take it from parameters_.")
-        ratio = np.median(abs(self.chronometers_.y / hubble_rate(z, m - level, slope)))
-        pivot = level + MAG * np.log(ratio)
-        rates = bounded(hubble_rate(z, m - pivot, slope), self.chronometers_)
-        self.comparison_ = Comparison(self.chronometers_, rates, pivot)
-        low, high = (pivot - 30, pivot + 30) if self.prior is None else self._bounds
-        self.posterior_ = posterior = Posterior(self.comparison_.likelihood, low, high)
+        curve = HubbleDiagram(
+            np.maximum(z, _NEAR_ZERO), m.mean(axis=0), Covariance(np.ones(len(z)))
+        )
+        self.comparison_ = comparison = Comparison.of(chronometers, m, slope)
+        self.posterior_ = posterior = self._posterior(getattr(supernovae, "kind", curve.kind))
+        self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
+        self.seed_ = [draw_seed(rng), fingerprint(curve.y, chronometers.y)]
+        rng = np.random.default_rng(self.seed_)  # so that other data get independent samples
+        self.samples_ = posterior.quantile(rng.random(self.n_samples))
+        self.paired_magnitudes_ = comparison.paired_magnitudes(posterior, rng)[:, None]
+        self.chi2_, self.dof_ = float(comparison.likelihood.chi2(posterior.mode)), len(z) - 1
+        self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
+        self.report_ = report = JointReport(supernovae, chronometers)
+        if IS_JUDGING.get():
+            judge_probe(chronometers, Goodness(self.chi2_, self.dof_))
+            if conflict := report.conflict(self.chi2_):
+                warnings.warn(f"{conflict} See fit_report_.", TensionWarning, stacklevel=4)
+
+    def _posterior(self, kind: str) -> Posterior:
+        """Return the posterior of M_B, for magnitudes of this kind, unless the prior cuts it."""
+        pivot, are_moduli = self.comparison_.pivot, kind == MODULUS
+        low, high = (pivot - 30, pivot + 30) if self.prior is None else _bounds_of(self.prior)
+        posterior = Posterior(self.comparison_.likelihood, low, high)
         if self.prior is not None and (posterior.reaches_edge or not low < pivot < high):
-            cause = "y looks like distance moduli, which hold no M_B" if moduli else "Widen it"
+            cause = "y looks like distance moduli, which hold no M_B" if are_moduli else "Widen it"
             raise ValueError(
                 f"The posterior of M_B reaches the edge of the prior [{low:g}, {high:g}]: the data "
                 f"put it near {pivot:.1f}. {cause}. With prior=None it is a free offset."
             )
-        if moduli:
-            warnings.warn(
-                "y looks like distance moduli: this is their offset, not M_B.", stacklevel=4
-            )
-        self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
-        self.seed_ = [draw_seed(rng), fingerprint(curve.y, self.chronometers_.y)]
-        rng = np.random.default_rng(self.seed_)  # so that other data get independent samples
-        self.samples_ = posterior.quantile(rng.random(self.n_samples))
-        self.chi2_, self.dof_ = float(self.comparison_.likelihood.chi2(posterior.mode)), len(z) - 1
-        self.pvalue_ = float(chdtrc(self.dof_, self.chi2_)) if self.dof_ else 1.0
-        self.report_ = report = JointReport(supernovae, self.chronometers_)
-        if IS_JUDGING.get():
-            judge_probe(self.chronometers_, Goodness(self.chi2_, self.dof_))
-            if conflict := report.conflict(self.chi2_):
-                warnings.warn(f"{conflict} See fit_report_.", TensionWarning, stacklevel=4)
-
-        # One M_B for each draw: a draw whose H is high needs a brighter M_B to match.
-        rates, weights = self.comparison_.rates, self.comparison_.influence(posterior.mode)
-        from_curve = -MAG * (rates / rates.mean(axis=0) - 1) @ weights / posterior.std  # in σ
-        normal = ndtri((rng.permutation(len(m)) + 0.5) / len(m))
-        from_chronometers = np.sqrt(max(1 - from_curve.var(), 0)) * normal
-        self.paired_magnitudes_ = posterior.quantile(ndtr(from_curve + from_chronometers))[:, None]
+        if are_moduli:
+            message = "y looks like distance moduli: this is their offset, not M_B."
+            warnings.warn(message, stacklevel=5)
+        return posterior
 
     def _magnitudes(self, z: Array) -> tuple[Array, Array]:
         """Return draws of m and dm/dz. They have a limit at z = 0, where this stops just short."""
         z = np.maximum(z, _NEAR_ZERO)
-        source = getattr(self.estimator_, "universes_", self.estimator_)  # they skip prior_share
+        # Universes skip the prior's share, which is not needed here.
+        source: Estimator = getattr(self.estimator_, "universes_", self.estimator_)
         m, slope = (source.reconstruct(z, name).samples for name in ("m", "dm/dz"))
         return m, slope
 
@@ -264,8 +244,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         check_is_fitted(self)
         levels = (np.arange(2000) + 0.5) / 2000
         draws = pd.DataFrame({M_B.name: self.posterior_.quantile(levels)})
-        draws.attrs = {LABELS: {M_B.name: M_B.label}, UNITS: {M_B.name: M_B.unit}}
-        return Summary.of(draws)
+        return Summary.of(labelled(draws, {M_B.name: M_B}))
 
     def posterior(self, n_draws: int | None = None) -> pd.Series:
         """Tabulate the posterior density, in 1/mag, against M_B in mag.
@@ -285,9 +264,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             require_count(n_draws, "n_draws", 1, len(comparison.rates))
             fewer = replace(comparison, rates=comparison.rates[:n_draws])
             posterior = Posterior(fewer.likelihood, *posterior.magnitudes[[0, -1]])
-        return pd.Series(
-            posterior.density, pd.Index(posterior.magnitudes, name="M_B"), name="density"
-        )
+        index = pd.Index(posterior.magnitudes, name="M_B")
+        return pd.Series(posterior.density, index, name="density")
 
     def reconstruct(self, X: TableLike, quantity: str) -> Draws:
         """Evaluate a curve draw by draw, each draw with its own M_B from the posterior.
@@ -317,11 +295,11 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
 
     def _scaled(self, z: Array) -> dict[str, Draws]:
         m, slope = self._magnitudes(z)
-        modulus, regular = m - self.paired_magnitudes_, np.zeros(len(z), dtype=bool)
+        modulus = m - self.paired_magnitudes_
         rate = hubble_rate(np.maximum(z, _NEAR_ZERO), modulus, slope)
         return {
-            "d_L": Draws(z, luminosity_distance(modulus) * (z > 0), "d_L", "Mpc", regular),
-            "H": Draws(z, rate, "H", "km/s/Mpc", regular),
+            "d_L": draws_of(luminosity_distance(modulus) * (z > 0), z, "d_L", "Mpc"),
+            "H": draws_of(rate, z, "H", "km/s/Mpc"),
         }
 
     def transform(self, X: TableLike) -> Array:
@@ -425,9 +403,15 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         check_is_fitted(self)
         bins = Bins.of_layers(self.comparison_, self.posterior_.mode, edges)
         names = [f"M_B({low:g} < z < {high:g})" for low, high in pairwise(as_floats(edges))]
-        return pd.DataFrame(
-            bins.sample(self.n_samples, np.random.default_rng(self.seed_)), columns=names
-        )
+        samples = bins.sample(self.n_samples, np.random.default_rng(self.seed_))
+        return pd.DataFrame(samples, columns=names)
+
+
+def _bounds_of(prior: tuple[float, float]) -> list[float]:
+    bounds = [as_floats(bound, "mag").item() for bound in prior]
+    if not (len(bounds) == 2 and -np.inf < bounds[0] < bounds[1] < np.inf):
+        raise ValueError(f"prior must be (lowest, highest) or None, not {prior!r}.")
+    return bounds
 
 
 def _require_supernovae_alone(model: SingleFitRegressor) -> None:

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.integrate import cumulative_trapezoid
+from scipy.special import ndtr, ndtri
 
 from .._checks import Array
 from .._draws import central_levels
-from .._hubble_law import MAG
+from .._hubble_law import MAG, hubble_rate
 from ..datasets import Chronometers
 
 #: The posterior reaches an edge if its density there is this share of the peak's: 3σ.
@@ -23,12 +24,6 @@ _POINTS = 301
 _WILDEST = 100
 #: A mode in which the draws vary by less than this share of the chronometers' errors.
 _NEGLIGIBLE = 1e-6
-
-
-def bounded(rates: Array, chronometers: Chronometers) -> Array:
-    """Cut off draws of H that run away beyond the supernovae, or rounding would drown the rest."""
-    limit = _WILDEST * chronometers.y.max()
-    return np.where(abs(rates) < limit, rates, limit)  # past infinity, a draw comes back negative
 
 
 def _scale(magnitude: ArrayLike, pivot: float) -> Array:
@@ -76,6 +71,17 @@ class Comparison:
     rates: Array
     pivot: float
 
+    @classmethod
+    def of(cls, chronometers: Chronometers, m: Array, slope: Array) -> Self:
+        """Compare them with draws of m and dm/dz, for an M_B at which the two agree roughly."""
+        z, level = chronometers.z, m.mean()  # so that nothing overflows
+        ratio = np.median(abs(chronometers.y / hubble_rate(z, m - level, slope)))
+        pivot = level + MAG * np.log(ratio)
+        # Beyond the supernovae a draw may run away, and past infinity it comes back negative.
+        # Rounding would then drown the rest.
+        rates, limit = hubble_rate(z, m - pivot, slope), _WILDEST * chronometers.y.max()
+        return cls(chronometers, np.where(abs(rates) < limit, rates, limit), pivot)
+
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(self.chronometers[rows], self.rates[:, rows], self.pivot)
 
@@ -103,21 +109,25 @@ class Comparison:
             triangle = likelihood.triangle
             yield likelihood
 
-    def residuals(self, magnitude: float) -> Array:
-        """Return H_CC − H_ANN."""
-        return self.chronometers.y - _scale(magnitude, self.pivot) * self.rates.mean(axis=0)
-
     def linearized(self, magnitude: float) -> tuple[Array, Array]:
         """Return each chronometer's own M_B minus ``magnitude``, and their covariance."""
         columns = _scale(magnitude, self.pivot) * self._columns
         modes, slope = columns[:, :-2], columns[:, -1] / MAG
         cov = np.asarray(self.chronometers.cov) + modes @ modes.T
-        return self.residuals(magnitude) / slope, cov / np.outer(slope, slope)
+        return (self.chronometers.y - columns[:, -1]) / slope, cov / np.outer(slope, slope)
 
     def influence(self, magnitude: float) -> Array:
         """Return the weight of each chronometer's own M_B in the estimate."""
         weights = np.linalg.solve(self.linearized(magnitude)[1], np.ones(len(self.chronometers)))
         return weights / weights.sum()
+
+    def paired_magnitudes(self, posterior: Posterior, rng: np.random.Generator) -> Array:
+        """Return one M_B for each draw: a draw whose H is high needs a brighter M_B to match."""
+        rates, weights = self.rates, self.influence(posterior.mode)
+        from_curve = -MAG * (rates / rates.mean(axis=0) - 1) @ weights / posterior.std  # in σ
+        normal = ndtri((rng.permutation(len(rates)) + 0.5) / len(rates))
+        from_chronometers = np.sqrt(max(1 - from_curve.var(), 0)) * normal
+        return posterior.quantile(ndtr(from_curve + from_chronometers))
 
 
 class Posterior:

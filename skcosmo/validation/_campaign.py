@@ -4,8 +4,10 @@ import hashlib
 import io
 import pickle
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +17,9 @@ from .._checks import Array, Seed, as_generator, require_count
 from .._files import PathLike, staged
 from .._parallel import run_tasks
 
-MAX_MOCKS = 1_000_000
+_MAX_MOCKS = 1_000_000
 #: Mocks in a task, where each is a whole fit.
-FITS_PER_TASK = 10
+_FITS_PER_TASK = 10
 CAMPAIGN_DOC = """n_jobs : int, optional
     joblib workers. By default, mocks that train as one batch run on threads. Results depend
     neither on this nor on joblib's backend.
@@ -34,37 +36,50 @@ def documented[Function: Callable](function: Function) -> Function:
     return function
 
 
-def run_campaign(
-    task: Callable[[Array], Array],
-    n_mocks: int,
-    size: int,
-    random_state: Seed,
-    n_jobs: int | None,
-    checkpoint: PathLike | None,
-    is_thread_safe: bool = False,
-) -> Array:
-    """Stack ``task(seeds)`` over chunks of mocks."""
-    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    if checkpoint is not None and random_state is None:
-        raise ValueError("A campaign can resume only with a random_state.")
-    seeds = as_generator(random_state).integers(2**63, size=n_mocks)
-    tasks = [(seeds[chunk],) for chunk in chunks(n_mocks, size)]
-    if checkpoint is None:
-        return np.concatenate(list(run_tasks(task, tasks, n_jobs, "mocks", is_thread_safe)))
+@dataclass(frozen=True)
+class Campaign:
+    """How many mocks to run, from which seed, on which workers, and where to save them."""
 
-    # A user's function can change without its name or even its code, through what it calls. So the
-    # first mock is always run, and its result is part of every chunk's name.
-    key = _digest((__version__, _digest(task), task(seeds[:1])))
-    files = [Path(checkpoint, f"{_digest((key, chunk))}.npy") for (chunk,) in tasks]
-    saved = {file: _load(file, len(chunk)) for file, (chunk,) in zip(files, tasks, strict=True)}
-    results = {file: result for file, result in saved.items() if result is not None}
-    missing = {file: job for file, job in zip(files, tasks, strict=True) if file not in results}
-    finished = run_tasks(task, list(missing.values()), n_jobs, "mocks", is_thread_safe)
-    for file, result in zip(missing, finished, strict=True):
-        with staged(checkpoint) as scratch:
-            np.save(scratch / file.name, result)
-        results[file] = result
-    return np.concatenate([results[file] for file in files])
+    n_mocks: int
+    random_state: Seed
+    n_jobs: int | None = None
+    checkpoint: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        require_count(self.n_mocks, "n_mocks", 1, _MAX_MOCKS)
+        if self.checkpoint is not None and self.random_state is None:
+            raise ValueError("A campaign can resume only with a random_state.")
+
+    def run(
+        self,
+        task: Callable[[Array], Array],
+        size: int = _FITS_PER_TASK,
+        is_thread_safe: bool = False,
+    ) -> Array:
+        """Stack ``task(seeds)`` over chunks of mocks."""
+        seeds = as_generator(self.random_state).integers(2**63, size=self.n_mocks)
+        tasks = [(seeds[chunk],) for chunk in chunks(self.n_mocks, size)]
+        if self.checkpoint is None:
+            return np.concatenate(
+                list(run_tasks(task, tasks, self.n_jobs, "mocks", is_thread_safe))
+            )
+
+        # A user's function can change without its name or even its code, through what it calls. So
+        # the first mock is always run, and its result is part of every chunk's name.
+        key = _digest((__version__, _digest(task), task(seeds[:1])))
+        files = [Path(self.checkpoint, f"{_digest((key, chunk))}.npy") for (chunk,) in tasks]
+        results: list[Any] = [
+            _load(f, len(chunk)) for f, (chunk,) in zip(files, tasks, strict=True)
+        ]
+        missing = [index for index, result in enumerate(results) if result is None]
+        finished = run_tasks(
+            task, [tasks[i] for i in missing], self.n_jobs, "mocks", is_thread_safe
+        )
+        for index, result in zip(missing, finished, strict=True):
+            with staged(self.checkpoint) as scratch:
+                np.save(scratch / files[index].name, result)
+            results[index] = result
+        return np.concatenate(results)
 
 
 def _load(file: Path, n_mocks: int) -> Array | None:

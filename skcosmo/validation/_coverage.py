@@ -19,7 +19,7 @@ from .._cosmology.parameters import (
     step_parameter,
 )
 from .._cosmology.universe import QUANTITIES, Candles
-from .._draws import SET_BY_PRIOR, Draws, central_levels
+from .._draws import SET_BY_PRIOR, Draws, central_levels, draws_of
 from .._estimators import SingleFitRegressor
 from .._estimators.base import kind_of_y
 from .._estimators.wrappers import Estimator, final_step
@@ -32,7 +32,7 @@ from ..datasets import Chronometers, HubbleDiagram, Probe
 from ..datasets._mocks import noise_free, true_universe, with_magnitude_kind
 from ..datasets._naming import NamedProbes, as_probes, name_probes
 from ..datasets._standard_probes import ParameterProbe
-from ._campaign import FITS_PER_TASK, documented, run_campaign
+from ._campaign import Campaign, documented
 from ._mock_fits import MockFits
 from ._models import single_fit_in, without_draws
 
@@ -118,6 +118,7 @@ def coverage(
     -------
     Coverage
     """
+    campaign = Campaign(n_mocks, random_state, n_jobs, checkpoint)
     fits = _mock_fits(estimator, data)
     inner = single_fit_in(without_draws(estimator))
     truth, named = _truth(inner, fits, cosmology, absolute_magnitude, sound_horizon, parameters)
@@ -128,33 +129,37 @@ def coverage(
         spanned = fits.probes[:1] if fits.X is not None else fits.probes
         all_z = np.concatenate([p.z for p in spanned if not isinstance(p, ParameterProbe)])
         z = np.geomspace(1 + all_z.min(), 1 + all_z.max(), 10)[1:-1] - 1
-    require_redshifts(z := as_floats(z).ravel())
-    has_drift = getattr(inner, "magnitude_drift", None)
-    constants = {*truth.values, *DERIVED, "M_B"} - ({"M_B"} if has_drift else set())
-    is_parameter = {name: name in constants for name in names}
-    rows = pd.concat(
-        [_true_values(truth, *each, z) for each in is_parameter.items()], ignore_index=True
-    )
+    z = as_floats(z).ravel()
+    require_redshifts(z)
+    is_parameter = {name: name in {*truth.values, *DERIVED} for name in names}
+    if "M_B" in is_parameter:
+        is_parameter["M_B"] = not getattr(inner, "magnitude_drift", None)
+    truths = [_true_values(truth, name, is_parameter[name], z) for name in is_parameter]
 
-    magnitude = truth.parameter(truth.candles.zero_point)
-    exact = fits.with_data(noise_free(named, truth))
-    scales = magnitude, cosmology.H0.value, cosmology.Om0
-    task = _Measurement(exact, is_parameter, z, measured, *scales)
-    found = run_campaign(task, n_mocks, FITS_PER_TASK, random_state, n_jobs, checkpoint)
-    miss, *bounds = (found[:, :-1] - rows["truth"].to_numpy()).transpose(1, 0, 2)
-    for percent, lower, upper in zip((68, 95), bounds[::2], bounds[1::2], strict=True):
-        rows[f"coverage_{percent}"] = np.mean((lower <= 0) & (upper >= 0), axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):  # singular or single draws
-        error = (bounds[1] - bounds[0]) / 2
-        rows["bias"], rows["rms"] = miss.mean(axis=0), np.sqrt(np.mean(miss**2, axis=0))
-        rows["mean_error"] = error.mean(axis=0)
-        rows["pull_mean"] = np.mean(miss / error, axis=0)
-        rows["pull_std"] = np.std(miss / error, axis=0)
-        if not np.isnan(shares := found[:, -1]).all():
-            is_clear, holds = shares <= SET_BY_PRIOR, (bounds[2] <= 0) & (bounds[3] >= 0)
-            rows["set_by_prior"] = np.mean(shares > SET_BY_PRIOR, axis=0)
-            rows["unhatched_95"] = np.sum(holds & is_clear, axis=0) / is_clear.sum(axis=0)
-    return Coverage(rows, n_mocks)
+    exact = replace(fits, probes=noise_free(named, truth))
+    magnitude, H0 = truth.parameter(truth.candles.zero_point), cosmology.H0.value
+    task = _Measurement(exact, is_parameter, z, measured, magnitude, H0, cosmology.Om0)
+    return Coverage(_with_scores(pd.concat(truths, ignore_index=True), campaign.run(task)), n_mocks)
+
+
+@np.errstate(divide="ignore", invalid="ignore")  # singular or single draws
+def _with_scores(table: pd.DataFrame, found: Array) -> pd.DataFrame:
+    """Compare the truth of n rows with what each mock's fit has found (mocks, 6, n)."""
+    estimate, lower_68, upper_68, lower_95, upper_95, prior_share = found.transpose(1, 0, 2)
+    truth = table["truth"].to_numpy()
+    miss, error = estimate - truth, (upper_68 - lower_68) / 2
+    holds_95 = (lower_95 <= truth) & (truth <= upper_95)
+    table["coverage_68"] = np.mean((lower_68 <= truth) & (truth <= upper_68), axis=0)
+    table["coverage_95"] = holds_95.mean(axis=0)
+    table["bias"], table["rms"] = miss.mean(axis=0), np.sqrt(np.mean(miss**2, axis=0))
+    table["mean_error"] = error.mean(axis=0)
+    table["pull_mean"] = np.mean(miss / error, axis=0)
+    table["pull_std"] = np.std(miss / error, axis=0)
+    if not np.isnan(prior_share).all():
+        is_clear = prior_share <= SET_BY_PRIOR
+        table["set_by_prior"] = np.mean(prior_share > SET_BY_PRIOR, axis=0)
+        table["unhatched_95"] = np.sum(holds_95 & is_clear, axis=0) / is_clear.sum(axis=0)
+    return table
 
 
 def _mock_fits(estimator: Estimator, data: Probe | None) -> MockFits:
@@ -247,7 +252,7 @@ class _Measurement:
             if is_inference and name == "H0":
                 return model.reconstruct([0], "H")
             samples = model.samples_ if is_inference and name == "M_B" else model.parameters_[name]
-            return Draws(np.zeros(1), np.asarray(samples)[:, None], name, "", np.zeros(1, bool))
+            return draws_of(np.asarray(samples)[:, None], np.zeros(1), name)
         if getattr(model, "refits_", None) and name == "H":  # another library's regressor
             values = model.reconstruct(z, "m")
             if self.measured == "H":

@@ -7,27 +7,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import chunks
-from .._checks import Array, Seed, as_generator, require_count, require_option
+from .._checks import Array, Seed, as_generator, require_option
 from .._cosmology.parameters import step_parameter
 from .._covariance import CovarianceLike
 from .._ensembles.refits import seeded
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, fit_best
 from .._fitting.fits import fit_again
 from .._inference import AbsoluteMagnitudeInference
 from .._inference.bins import layer_masks
+from .._inference.magnitude import PAPER_EDGES
 from .._likelihood.refusals import require_sensible
 from .._units import as_floats
-from ._campaign import MAX_MOCKS
+from ._campaign import Campaign
 from ._gains import significance
-from ._models import exact_fit, single_fit_in, without_draws
+from ._models import exact_fit, require_ours, single_fit_in, without_draws
 from ._result import SignificanceResult
 from ._tails import needs_weights, tail_of_form, tail_of_maximum
 
 _CONSTANT = "A constant M_B"
 _OTHERWISE_CONSTANT = "An M_B that changes only by the fit's other steps or drift"
-_PAPER_STEPS = 0.5, 1.0, 1.5
 #: A search tries steps this far apart in redshift, with at least this many points on each side.
 _SPACING, _FEWEST = 0.1, 3
 
@@ -94,24 +95,26 @@ def evolution_test(
     """
     require_option(method, "method", (None, "bins", "joint", "drift"))
     method = method or ("bins" if isinstance(inference, AbsoluteMagnitudeInference) else "joint")
-    if method != "bins" and (inner := single_fit_in(without_draws(inference))) is None:
-        raise TypeError(f"method={method!r} needs one of our estimators.")
-    if method == "joint" and steps is None and inner.magnitude_drift:  # type: ignore[union-attr]
-        method = "drift"
+    if method != "bins":
+        has_drift = require_ours(inference, f"method={method!r}").magnitude_drift
+        method = "drift" if has_drift and steps is None else method
     n_mocks = (999 if method == "drift" else 9999) if n_mocks is None else n_mocks
-    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
+    given, campaign = FitArguments(X, y, cov), Campaign(n_mocks, random_state, n_jobs)
     if method == "drift":
         if steps is not None:
             raise ValueError("A drift has no steps. To test those, pass method='joint'.")
-        return significance(
-            _CONSTANT, *_with_and_without_drift(inference, X, y, cov), n_mocks, random_state, n_jobs
-        )
-    rng, search = as_generator(random_state), isinstance(steps, str)
-    if search:
+        return significance(_CONSTANT, *_with_and_without_drift(inference, given), campaign)
+    if isinstance(steps, str):
         require_option(steps, "As a word, steps", ["search"])
-    estimate = _from_bins if method == "bins" else _from_joint_fit
-    at, score, information, are_partial = estimate(inference, X, y, cov, steps)
+    jumps = (_from_bins if method == "bins" else _from_joint_fit)(inference, given, steps)
+    return _significance_of(jumps, isinstance(steps, str), n_mocks, as_generator(random_state))
 
+
+def _significance_of(
+    jumps: _Jumps, search: bool, n_mocks: int, rng: np.random.Generator
+) -> SignificanceResult:
+    """Test all jumps together, or with ``search`` the best single one."""
+    at, score, information, are_partial = jumps
     # Under the null, the score of the jumps is Gaussian, with their information as covariance.
     root = np.linalg.cholesky(information)
 
@@ -126,25 +129,21 @@ def evolution_test(
     best = float(at[observed.argmax()]) if search else None
     statistic, tail = float(observed.max()), None
     if needs_weights(statistic, null) and search:
-        tail = tail_of_maximum(
-            statistic, null, root / np.sqrt(information.diagonal())[:, None], rng
-        )
+        axes = root / np.sqrt(information.diagonal())[:, None]
+        tail = tail_of_maximum(statistic, null, axes, rng)
     elif needs_weights(statistic, null):
-        tail = tail_of_form(
-            statistic, null, np.ones(len(at)), lambda x: gains(x @ root.T)[:, 0], rng, n_mocks
-        )
+        ones = np.ones(len(at))
+        tail = tail_of_form(statistic, null, ones, lambda x: gains(x @ root.T)[:, 0], rng, n_mocks)
     hypothesis = _OTHERWISE_CONSTANT if are_partial else _CONSTANT
     return SignificanceResult(hypothesis, statistic, null, step_redshift=best, tail=tail)
 
 
-def _with_and_without_drift(
-    estimator: Estimator, X: TableLike, y: ArrayLike | None, cov: CovarianceLike | None
-) -> tuple[BestFit, BestFit]:
+def _with_and_without_drift(estimator: Estimator, given: FitArguments) -> tuple[BestFit, BestFit]:
     model = without_draws(estimator)
     inner = single_fit_in(model)
     assert inner is not None
     inner.set_params(magnitude_drift=inner.magnitude_drift or "free")
-    best = exact_fit(model, X, y, cov).best_fit_
+    best = exact_fit(model, given).best_fit_
     no_steps = {step_parameter(z).name: 0.0 for z in best.setup.steps}
     setup = replace(best.setup, drift=None, fixed={**best.setup.fixed, **no_steps})
     return best, fit_again(best, setup)
@@ -156,32 +155,23 @@ def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:
         at = np.unique(as_floats(steps))
         layer_masks(z, [0, *at, np.inf])
     else:
-        at = (
-            np.array(_PAPER_STEPS)
-            if steps is None
-            else np.arange(_SPACING, z.max(), _SPACING).round(6)
-        )
+        at, fewest = np.array(PAPER_EDGES[1:-1]), 1
+        if steps is not None:
+            at, fewest = np.arange(_SPACING, z.max(), _SPACING).round(6), _FEWEST
         below, first = np.unique(np.searchsorted(np.sort(z), at), return_index=True)
-        fewest = 1 if steps is None else _FEWEST
         at = at[first[(below >= fewest) & (below <= len(z) - fewest)]]
     if not len(at):
         raise ValueError("No step has data on both sides. Choose the redshifts with steps=.")
     return at
 
 
-def _from_bins(
-    inference: Estimator,
-    X: TableLike,
-    y: ArrayLike | None,
-    cov: CovarianceLike | None,
-    steps: ArrayLike | None,
-) -> _Jumps:
+def _from_bins(inference: Estimator, given: FitArguments, steps: ArrayLike | None) -> _Jumps:
     if not isinstance(inference, AbsoluteMagnitudeInference):
         raise TypeError(
             "method='bins' needs an AbsoluteMagnitudeInference. For a joint fit, pass "
             "method='joint'."
         )
-    inference = seeded(inference, 0).fit(X, y, cov=cov)  # one seed, for one statistic
+    inference = seeded(inference, 0).fit(given.X, given.y, cov=given.cov)  # for one statistic
     # Beyond the last supernova, a chronometer would test the extrapolation and not M_B.
     comparison = inference.comparison_[inference.chronometers_.z <= inference.redshift_range_[1]]
     z = comparison.chronometers.z
@@ -194,14 +184,8 @@ def _from_bins(
     return _Jumps(at, jumps @ about_constant @ offsets, jumps @ about_constant @ jumps.T)
 
 
-def _from_joint_fit(
-    estimator: Estimator,
-    X: TableLike,
-    y: ArrayLike | None,
-    cov: CovarianceLike | None,
-    steps: ArrayLike | None,
-) -> _Jumps:
-    smooth = exact_fit(estimator, X, y, cov).best_fit_
+def _from_joint_fit(estimator: Estimator, given: FitArguments, steps: ArrayLike | None) -> _Jumps:
+    smooth = exact_fit(estimator, given).best_fit_
     setup, problem = smooth.setup, smooth.problem
     if not setup.named.diagrams:
         raise ValueError("Steps in M_B need a Hubble diagram.")

@@ -9,14 +9,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._arrays import chunks
-from .._checks import Array, Seed, as_generator, draw_seed
+from .._checks import Array, as_generator, draw_seed
 from .._engine import Members
-from .._files import PathLike
 from .._fitting import BestFit, Problem
 from .._fitting.fits import fit_on
 from .._parallel import run_tasks, small_matrices
 from .._quadratic_form import NEGLIGIBLE
-from ._campaign import run_campaign
+from ._campaign import Campaign
 from ._result import SignificanceResult
 from ._tails import may_need_weights, needs_weights, tail_of_form
 
@@ -41,7 +40,7 @@ class Gains:
     #: So many chunks train as one batch, or more on a GPU.
     least_chunks: int = 1
 
-    def sizes(self, n_mocks: int) -> tuple[int, int]:
+    def _sizes(self, n_mocks: int) -> tuple[int, int]:
         """Return the number of mocks in a chunk, and in a batch."""
         size = self.free.chunks(n_mocks)[0].stop
         return size, size * max(self.least_chunks, self.free.chunks_at_once)
@@ -66,34 +65,42 @@ class Gains:
         """Return the gain of one mock for each seed. They come in chunks of ``size``."""
         return self.of(self.exact_targets + self._noise(len(seeds), size, seeds[::size].tolist()))
 
-    def of_tilted(self, along_axes: Array, axes: Array, size: int, seeds: Sequence[int]) -> Array:
-        """Return the gains of mocks whose noise along some axes (M, d) is given (n, d)."""
+    def _of_tilted(self, along_axes: Array, axes: Array, size: int, seeds: Sequence[int]) -> Array:
         noise = self._noise(len(along_axes), size, seeds)
         return self.of(self.exact_targets + noise + (along_axes - noise @ axes) @ axes.T)
 
-    def of_mocks(
-        self, n_mocks: int, random_state: Seed, n_jobs: int | None, checkpoint: PathLike | None
+    def of_weighted(
+        self, axes: Array, rng: np.random.Generator, n_jobs: int | None, along_axes: Array
     ) -> Array:
+        """Return the gains of mocks whose noise along some axes (M, d) is given (n, d)."""
+        size, batch_size = self._sizes(len(along_axes))
+        batches = [along_axes[at] for at in chunks(len(along_axes), batch_size)]
+        tasks = [(one, axes, size, [draw_seed(rng) for _ in one[::size]]) for one in batches]
+        found = run_tasks(
+            self._of_tilted, tasks, n_jobs, "weighted mocks", self.free.is_thread_safe
+        )
+        return np.concatenate(list(found))
+
+    def of_mocks(self, campaign: Campaign) -> Array:
         """Return the null distribution."""
-        size, batch_size = self.sizes(n_mocks)
-        task, is_safe = partial(self.of_plain, size), self.free.is_thread_safe
-        gains = run_campaign(task, n_mocks, batch_size, random_state, n_jobs, checkpoint, is_safe)
+        size, batch_size = self._sizes(campaign.n_mocks)
+        gains = campaign.run(partial(self.of_plain, size), batch_size, self.free.is_thread_safe)
         if (failed := np.isnan(gains)).any():
-            message = f"{failed.sum()} of {n_mocks} mocks did not converge, and were left out."
+            message = f"{failed.sum()} of {len(gains)} mocks did not converge, and were left out."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return gains[~failed]
 
 
 def on_terms_of(null: BestFit, problem: Problem) -> Problem:
     """Ready a problem for mocks of the null, whose terms differ if a scatter is fitted."""
-    likelihood = replace(problem.likelihood, terms=null.likelihood.terms)
+    likelihood = problem.likelihood.with_terms(null.likelihood.terms)
     solver = replace(problem.solver, tol=max(problem.solver.tol, _TOLERANCE))
     return replace(problem, likelihood=likelihood.without_rows(), solver=solver)
 
 
 def fit_to_exact(best: BestFit, free: Problem, exact: Array) -> BestFit:
     """Fit the free model to the null's noise-free data."""
-    noise_free = replace(free, likelihood=free.likelihood.with_targets(exact))
+    noise_free = free.for_likelihood(free.likelihood.with_targets(exact))
     return fit_on(best.setup, noise_free, best.degeneracy)
 
 
@@ -112,14 +119,7 @@ def starts_of(best: BestFit, noise_free: BestFit) -> Members:
 
 
 def significance(
-    hypothesis: str,
-    best: BestFit,
-    null: BestFit,
-    n_mocks: int,
-    random_state: Seed,
-    n_jobs: int | None,
-    checkpoint: PathLike | None = None,
-    only_pvalue: bool = False,
+    hypothesis: str, best: BestFit, null: BestFit, campaign: Campaign, only_pvalue: bool = False
 ) -> SignificanceResult:
     """Compare a fit's gain in χ² over a restricted one with that of mocks of the latter.
 
@@ -133,19 +133,13 @@ def significance(
     gains = Gains(free, starts_of(best, noise_free), restricted, start, exact)
     if only_pvalue:
         gains = replace(gains, least_chunks=2)
-    statistic = null.chi2 - best.chi2
-    rng = np.random.default_rng([draw_seed(as_generator(random_state)), 1])
+    statistic, n_mocks = null.chi2 - best.chi2, campaign.n_mocks
+    rng = np.random.default_rng([draw_seed(as_generator(campaign.random_state)), 1])
     eigenvalues, axes = _quadratic_form(noise_free, null)
-
-    def gains_of(along_axes: Array) -> Array:
-        size, batch_size = gains.sizes(len(along_axes))
-        batches = [along_axes[at] for at in chunks(len(along_axes), batch_size)]
-        tasks = [(one, axes, size, [draw_seed(rng) for _ in one[::size]]) for one in batches]
-        found = run_tasks(gains.of_tilted, tasks, n_jobs, "weighted mocks", free.is_thread_safe)
-        return np.concatenate(list(found))
+    gains_of = partial(gains.of_weighted, axes, rng, campaign.n_jobs)
 
     def result_of(n_plain: int) -> SignificanceResult:
-        mocks, tail = gains.of_mocks(n_plain, random_state, n_jobs, checkpoint), None
+        mocks, tail = gains.of_mocks(replace(campaign, n_mocks=n_plain)), None
         if needs_weights(statistic, mocks):
             tail = tail_of_form(statistic, mocks, eigenvalues, gains_of, rng, n_mocks)
         return SignificanceResult(hypothesis, statistic, mocks, tail=tail)

@@ -14,6 +14,7 @@ from .._arrays import variances_of
 from .._checks import Array, Seed, as_generator, draw_seed, require_count
 from .._covariance import CovarianceLike
 from .._estimators import SingleFitRegressor
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit
@@ -24,10 +25,10 @@ from .._parallel import run_tasks
 from .._units import as_floats, require_aligned
 from ..datasets import BAO, HubbleDiagram, Probe
 from ..datasets._naming import NamedProbe
-from ._campaign import MAX_MOCKS
+from ._campaign import Campaign
 from ._gains import significance
 from ._lcdm_fit import lcdm_beside, require_an_alternative
-from ._models import exact_fit, single_fit_in, without_draws
+from ._models import exact_fit, require_ours
 
 _MAX_PARTS = 200
 
@@ -84,12 +85,13 @@ def influence(
         ``NAME_shift``, its change in units of the full fit's error. What the rest does not
         determine is NaN, and if it cannot be fitted at all, ``note`` says why.
     """
-    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    if single_fit_in(without_draws(estimator)) is None:
-        raise TypeError("influence needs one of our estimators.")
-    fitted = exact_fit(estimator, X, y, cov)
-    require_an_alternative(best := fitted.best_fit_)
-    probes = best.setup.named.probes
+    # An integer is kept, so that the first row is lcdm_test's own result.
+    seed = random_state if isinstance(random_state, int) else draw_seed(as_generator(random_state))
+    campaign = Campaign(n_mocks, seed, n_jobs=1)
+    require_ours(estimator, "influence")
+    fitted = exact_fit(estimator, FitArguments(X, y, cov))
+    best, probes = fitted.best_fit_, fitted.setup_.named.probes
+    require_an_alternative(best)
     if groups is None:
         parts = list(_usual_parts(probes, as_floats(z_edges).ravel()))
     elif isinstance(groups, str):
@@ -99,9 +101,7 @@ def influence(
         parts = list(_own_groups(probes[0].probe, np.asarray(groups), X is not None))
     require_count(len(parts), "The number of parts to leave out", 1, _MAX_PARTS)
 
-    # An integer is kept, so that the first row is lcdm_test's own result.
-    seed = random_state if isinstance(random_state, int) else draw_seed(as_generator(random_state))
-    refit = _Refit(clone(fitted).set_params(probes=None), probes, n_mocks, seed)
+    refit = _Refit(clone(fitted).set_params(probes=None), probes, campaign)
     parts.insert(0, _Part("nothing", {}))
     tasks = [(part,) for part in parts]
     results = list(run_tasks(refit, tasks, n_jobs, "parts", best.problem.is_thread_safe))
@@ -118,8 +118,9 @@ def influence(
 def _usual_parts(probes: Sequence[NamedProbe], z_edges: Array) -> Iterator[_Part]:
     names = list(dict.fromkeys(named.name for named in probes))
     cuts = {name: {i: n.probe for i, n in enumerate(probes) if n.name == name} for name in names}
-    for name in names if len(names) > 1 else ():
-        yield _Part(name, {i: np.ones(len(probe), bool) for i, probe in cuts[name].items()})
+    if len(names) > 1:
+        for name in names:
+            yield _Part(name, {i: np.ones(len(probe), bool) for i, probe in cuts[name].items()})
     for name in names:
         z = np.concatenate([probe.z for probe in cuts[name].values()])
         for label, low, high in _ranges(next(iter(cuts[name].values())), z, z_edges):
@@ -164,17 +165,16 @@ class _Refit:
 
     template: SingleFitRegressor
     probes: Sequence[NamedProbe]
-    n_mocks: int
-    seed: int
+    campaign: Campaign
 
     def __call__(self, part: _Part) -> dict[str, object]:
         kept = []
         for position, named in enumerate(self.probes):
             left_out = part.rows.get(position, np.zeros(1, bool))
-            if not left_out.all():
-                kept.append(
-                    named._replace(probe=named.probe[~left_out]) if left_out.any() else named
-                )
+            if not left_out.any():
+                kept.append(named)
+            elif not left_out.all():
+                kept.append(named._replace(probe=named.probe[~left_out]))
         row: dict[str, object] = {"rows": sum(int(rows.sum()) for rows in part.rows.values())}
         try:
             with unjudged():
@@ -182,8 +182,7 @@ class _Refit:
                 best = model.fit(None, None).best_fit_
             row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
             null = lcdm_beside(best)
-            mocks = self.n_mocks, self.seed
-            result = significance("", best, null, *mocks, n_jobs=1, only_pvalue=bool(part.rows))
+            result = significance("", best, null, self.campaign, only_pvalue=bool(part.rows))
         except ValueError as error:
             return {**row, "is_bound": False, "note": str(error)}
         numbers = ("statistic", "pvalue", "sigma", "is_bound")

@@ -10,6 +10,7 @@ from .._cosmology.models import NAMED_MODELS
 from .._covariance import CovarianceLike
 from .._engine import GaussNewton
 from .._estimators import ParametricRegressor
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._fitting import BestFit, Problem
@@ -87,7 +88,7 @@ def fit_lcdm(
     -------
     LCDMFit
     """
-    null = lcdm_beside(exact_fit(estimator, X, y, cov).best_fit_)
+    null = lcdm_beside(exact_fit(estimator, FitArguments(X, y, cov)).best_fit_)
     universes, index = null.universes(), null.space.position("omega_m")
     parameters = independent_columns(tabulate(universes)).iloc[0].to_dict()
     omega_m, error = parameters.pop("omega_m"), float(np.sqrt(null.covariance[index, index]))

@@ -1,21 +1,22 @@
 """The test of whether flat ΛCDM is enough."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Array, Seed, require_count, require_option
+from .._checks import Array, Seed, require_option
 from .._covariance import CovarianceLike
 from .._ensembles.base import refitted_step
 from .._estimators import ParametricRegressor
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, is_search
 from .._files import PathLike
 from ..datasets import Probe
 from ..datasets._mocks import noise_free
 from ..metrics import delta_lcdm
-from ._campaign import FITS_PER_TASK, MAX_MOCKS, documented, run_campaign
+from ._campaign import Campaign, documented
 from ._gains import significance
 from ._lcdm_fit import lcdm_beside, name_of, require_an_alternative
 from ._mock_fits import MockFits
@@ -67,32 +68,28 @@ def lcdm_test(
         With ``statistic``, ``pvalue``, ``pvalue_std``, ``sigma`` and ``null_distribution``.
     """
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
-    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    best, model = exact_fit(estimator, X, y, cov).best_fit_, without_draws(estimator)
+    campaign = Campaign(n_mocks, random_state, n_jobs, checkpoint)
+    best, model = exact_fit(estimator, FitArguments(X, y, cov)).best_fit_, without_draws(estimator)
     null = lcdm_beside(best)
     inner = single_fit_in(model)
-    campaign = (random_state, n_jobs, checkpoint)
     require_an_alternative(best)
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
     if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
-        return significance(name_of(null.setup), best, null, n_mocks, *campaign)
+        return significance(name_of(null.setup), best, null, campaign)
 
     main = None if X is None else best.setup.probes[0]
     if (main is None and statistic != "chi2") or (main is not None and len(main) != len(X)):
         raise ValueError("This statistic needs X and y, without rows at z = 0.")
     fits = MockFits.of(model if statistic == "chi2" else estimator, as_table(X), main)
-    rows = z_range if statistic == "delta_lcdm" else None
-    assumed = best.setup.model.assumed_omega_m
-    if rows is not None and assumed and (network := single_fit_in(fits.estimator)):
+    is_delta, assumed = statistic == "delta_lcdm", best.setup.model.assumed_omega_m
+    if is_delta and assumed and (network := single_fit_in(fits.estimator)):
         network.set_params(omega_m=assumed)  # every mock's Δ is from the same ΛCDM as the data's
-    # One seed for the data's fit, so that only the mocks depend on random_state.
-    observed = _RefittedStatistic(fits, rows).of(fits.fit(seed=0), main)
     exact = noise_free(null.setup.named, null.universe)[: len(fits.probes)]
-    mocks = run_campaign(
-        _RefittedStatistic(fits.with_data(exact), rows), n_mocks, FITS_PER_TASK, *campaign
-    )
-    return SignificanceResult(name_of(null.setup), observed, mocks, two_sided=rows is not None)
+    task = _RefittedStatistic(replace(fits, probes=exact), z_range if is_delta else None)
+    # One seed for the data's fit, so that only the mocks depend on random_state.
+    observed = task.of(fits.fit(seed=0), main)
+    return SignificanceResult(name_of(null.setup), observed, campaign.run(task), is_delta)
 
 
 @dataclass(frozen=True)
@@ -110,7 +107,8 @@ class _RefittedStatistic:
         if self.z_range is not None:
             return delta_lcdm(model, self.fits.X, z_range=self.z_range)
         if inner := single_fit_in(model):
-            return lcdm_beside(best := refitted_step(inner).best_fit_).chi2 - best.chi2
+            best = refitted_step(inner).best_fit_
+            return lcdm_beside(best).chi2 - best.chi2
         assert main is not None
         chi2 = main.cov.chi2(main.y - np.ravel(model.predict(self.fits.X)))
         return ParametricRegressor(probes=[main]).fit(None, None).chi2_ - chi2

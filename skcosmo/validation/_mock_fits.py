@@ -12,6 +12,7 @@ from .._checks import draw_seed
 from .._ensembles.base import fit_through_wrappers
 from .._ensembles.refits import fit_with_errors, seeded
 from .._estimators.base import RedshiftEstimator
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator, all_inside, final_step, is_search
 from .._fitting.report import unjudged
@@ -37,17 +38,14 @@ class MockFits:
         """Collect the real data, and refuse an estimator whose data cannot all be replaced."""
         parts = list(all_inside(estimator))
         if any(isinstance(part, FrozenEstimator) for part in parts):
-            raise ValueError(
-                "Each mock needs a fit, but a FrozenEstimator never refits. Unwrap it."
-            )
+            raise ValueError("Mocks need fits, but a FrozenEstimator never refits. Unwrap it.")
         for search in filter(is_search, parts):
             grid = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
-            for name in (
-                name for part in (grid if isinstance(grid, list) else [grid]) for name in part
-            ):
+            for name in set().union(*(grid if isinstance(grid, list) else [grid])):
                 if name.endswith(("probes", "chronometers")):
                     raise ValueError(f"Mocks cannot replace the data that a search sets as {name}.")
-        inner = final_step(estimator := clone(estimator))
+        estimator = clone(estimator)
+        inner = final_step(estimator)
         # This refuses the wrappers that would drop the covariance.
         single_fit_in(inner.estimator if isinstance(inner, AbsoluteMagnitudeInference) else inner)
 
@@ -62,16 +60,12 @@ class MockFits:
                 probes += as_probes(value)
         return cls(estimator, X, probes, places)
 
-    def with_data(self, probes: Sequence[Probe]) -> Self:
-        """Replace the data, such as by their noise-free values."""
-        return replace(self, probes=probes)
-
     def fit_mock(self, seed: int) -> tuple[Estimator, Sequence[Probe]]:
         """Add noise to the data, fit a clone, and return it with the mocks."""
         rng = np.random.default_rng(seed)
         mocks = add_noise(self.probes, rng)
         with unjudged():
-            return self.with_data(mocks).fit(draw_seed(rng)), mocks
+            return replace(self, probes=mocks).fit(draw_seed(rng)), mocks
 
     def fit(self, seed: int) -> Estimator:
         """Fit a clone to the data as they are."""
@@ -79,6 +73,7 @@ class MockFits:
         model.set_params(**{name: self.probes[place] for name, place in self.places.items()})
         if self.X is None:
             return model.fit(None, None)
-        is_ours = isinstance(final_step(model), RedshiftEstimator)
-        fit = fit_through_wrappers if is_ours else fit_with_errors
-        return fit(model, self.X, self.probes[0].y, self.probes[0].cov)
+        y, cov = self.probes[0].y, self.probes[0].cov
+        if isinstance(final_step(model), RedshiftEstimator):
+            return fit_through_wrappers(model, FitArguments(self.X, y, cov))
+        return fit_with_errors(model, self.X, y, cov)

@@ -1,11 +1,10 @@
 """Finding the one fit inside whatever estimator a user hands to a test."""
 
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._covariance import CovarianceLike, described
+from .._covariance import described
 from .._ensembles import BootstrapRegressor, EnsembleRegressor
 from .._ensembles.base import (
     fit_through_wrappers,
@@ -15,8 +14,9 @@ from .._ensembles.base import (
 )
 from .._estimators import HubbleRateANN, MagnitudeANN, NetworkRegressor, SingleFitRegressor
 from .._estimators.base import RedshiftEstimator
+from .._estimators.measurements import FitArguments
 from .._estimators.network import GAUSS_NEWTON
-from .._estimators.tables import TableLike, as_table
+from .._estimators.tables import as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step
 from .._inference import AbsoluteMagnitudeInference
 from ..datasets import Chronometers, load_chronometers
@@ -58,16 +58,22 @@ def single_fit_in(estimator: Estimator) -> SingleFitRegressor | None:
     return inner if isinstance(inner, SingleFitRegressor) else None
 
 
-def exact_fit(
-    estimator: Estimator, X: TableLike, y: ArrayLike | None, cov: CovarianceLike | None
-) -> SingleFitRegressor:
+def require_ours(estimator: Estimator, who: str) -> SingleFitRegressor:
+    """Return a clone of the single fit inside an estimator, and refuse another library's."""
+    if (inner := single_fit_in(without_draws(estimator))) is None:
+        raise TypeError(f"{who} needs one of our estimators.")
+    return inner
+
+
+def exact_fit(estimator: Estimator, given: FitArguments) -> SingleFitRegressor:
     """Fit the data that an estimator would see, by Gauss-Newton and with one of ours."""
-    model, X = without_draws(estimator), as_table(X)
+    model, given = without_draws(estimator), given._replace(X=as_table(given.X))
     inner = single_fit_in(model)
     if inner is None:
-        origin = described(cov)
+        origin = described(given.cov)
         measures_rates = origin is not None and isinstance(origin.data, Chronometers)
-        return (HubbleRateANN() if measures_rates else MagnitudeANN()).fit(X, y, cov=cov)
+        network = HubbleRateANN() if measures_rates else MagnitudeANN()
+        return network.fit(given.X, given.y, cov=given.cov)
     if isinstance(inner, NetworkRegressor) and inner.solver != "gauss-newton":
         inner.set_params(**GAUSS_NEWTON)
-    return refitted_step(single_fit_in(fit_through_wrappers(model, X, y, cov)))
+    return refitted_step(single_fit_in(fit_through_wrappers(model, given)))

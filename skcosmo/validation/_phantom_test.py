@@ -1,24 +1,25 @@
 """The test of whether the data need phantom dark energy, w < −1."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._batch import Operand
-from .._checks import Array, Seed, require_count
+from .._checks import Array, Seed
 from .._cosmology.grid import even_redshifts
 from .._cosmology.universe import Universe, differentiate
 from .._covariance import CovarianceLike
+from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator
 from .._files import PathLike
 from .._fitting import Problem
 from .._likelihood.terms import Term
-from ._campaign import MAX_MOCKS, documented
+from ._campaign import Campaign, documented
 from ._gains import Gains, fit_to_exact, on_terms_of, starts_of
 from ._lcdm_fit import lcdm_beside
-from ._models import exact_fit, single_fit_in, without_draws
+from ._models import exact_fit, require_ours
 from ._result import SignificanceResult
 
 #: w ≥ −1 is enforced at so many redshifts. At each, a violation of this size costs 1 in χ²; so one
@@ -65,10 +66,9 @@ def phantom_test(
     SignificanceResult
         With ``statistic``, ``pvalue``, ``sigma`` and ``null_distribution``.
     """
-    require_count(n_mocks, "n_mocks", 1, MAX_MOCKS)
-    if single_fit_in(without_draws(estimator)) is None:
-        raise TypeError("The test needs one of our estimators.")
-    best = exact_fit(estimator, X, y, cov).best_fit_
+    campaign = Campaign(n_mocks, random_state, n_jobs, checkpoint)
+    require_ours(estimator, "The test")
+    best = exact_fit(estimator, FitArguments(X, y, cov)).best_fit_
     if not best.degeneracy.is_determined("omega_m"):
         raise ValueError(
             "Whether w < −1 depends on Ω_m, which these data do not determine: a low enough one "
@@ -82,7 +82,7 @@ def phantom_test(
     observed = gains.of(free.likelihood.targets).item()
     if np.isnan(observed):
         raise FloatingPointError("The fit with w ≥ −1 did not converge. Raise max_iter.")
-    mocks = gains.of_mocks(n_mocks, random_state, n_jobs, checkpoint)
+    mocks = gains.of_mocks(campaign)
     # Where both fits are the same, they differ only by the solver's tolerance and the rounding.
     least = 2 * free.solver.tol + _N_REDSHIFTS * (_ROUNDING / 2) ** 2
     observed, mocks = (np.where(gain > least, gain, 0) for gain in (observed, mocks))
@@ -107,4 +107,4 @@ def _without_phantom(problem: Problem) -> Problem:
     softness = _SOFTNESS * np.maximum((1 + z) / (1 + _FARTHEST_SEEN), 1) ** 6
     violation, whitening = _Violation(z, _ROUNDING * softness), np.diag(1 / softness)[None]
     term = Term("w ≥ −1", 0, (violation,), whitening, np.zeros((1, n)), np.zeros(1))
-    return replace(problem, likelihood=replace(likelihood, terms=(*likelihood.terms, term)))
+    return problem.for_likelihood(likelihood.with_terms([*likelihood.terms, term]))

@@ -15,7 +15,7 @@ from .._files import PathLike
 from ..datasets import Probe, make_hubble_diagram
 from ..datasets._mocks import add_noise
 from ..metrics import delta_lcdm
-from ._campaign import FITS_PER_TASK, documented, run_campaign
+from ._campaign import Campaign, documented
 
 
 @documented
@@ -59,13 +59,12 @@ def delta_lcdm_reference(
     DataFrame
         The ``mean`` and ``std`` of Δ for each ``error``, and each range ``z_low`` to ``z_high``.
     """
-    rng, rows = as_generator(random_state), []
+    rng = None if random_state is None else as_generator(random_state)
+    campaign, rows = Campaign(n_mocks, rng, n_jobs, checkpoint), []
     for error in errors:
         exact = make_hubble_diagram(cosmology, X, error, absolute_magnitude=0, noise=False)
         task = partial(_deltas, clone(estimator), exact, omega_m, z_ranges)
-        seed = None if random_state is None else rng
-        deltas = run_campaign(task, n_mocks, FITS_PER_TASK, seed, n_jobs, checkpoint)
-        for (low, high), in_range in zip(z_ranges, deltas.T, strict=True):
+        for (low, high), in_range in zip(z_ranges, campaign.run(task).T, strict=True):
             rows.append((error, low, high, in_range.mean(), pd.Series(in_range).std()))
     return pd.DataFrame(rows, columns=["error", "z_low", "z_high", "mean", "std"])
 

@@ -46,7 +46,8 @@ class SignificanceResult:
 
     @property
     def _n_reaching(self) -> int:
-        above, below = (np.sum(s * self.null_distribution >= s * self.statistic) for s in (1, -1))
+        mocks = self.null_distribution
+        above, below = np.sum(mocks >= self.statistic), np.sum(mocks <= self.statistic)
         return int(min(above, below) if self.two_sided else above)
 
     @property

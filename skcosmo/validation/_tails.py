@@ -136,9 +136,8 @@ def _interest(shortfalls: Array, log_ratios: Array, highest_offset: float) -> Ar
     much farther than √gain has yet been seen above √Q.
     """
     is_within_reach = shortfalls < 1.5 * max(highest_offset, 0) + 0.05
-    return softmax(
-        np.where(is_within_reach, np.minimum(0.8 * log_ratios, 0.2 * log_ratios), -np.inf)
-    )
+    log_chances = np.minimum(0.8 * log_ratios, 0.2 * log_ratios)
+    return softmax(np.where(is_within_reach, log_chances, -np.inf))
 
 
 def tail_of_maximum(statistic: float, null: Array, axes: Array, rng: np.random.Generator) -> Tail:
