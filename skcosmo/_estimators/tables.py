@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array
 from .._checks import MAX_ROWS, Array, require, require_count, require_finite, require_redshifts
 from .._hubble_law import follows_hubble_law
 from .._units import as_floats, unit_of
-from ..datasets._columns import HELIOCENTRIC, REDSHIFT, AmbiguousColumn, find
+from ..datasets._columns import HELIOCENTRIC, REDSHIFT, UnclearColumn, find
 from ..datasets._tables import Table
 
 #: An array, a pandas or polars DataFrame, or an astropy table.
@@ -46,7 +46,7 @@ def choose_column(X: TableLike, column: int | str | None) -> tuple[int, bool]:
     header = Table(names, [()] * shape[1], ())
     try:
         found = find(header, "redshift", (*REDSHIFT, HELIOCENTRIC), given)
-    except AmbiguousColumn as error:
+    except UnclearColumn as error:
         raise ValueError(
             f"In X, the redshift could be {error.candidates}. Name it with redshift_column=."
         ) from None

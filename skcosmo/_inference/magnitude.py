@@ -47,7 +47,7 @@ from .bins import Bins, layer_masks
 from .posterior import Comparison, Posterior
 from .report import JointReport
 
-PAPER_EDGES = (0, 0.5, 1, 1.5, 2)
+PAPER_EDGES = (0.0, 0.5, 1.0, 1.5, 2.0)
 _NEAR_ZERO = 1e-9
 _COLUMNS = "luminosity_distance", "luminosity_distance_std", "H", "H_std"
 

@@ -1,7 +1,5 @@
 """Whether it is the Universe or the candle: what the commands add about drifts and quasars."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -9,7 +7,7 @@ from sklearn.base import clone
 from .._ensembles import EnsembleRegressor
 from .._fitting.report import unjudged
 from .._fitting.tension import CONFLICT
-from ..datasets import BAO, Dataset, DistanceLadder, HubbleDiagram, QuasarFluxes, fetch_desi_dr2
+from ..datasets import BAO, DistanceLadder, HubbleDiagram, QuasarFluxes, fetch_desi_dr2
 from ..validation import evolution_test, fit_lcdm
 from ._output import Report, numbers_of
 from ._steps import curve_line, ensemble, redshifts, with_mocks
@@ -38,23 +36,14 @@ def add_candles(report: Report, model: EnsembleRegressor) -> None:
     """Record whatever the data and the options ask for."""
     if report.options.magnitude_drift:
         add_drift(report, model)
-    for data in report.datasets:
-        if isinstance(data, DistanceLadder):
-            report.figures["ladder"] = _figure("LadderDisplay", model, data)
-        if isinstance(data, QuasarFluxes):
-            report.figures["quasars"] = _figure("QuasarDisplay", model, data)
+    if ladder := report.data_of(DistanceLadder):
+        report.figures["ladder"] = lambda: plots.LadderDisplay.from_estimator(model, ladder)
+    if quasars := report.data_of(QuasarFluxes):
+        report.figures["quasars"] = lambda: plots.QuasarDisplay.from_estimator(model, quasars)
     reaches = [data.z.max() for data in report.datasets if isinstance(data, HubbleDiagram)]
-    has_bao = any(isinstance(data, BAO) for data in report.datasets)
-    if (
-        max(reaches, default=0) > _LAST_SUPERNOVA
-        and not has_bao
-        and not report.options.magnitude_drift
-    ):
+    has_far_candles = max(reaches, default=0) > _LAST_SUPERNOVA
+    if has_far_candles and not (report.data_of(BAO) or report.options.magnitude_drift):
         _add_check_against_desi(report, model)
-
-
-def _figure(display: str, model: EnsembleRegressor, data: Dataset) -> Callable[[], object]:
-    return lambda: getattr(plots, display).from_estimator(model, data)
 
 
 @unjudged()

@@ -71,7 +71,7 @@ def _scan(report: Report, network: IofZRegressor) -> EnsembleRegressor:
         report.lines.append(f"With Ω_m = {options.omega_m[0]:g}:")
         _steps.add_parameters(report, first)
     report.summary["loss"] = scan.to_frame().to_dict("records")
-    if (diagram := _steps.only_diagram(report.datasets)) is not None:
+    if diagram := _steps.only_diagram(report.datasets):
         report.figures["scan"] = lambda: plots.OmegaMScanDisplay(scan, diagram).plot()
     return first
 

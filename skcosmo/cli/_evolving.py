@@ -21,7 +21,7 @@ def add_evolution(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> No
     two_numbers = ParametricRegressor("w0wa", **joint_settings(report))
     w0wa = BootstrapRegressor(two_numbers, options.draws, random_state=options.seed).fit(None, None)
     (lines, numbers), chi2 = parameters_of(w0wa), w0wa.estimator_.chi2_
-    shown = [line for line in lines if line.split()[0] in ("w0", "wa", "omega_m", "H0", "omega_k")]
+    shown = [lines[name] for name in lines if name in ("w0", "wa", "omega_m", "H0", "omega_k")]
     report.lines += ["", f"With w = w0 + wa z/(1 + z): χ² = {chi2:.2f}", *shown]
     report.parameters["w0wa"] = w0wa.summary()
     report.summary["w0wa"] = {**numbers, "chi2": chi2}

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from .. import MagnitudeANN
 from .._likelihood.parameter_table import independent_columns
-from ..datasets import Dataset
+from ..datasets import Chronometers, Dataset
 from . import _figures, _steps
 from ._candles import add_candles
 from ._evolving import add_evolution
@@ -42,9 +42,9 @@ def run(datasets: list[Dataset], options: Namespace) -> Report:
     add_candles(report, model)
     _steps.add_influence(report, network)
 
-    z = _steps.redshifts(datasets)
+    z, rates = _steps.redshifts(datasets), report.data_of(Chronometers)
     report.add_curves([model.reconstruct(z, name, omega_m=assumed) for name in names])
-    report.figures["expansion"] = lambda: _figures.curves(model, names[:4], datasets, lcdm, assumed)
+    report.figures["expansion"] = lambda: _figures.curves(model, names[:4], rates, lcdm, assumed)
     _figures.add_data(report, model, lcdm)
     n_draws, n_parameters = independent_columns(model.parameters_).shape
     if n_parameters > 1 and n_draws >= _figures.LEAST_DRAWS:

@@ -8,7 +8,7 @@ lazy from matplotlib import pyplot as plt
 
 from .._checks import Array
 from .._ensembles import EnsembleRegressor
-from ..datasets import BAO, Chronometers, Dataset
+from ..datasets import BAO, Chronometers
 from ..datasets._standard_probes import BAO_QUANTITIES
 from ..validation import LCDMFit
 from ._output import Report
@@ -29,12 +29,11 @@ def _panels(n_rows: int, n_columns: int, width: float, height: float) -> Array:
 def curves(
     model: EnsembleRegressor,
     names: Sequence[str],
-    datasets: list[Dataset],
+    rates: Chronometers | None,
     lcdm: LCDMFit,
     omega_m: float | None,
 ) -> Any:
     """Draw up to four quantities beside ΛCDM, and H beside any chronometers."""
-    rates = next((data for data in datasets if isinstance(data, Chronometers)), None)
     shape = (2, 2) if len(names) == 4 else (1, len(names))
     for name, ax in zip(names, _panels(*shape, 5, 3.5), strict=True):
         display = plots.CurveDisplay.from_estimator(
@@ -54,11 +53,11 @@ def dark_energy(model: EnsembleRegressor, w0wa: EnsembleRegressor, lcdm: LCDMFit
 
 def add_data(report: Report, model: EnsembleRegressor, lcdm: LCDMFit) -> None:
     """Add the Hubble diagram, the BAO and the growth rates, if any, beside the best ΛCDM."""
-    if (diagram := only_diagram(report.datasets)) is not None:
+    if diagram := only_diagram(report.datasets):
         report.figures["residuals"] = lambda: plots.CurveDisplay.from_estimator(
             model, "m", data=diagram, reference=lcdm, difference=True, label=_FREE
         )
-    if (bao := next((data for data in report.datasets if isinstance(data, BAO)), None)) is not None:
+    if bao := report.data_of(BAO):
         is_growth = bao.quantity == "fsigma8"
         if not is_growth.all():
             report.figures["bao"] = lambda: _bao_ratios(model, bao, lcdm)

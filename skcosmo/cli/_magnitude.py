@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import AbsoluteMagnitudeInference, MagnitudeANN
 from .._checks import Array
+from .._inference.magnitude import PAPER_EDGES
 from ..datasets import Chronometers, HubbleDiagram
 from ..validation import evolution_test
 from ._candles import add_drift
@@ -50,16 +51,12 @@ def run(datasets: tuple[HubbleDiagram, Chronometers], options: Namespace) -> Rep
     report.summary |= {"M_B": mean, "M_B_std": std, "chi2": inference.chi2_, "dof": inference.dof_}
     report.summary["layers"] = layers.to_dict("records")
     if len(edges) > 2:
-        test = {
-            "steps": edges[1:-1],
-            "n_mocks": _MOCKS if options.mocks is None else options.mocks,
-            "random_state": options.seed,
-        }
+        mocks = _MOCKS if options.mocks is None else options.mocks
+        test = {"steps": edges[1:-1], "n_mocks": mocks, "random_state": options.seed}
         report.add_test("evolution_test", evolution_test(inference, sn.X, sn.y, cov=sn.cov, **test))
 
-    report.add_curves(
-        [inference.reconstruct(redshifts([sn]), name) for name in ("m", "dm/dz", "d_L", "H")]
-    )
+    names = "m", "dm/dz", "d_L", "H"
+    report.add_curves([inference.reconstruct(redshifts([sn]), name) for name in names])
     report.tables["cumulative_bins"] = inference.cumulative_bins(min(6, len(chronometers)))
     report.figures |= {
         "posterior": lambda: plots.PosteriorDisplay.from_estimator(inference),
@@ -74,7 +71,7 @@ def _paper_edges(z: Array, last: float) -> list[float]:
     if not len(z):
         raise ValueError(f"The supernovae end at z = {last:.3g}, before the first chronometer.")
     edges = [0.0]
-    for edge in (0.5, 1.0, 1.5):
+    for edge in PAPER_EDGES[1:-1]:
         if min(np.sum((z >= edges[-1]) & (z < edge)), np.sum(z >= edge)) >= 2:
             edges.append(edge)
     return [*edges, min(np.floor(2 * z.max() + 1) / 2, np.ceil(100 * last) / 100)]

@@ -64,6 +64,13 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return cells.where(cells.notna(), None).to_dict("records")
 
 
+def printed(table: pd.DataFrame, na_rep: str = "NaN", **formats: Callable[[float], str]) -> str:
+    """Write a table with two digits of its p-values, and one decimal of its other numbers."""
+    formats["pvalue"] = "{:.2g}".format
+    table = table.rename_axis(None)
+    return table.to_string(float_format="{:.1f}".format, formatters=formats, na_rep=na_rep)
+
+
 def numbers_of(result: SignificanceResult) -> dict[str, Any]:
     """Return a test's result for summary.json."""
     keys = ("statistic", "pvalue", "pvalue_std", "sigma", "is_bound")
@@ -93,6 +100,10 @@ class Report:
     fit_table: str = ""
     has_marks: bool = False
 
+    def data_of[Data: Dataset](self, kind: type[Data]) -> Data | None:
+        """Return the first data set of a type, if there is one."""
+        return next((data for data in self.datasets if isinstance(data, kind)), None)
+
     def mark(self, is_set_by_prior: bool) -> str:
         """Return the star that goes after a result which the prior sets."""
         self.has_marks |= is_set_by_prior
@@ -105,10 +116,7 @@ class Report:
         self.summary |= {"conflict": self.conflict or None, "fit_report": records(table)}
         if self.options.out is not None:  # for a large catalogue they take longer than the fit
             self.tables["pulls"] = estimator.pulls_
-        formats = {"pvalue": "{:.2g}".format, "tension": "{:.1f}σ".format}
-        self.fit_table = table.rename_axis(None).to_string(
-            float_format="{:.1f}".format, formatters=formats
-        )
+        self.fit_table = printed(table, tension="{:.1f}σ".format)
 
     def add_test(self, name: str, result: SignificanceResult) -> None:
         """Record a test's verdict."""
@@ -117,13 +125,10 @@ class Report:
 
     def add_curves(self, curves: list[Draws], **constants: float) -> None:
         """Append curves to the table of curves."""
-        frames = [
-            pd.DataFrame(
-                {"quantity": curve.quantity, "unit": curve.unit, **constants, **curve.to_frame()}
-            ).assign(set_by_prior=curve.set_by_prior)
-            for curve in curves
-        ]
-        self.tables["curves"] = pd.concat([self.tables.get("curves"), *frames])
+        for curve in curves:
+            about = {"quantity": curve.quantity, "unit": curve.unit, **constants}
+            rows = pd.DataFrame({**about, **curve.to_frame(), "set_by_prior": curve.set_by_prior})
+            self.tables["curves"] = pd.concat([self.tables.get("curves"), rows])
 
     def deliver(self) -> None:
         """Print the results, and write them if asked to."""
@@ -167,6 +172,7 @@ class Report:
             figure.savefig(folder / f"{name}.{self.options.figure_format}", dpi=150)
             plt.close(figure)
         about_output = ("command", "out", "overwrite", "figure_format", "seed")
+        given = {key: value for key, value in vars(self.options).items() if value is not None}
         summary = {
             "format_version": FORMAT_VERSION,
             "package_version": __version__,
@@ -176,11 +182,7 @@ class Report:
                 {"name": d.name, "rows": len(d), "citation": d.citation, "notes": d.notes}
                 for d in self.datasets
             ],
-            "parameters": {
-                k: v
-                for k, v in vars(self.options).items()
-                if k not in about_output and v is not None
-            },
+            "parameters": {key: value for key, value in given.items() if key not in about_output},
             "files": sorted(file.name for file in folder.iterdir()),
             **self.summary,
         }

@@ -1,12 +1,15 @@
 """Loading the data that a command's arguments name."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .. import datasets
 from ..datasets import Chronometers, Dataset, DistanceLadder, HubbleDiagram, QuasarFluxes
-from ..datasets._releases import QUASARS
+from ..datasets._bad_file import BadFile
+from ..datasets._releases import PANTHEON_M_B, QUASARS
+from ..datasets._standard_probes import APPARENT, MODULUS
 from ._parser import NAMED_DATA
 
 _DEFAULTS = {
@@ -19,23 +22,18 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "chronometers-all-systematics": {"systematics": "all"},
 }
 _JOINED = HubbleDiagram, Chronometers, datasets.BAO
-_READERS: dict[str, Any] = {
-    "": datasets.read_hubble_diagram,
-    "chronometers_": datasets.read_chronometers,
-    "bao_": datasets.read_bao,
+#: For each option that names files: their reader, and the prefix of its further options.
+_READERS: dict[str, tuple[Callable[..., Dataset], str]] = {
+    "data": (datasets.read_hubble_diagram, ""),
+    "chronometers": (datasets.read_chronometers, "chronometers_"),
+    "bao": (datasets.read_bao, "bao_"),
 }
-_SETTINGS = {
-    "cov": "cov",
-    "cov_kind": "cov_kind",
-    "redshift_column": "redshift",
-    "value_column": "value",
-    "error_column": "error",
-    "scatter": "scatter",
-    "z_min": "z_min",
-    "error_scale": "error_scale",
-    "labels": "labels",
-    "fiducial": "fiducial_sound_horizon",
+#: The option for each argument of a reader, where its name is another.
+_OPTIONS = {
+    **{role: f"{role}_column" for role in ("redshift", "value", "error")},
+    "fiducial_sound_horizon": "fiducial",
 }
+_READER_ARGUMENTS = "cov", "cov_kind", *_OPTIONS, "scatter", "z_min", "error_scale", "labels"
 
 
 def load(options: Namespace) -> list[Dataset]:
@@ -53,16 +51,17 @@ def load(options: Namespace) -> list[Dataset]:
     # Only apparent magnitudes hold M_B, but quasars join only distance moduli.
     arguments = {"pantheon": {"apparent": "quasars" not in names}, **_ARGUMENTS}
     found = [getattr(datasets, NAMED_DATA[name])(**arguments.get(name, {})) for name in names]
-    found += _read("", files, options)
+    found += _read("data", files, options)
     if options.z_min is not None:
         if any("compressed" in name for name in names):
             raise ValueError("--z-min needs single objects. Choose a full catalogue with --data.")
         found = [_from_redshift(data, options.z_min) for data in found]
     for name, path in paths.items():
-        found += _read(f"{name}_", [path] if path else [], options)
+        found += _read(name, [path] if path else [], options)
     if options.command == "magnitude":
         _check_supernovae(found[0])
-        found += [] if paths["chronometers"] else [datasets.load_chronometers()]
+        if not paths["chronometers"]:
+            found.append(datasets.load_chronometers())
 
     by_type = [[data for data in found if type(data) is kind] for kind in _JOINED]
     ladders = [data for data in found if isinstance(data, DistanceLadder)]
@@ -81,26 +80,27 @@ def _known_name(text: str) -> str | None:
     return name if name in NAMED_DATA and not Path(text).is_file() else None
 
 
-def _read(prefix: str, paths: list[str], options: Namespace) -> list[Dataset]:
-    flag = "--" + prefix.replace("_", "-")
-    given = {
-        key: value
-        for key in _SETTINGS
-        if (value := getattr(options, prefix + key, None)) is not None
-    }
-    if (for_one_file := [key for key in given if key != "z_min"]) and len(paths) != 1:
-        option = flag + for_one_file[0].replace("_", "-")
-        raise ValueError(
-            f"{option} goes with one file of your own, passed as --{prefix[:-1] or 'data'}."
-        )
-    settings = {_SETTINGS[key]: value for key, value in given.items()}
+def _read(kind: str, paths: list[str], options: Namespace) -> list[Dataset]:
+    read, prefix = _READERS[kind]
+    names = {argument: prefix + _OPTIONS.get(argument, argument) for argument in _READER_ARGUMENTS}
+    flags = {argument: "--" + name.replace("_", "-") for argument, name in names.items()}
+    given = {argument: vars(options).get(name) for argument, name in names.items()}
+    settings = {argument: value for argument, value in given.items() if value is not None}
+    for argument in settings:
+        if argument != "z_min" and len(paths) != 1:
+            raise ValueError(
+                f"{flags[argument]} goes with one file of your own, passed as --{kind}."
+            )
     factor = settings.pop("error_scale", None)
     if "labels" in settings:
-        settings["labels"] = dict(pair.partition("=")[::2] for pair in settings["labels"])
+        pairs = (text.partition("=") for text in settings["labels"])
+        settings["labels"] = {code: label for code, _, label in pairs}
     try:
-        found = [_READERS[prefix](path, **settings) for path in paths]
-    except ValueError as error:
-        raise ValueError(str(error).replace("(--", f"({flag}")) from None
+        found = [read(path, **settings) for path in paths]
+    except BadFile as error:
+        raise ValueError(
+            error.advising(f"{flags.get(error.argument)} {error.value}".strip())
+        ) from None
     return found if factor is None else [data.with_errors_scaled(factor) for data in found]
 
 
@@ -109,7 +109,7 @@ def _check_supernovae(data: Dataset) -> None:
         raise ValueError(f"{data.name} is no Hubble diagram. Fit it with `skcosmo expansion`.")
     if isinstance(data, DistanceLadder):
         raise ValueError(f"{data.name} measures M_B itself. Fit it with `skcosmo expansion`.")
-    if data.kind == "distance modulus":
+    if data.kind == MODULUS:
         raise ValueError(
             f"{data.name} holds distance moduli, from which an M_B has already been taken out. "
             "Pass apparent magnitudes, or get H0 and the moduli's offset from "
@@ -120,10 +120,8 @@ def _check_supernovae(data: Dataset) -> None:
 def _join(parts: list[Any]) -> list[Dataset]:
     if len(parts) > 1 and any(data.sources & QUASARS for data in parts):
         # The quasars' zero point is free, so any M_B near the truth will do.
-        parts = [
-            d.to_distance_modulus(-19.35) if d.kind == "apparent magnitude" else d for d in parts
-        ]
+        parts = [d.to_distance_modulus(PANTHEON_M_B) if d.kind == APPARENT else d for d in parts]
     by_kind: dict[str, list[Dataset]] = {}
     for data in parts:
         by_kind.setdefault(getattr(data, "kind", ""), []).append(data)
-    return [datasets.concatenate(same) if same[1:] else same[0] for same in by_kind.values()]
+    return [datasets.concatenate(same) if len(same) > 1 else same[0] for same in by_kind.values()]

@@ -17,7 +17,7 @@ from .._likelihood.parameter_table import UNITS
 from .._summary import decimals_for, with_errors
 from ..datasets import Dataset, GaussianPrior, HubbleDiagram
 from ..validation import LCDMFit, fit_lcdm, influence, lcdm_test
-from ._output import Report, records, redshift_data
+from ._output import Report, printed, records, redshift_data
 lazy from .. import plots
 
 #: For each: the words if it is found and if not, and the curve that it is read from.
@@ -28,15 +28,12 @@ _EVENTS = {
 HOW_TO_FIT_MATTER = "add cmb to --data, or pass --prior omega_m=MEAN,STD"
 
 
-def all_probes(report: Report) -> list[Dataset]:
-    """Return the data and the priors."""
-    return [*report.datasets, *(GaussianPrior(*prior) for prior in report.options.prior)]
-
-
 def joint_settings(report: Report) -> dict[str, Any]:
     """Return what every estimator of a joint fit is given."""
     names = "omega_k", "magnitude_steps", "magnitude_drift", "growth_index"
-    return {"probes": all_probes(report), **{name: getattr(report.options, name) for name in names}}
+    priors = [GaussianPrior(*prior) for prior in report.options.prior]
+    probes = [*report.datasets, *priors]
+    return {"probes": probes, **{name: getattr(report.options, name) for name in names}}
 
 
 def ensemble(estimator: Estimator, options: Namespace) -> EnsembleRegressor:
@@ -49,7 +46,8 @@ def with_mocks[Result](
     test: Callable[..., Result], estimator: Estimator, options: Namespace, **settings: object
 ) -> Result:
     """Run a test on an estimator that holds all data as its probes."""
-    settings |= {} if options.mocks is None else {"n_mocks": options.mocks}
+    if options.mocks is not None:
+        settings["n_mocks"] = options.mocks
     return test(estimator, None, None, random_state=options.seed, **settings)
 
 
@@ -84,10 +82,9 @@ def curve_line(
     return ",  ".join(cells), rows
 
 
-def parameters_of(model: EnsembleRegressor) -> tuple[list[str], dict[str, float]]:
+def parameters_of(model: EnsembleRegressor) -> tuple[dict[str, str], dict[str, float]]:
     """Return an ensemble's means and errors: as lines to print, and for summary.json."""
-    lines: list[str] = []
-    numbers: dict[str, float] = {}
+    lines, numbers = {}, {}
     for name, draws in model.parameters_.items():
         mean, std, unit = draws.mean(), draws.std(), model.parameters_.attrs[UNITS][name]
         decimals = decimals_for(std)
@@ -95,17 +92,17 @@ def parameters_of(model: EnsembleRegressor) -> tuple[list[str], dict[str, float]
         median, lower, upper = draws.quantile([0.5, 0.16, 0.84])
         if abs(upper + lower - 2 * median) > 0.4 * std:
             line += f" (skewed: {with_errors(median, lower, upper, len(draws))})"
-        lines.append(line)
-        numbers |= {name: mean, f"{name}_std": std}
+        lines[name], numbers[name], numbers[f"{name}_std"] = line, mean, std
     return lines, numbers
 
 
 def add_parameters(report: Report, model: EnsembleRegressor) -> None:
     """Record an ensemble's parameters."""
-    lines, numbers = parameters_of(model)
-    is_marked = (table := model.summary())["prior_share"] > SET_BY_PRIOR
-    report.parameters |= {"parameters": table} if len(table) else {}
-    report.lines += [line + report.mark(mark) for line, mark in zip(lines, is_marked, strict=True)]
+    (lines, numbers), table = parameters_of(model), model.summary()
+    is_marked = table["prior_share"] > SET_BY_PRIOR
+    if len(table):
+        report.parameters["parameters"] = table
+    report.lines += [line + report.mark(bool(is_marked[name])) for name, line in lines.items()]
     report.summary |= {**numbers, "set_by_prior": list(is_marked.index[is_marked])}
 
 
@@ -127,7 +124,7 @@ def add_resolution(report: Report, model: EnsembleRegressor) -> None:
     z = redshifts(report.datasets)[::5]
     report.tables["resolution"] = pd.DataFrame({"z": z, "width": model.resolution(z)})
     some = [at for at in (0.2, 0.5, 1, 2) if z[0] <= at <= z[-1]] or [np.median(z)]
-    widths = (f"{width:.2f}".replace("inf", "none") for width in model.resolution(some))
+    widths = (f"{width:.2f}" if width < np.inf else "none" for width in model.resolution(some))
     report.lines.append(
         "The narrowest 5% bump in H that would show, as a width in z: "
         + ", ".join(f"{width} at z = {at:.2g}" for width, at in zip(widths, some, strict=True))
@@ -156,7 +153,6 @@ def add_influence(report: Report, network: Estimator) -> None:
     table.loc[disagree, ["statistic", "pvalue", "sigma"]] = np.nan
     table["is_bound"] &= ~disagree
     shown = table[["rows", "pvalue", "sigma", "tension"]].join(table.filter(regex="_shift$"))
-    formats = {"pvalue": "{:.2g}".format}
     shown = shown.rename({part: f"{part} >" for part in table.index[table["is_bound"]]})
     report.lines += [
         "",
@@ -164,12 +160,8 @@ def add_influence(report: Report, network: Estimator) -> None:
     ]
     if table["is_bound"].any():
         report.lines.append("> marks where the data lie beyond the mocks, so σ is a lower bound.")
-    report.lines += [
-        shown.rename_axis(None).to_string(
-            float_format="{:.1f}".format, formatters=formats, na_rep="-"
-        ),
-        *(f"Without {part}: {note}" for part, note in table["note"].items() if note),
-    ]
+    report.lines.append(printed(shown, na_rep="-"))
+    report.lines += [f"Without {part}: {note}" for part, note in table["note"].items() if note]
     report.summary["influence"] = records(table)
     report.tables["influence"] = table.reset_index()
     report.figures["influence"] = lambda: plots.InfluenceDisplay(table).plot()

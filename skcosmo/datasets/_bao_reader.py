@@ -15,9 +15,11 @@ from .._hubble_law import C_LIGHT
 from .._units import H_UNIT
 from . import _columns as columns
 from . import _unused
+from ._bad_file import BadFile, blame
 from ._columns import Column
-from ._source import Source, blame
+from ._source import Source
 from ._standard_probes import BAO
+from ._tables import Table
 
 _RULER = "(over)?(r(s|d|drag)?)?(fid)?(over)?(r(s|d|drag)?(fid)?)?"
 #: The spellings of each label, normalised.
@@ -32,6 +34,9 @@ _CONVERTED = {"D_A": "D_M", "H": "D_H", "r_d/D_V": "D_V"}
 #: Distances over r_d are below this, and above it in Mpc. H·r_d is above the second, in km/s.
 _MOST_OVER_R_D, _MOST_RATE = 120, 2000
 _PLAUSIBLE = 0.01, 100_000
+
+#: Each measurement's redshift, kind and value, and their covariance.
+type _Rows = tuple[Array, list[str], Array, Covariance]
 
 
 def read_bao(
@@ -66,40 +71,51 @@ def read_bao(
     with blame(path):
         source = Source(path, cov, cov_kind, redshift, "Mpc", H_UNIT, "km / s")
         _separate_correlations(source)
-        wide = {
-            kind: index
-            for kind, pattern in _LABELS.items()
-            if value is None and (index := columns.find(source.table, kind, [pattern])) is not None
-        }
-        wide = dict(sorted(wide.items(), key=lambda item: item[1]))
-        if len(wide) > 1:
-            z, kinds, y, total = _unfolded(source, wide)
+        quantities = _quantity_columns(source.table) if value is None else {}
+        if len(quantities) > 1:
+            z, kinds, y, total = _unfolded(source, quantities)
         else:
-            z, kinds = source.z, [*wide] * len(source.z) or _labels(source, labels)
-            y = source.values(
-                source.choose("value", columns.RATIO, value, *wide.values()), *_PLAUSIBLE
-            )
-            errors = source.errors(y, columns.RATIO, error)
-            if wide:
-                _unused.refuse_measurements(source.table, source.taken, source.unused)
-            for index in _correlations(source) if cov is None else ():
-                raise _unused.left_out(source.table, index)
-    if len(wide) <= 1:
-        if errors is None and cov_kind is None:  # the rows lie on no one curve to scatter about
-            errors, source.errors_are_rough = 0.003 * y, True
-        total = source.covariance(errors, None)
-    with blame(path):
+            z, kinds, y, total = _row_by_row(source, quantities, value, error, labels)
         ruler = _fiducial(source, fiducial_sound_horizon)
         converted, slopes = _over_sound_horizon(z, np.array(kinds), y, ruler)
         if (slopes != 1).any():
             total = Covariance(np.asarray(total) * np.outer(slopes, slopes))
             scale = f" for a fiducial r_d of {ruler:g} Mpc" if ruler > 0 else ""
             source.notes.append(f"converted{scale}")
-        kinds = [_CONVERTED.get(kind, kind) for kind in kinds]
-        is_repeat = _are_repeats(z, kinds) & (cov is None)
-        source.notes += ["left out rows that repeat D_M and D_H"] if is_repeat.any() else []
-        data = BAO(z, converted, total, np.array(kinds), **source.about)
-    return data[~is_repeat] if is_repeat.any() else data
+        final = np.array([_CONVERTED.get(kind, kind) for kind in kinds])
+        is_repeat = _are_repeats(z, kinds)
+        if cov is not None or not is_repeat.any():
+            return BAO(z, converted, total, final, **source.about)
+        source.notes.append("left out rows that repeat D_M and D_H")
+        return BAO(z, converted, total, final, **source.about)[~is_repeat]
+
+
+def _quantity_columns(table: Table) -> dict[str, int]:
+    """Return the column of each quantity that has its own, from left to right."""
+    found = {kind: columns.find(table, kind, [pattern]) for kind, pattern in _LABELS.items()}
+    in_order = sorted((index, kind) for kind, index in found.items() if index is not None)
+    return {kind: index for index, kind in in_order}
+
+
+def _row_by_row(
+    source: Source,
+    quantities: dict[str, int],
+    value: Column,
+    error: Column | Sequence[Column],
+    labels: Mapping[int | str, str] | None,
+) -> _Rows:
+    """Read one measurement per row. Its kind is in a label, or in its column's name."""
+    kinds = list(quantities) * len(source.z) if quantities else _labels(source, labels)
+    index = source.choose("value", columns.RATIO, value, *quantities.values())
+    y = source.values(index, *_PLAUSIBLE)
+    errors = source.errors(y, columns.RATIO, error)
+    if quantities:
+        _unused.refuse_measurements(source.table, source.taken, source.unused)
+    if source.cov is None:
+        _unused.refuse_correlations(source.table, _correlations(source))
+    if errors is None and source.kind is None:  # the rows lie on no one curve to scatter about
+        errors, source.errors_are_rough = 0.003 * y, True
+    return source.z, kinds, y, source.covariance(errors, None)
 
 
 def _are_repeats(z: Array, kinds: Sequence[str]) -> Array:
@@ -136,9 +152,8 @@ def _fiducial(source: Source, given: float | None) -> float:
 def _correlations(source: Source) -> list[int]:
     """Return the columns named like a correlation. Refuse any other that is negative."""
     named = _unused.correlations(source.table, "(?!rs|rd[^mva]|rd$|ratio|redshift)r.*|.*corr.*")
-    for index in set(source.unused) - set(named):
-        if (abs(source.table.sample(index) + 0.5) < 0.5).any():
-            raise _unused.left_out(source.table, index)
+    negative = [i for i in source.unused if (abs(source.table.sample(i) + 0.5) < 0.5).any()]
+    _unused.refuse_correlations(source.table, [index for index in negative if index not in named])
     return [index for index in named if index not in source.taken]
 
 
@@ -154,10 +169,12 @@ def _labels(source: Source, codes: Mapping[int | str, str] | None) -> list[str]:
     meanings = {str(code): label for code, label in legend.items()}
     cells = [[str(cell).strip().removesuffix(".0") for cell in column] for column in table.columns]
     kinds = np.array([[_kind(meanings.get(cell, cell)) for cell in column] for column in cells])
-    if len(found := np.flatnonzero(np.mean(kinds != "", axis=1) >= 0.5).tolist()) != 1:
-        raise ValueError(
+    found = np.flatnonzero(np.mean(kinds != "", axis=1) >= 0.5).tolist()
+    if len(found) != 1:
+        raise BadFile(
             "one column must say whether each row is D_M, D_H or D_V over r_d, but "
-            f"{len(found) or 'none'} do. For codes, give their meaning as labels= (--labels)."
+            f"{len(found) or 'none'} do. For codes, give their meaning as",
+            "labels",
         )
     table.require(kinds[found[0]] != "", found[0], f"is not D_M, or {', '.join([*_LABELS][1:])}")
     source.numeric = [index for index in source.numeric if index not in found]
@@ -176,20 +193,22 @@ def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, A
     return values, source.sigmas(error, values, table.has_digits(index))
 
 
-def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], Array, Covariance]:
-    """Turn the quantities' columns into rows: their redshifts, kinds, values and covariance."""
+def _unfolded(source: Source, quantities: dict[str, int]) -> _Rows:
+    """Turn the quantities' columns into rows."""
     table, rows, blocks = source.table, [], []
-    require_count(len(source.z) * len(wide), "The number of measurements", 1, MAX_DENSE_ROWS)
+    require_count(len(source.z) * len(quantities), "The number of measurements", 1, MAX_DENSE_ROWS)
     if source.cov is not None:
         raise ValueError("a matrix needs one row per measurement, or its order is unclear.")
-    measured = {kind: _column_with_errors(source, kind, index) for kind, index in wide.items()}
+    measured = {
+        kind: _column_with_errors(source, kind, index) for kind, index in quantities.items()
+    }
     _unused.refuse_measurements(table, source.taken, source.unused)
     correlations = {i: table.numbers(i, table.has_digits(i)) for i in _correlations(source)}
-    for kind in wide:
+    for kind in quantities:
         if _unused.further_errors(table, source.chosen[f"{kind} error"], ".*", source.unused):
             raise ValueError("each quantity needs one total error, with its systematics in it.")
     has_any = np.any([np.isfinite(values) for values, _ in measured.values()], axis=0)
-    table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(wide)}")
+    table.require(has_any, source.chosen["redshift"], f"has none of {', '.join(quantities)}")
     for row, z in enumerate(source.z):
         kinds = [kind for kind, (values, _) in measured.items() if np.isfinite(values[row])]
         kinds = list(compress(kinds, ~_are_repeats(np.full(len(kinds), z), kinds)))
@@ -199,7 +218,7 @@ def _unfolded(source: Source, wide: dict[str, int]) -> tuple[Array, list[str], A
         block = np.eye(len(kinds))
         if given and len(kinds) > 1:
             if (len(kinds), len(given)) != (2, 1) or "cov" in columns.name_of(table, given[0]):
-                raise _unused.left_out(table, given[0])
+                _unused.refuse_correlations(table, given)
             source.chosen["correlation"] = given[0]
             block[0, 1] = block[1, 0] = correlations[given[0]][row]
         errors = [measured[kind][1][row] for kind in kinds]
@@ -216,9 +235,10 @@ def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tu
     cases = [kinds == "D_A", kinds == "H", kinds == "r_d/D_V"]
     converted = np.select(cases, [(1 + z) * ratios, C_LIGHT / rates, 1 / y], ratios)
     if np.isnan(converted).any():
-        raise ValueError(
+        raise BadFile(
             "the values are scaled to a fiducial r_d, which the file does not state in Mpc. Give "
-            "it as fiducial_sound_horizon= (--fiducial)."
+            "it as",
+            "fiducial_sound_horizon",
         )
     if (is_wrong := (converted > _MOST_OVER_R_D) | ((kinds == "H") & (converted > 45))).any():
         raise ValueError(f"{kinds[is_wrong][0]} = {y[is_wrong][0]:g} is in no unit that fits BAO.")

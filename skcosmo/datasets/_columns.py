@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ._bad_file import BadFile
 from ._tables import BRACKETS, MARKUP, Table, parse_unit
 
 #: A column's name in any letter case, or its position counted from 0.
@@ -16,11 +17,8 @@ HELIOCENTRIC = "(z|redshift)(hel|helio|heliocentric|sun)|heliocentric(z|redshift
 _FRAME = "(cmb|cosmo|pv|flow|hubble|final)?(corr|corrected)?"
 REDSHIFT = ("zhd", f"(z|redshift){_FRAME}|redshiftz|cmbredshift|zspec|zeff|zobs")
 _STANDARDISED = "mb?(corr|corrected|std|standardi[sz]ed|eff|effective)"
-_MODULUS = "mu|mush0es|muobs|mucorr|mucorrected|dm|distmod|distancemodulus|modulus|mudif"
+_MODULUS = "mu|mush0es|muobs|mucorr|mucorrected|distmod|distancemodulus|modulus|mudif"
 _APPARENT = "mb?|mag|magnitude|apparentmag(nitude)?"
-MAGNITUDE = (_STANDARDISED, f"{_MODULUS}|{_APPARENT}")
-#: In a table of light-curve fits, mB is the raw peak magnitude.
-MAGNITUDE_BESIDE_LIGHT_CURVES = (_STANDARDISED, _MODULUS)
 LIGHT_CURVE = "x1|stretch|c|colou?r|sbv|(d|delta)?m15b?"
 RATE = ("(hz?|hobs|hubble(rate|parameter)?(hz?)?)(1z)?",)
 RATIO = ("value|val|measurement|mean|ratio",)
@@ -54,6 +52,12 @@ def name_of(table: Table, index: int) -> str:
     return normalise(table.names[index]) if table.names else ""
 
 
+def magnitude_names(has_light_curves: bool, dm_is_error: bool) -> Names:
+    """Return the magnitudes' names. Beside light-curve fits, mB is the raw peak magnitude."""
+    moduli = _MODULUS if dm_is_error else f"dm|{_MODULUS}"
+    return _STANDARDISED, moduli if has_light_curves else f"{moduli}|{_APPARENT}"
+
+
 def error_of(stem: str) -> str:
     """Return the pattern of the errors of columns that match ``stem``."""
     return f"(({ERROR}|d|e|delta)({stem})2?|({stem}){ERROR})"
@@ -71,22 +75,18 @@ def matches(table: Table, pattern: str) -> list[int]:
     return [i for i, name in enumerate(table.names or ()) if re.fullmatch(pattern, normalise(name))]
 
 
-class AmbiguousColumn(ValueError):
-    """Several columns could play one role."""
+class UnclearColumn(BadFile):
+    """No column plays a role, or else several ``candidates`` could."""
 
-    def __init__(self, role: str, candidates: str) -> None:
-        super().__init__(role, candidates)
-        self.role, self.candidates = role, candidates
-
-    def __str__(self) -> str:
-        return f"the {self.role} could be {self.candidates}. {how_to_choose(self.role)}"
-
-
-class MissingColumn(ValueError):
-    """No column plays a role."""
-
-    def __init__(self, role: str, table: Table) -> None:
-        super().__init__(f"found no {role} column. {listing(table)} {how_to_choose(role)}")
+    def __init__(self, role: str, table: Table, candidates: Sequence[int] = ()) -> None:
+        self.candidates = " or ".join(map(table.label, candidates))
+        cause = f"found no {role} column. {listing(table)}"
+        if candidates:
+            cause = f"the {role} could be {self.candidates}."
+        if role in ("redshift", "value", "error"):
+            super().__init__(f"{cause} Name it with", role)
+        else:
+            super().__init__(f"{cause} The file must have exactly one.")
 
 
 def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | None:
@@ -101,7 +101,7 @@ def find(table: Table, role: str, names: Names, chosen: Column = None) -> int | 
         found = matches(table, pattern)
         found = [index for index in found if table.is_numeric(index)] or found
         if len(found) > 1:
-            raise AmbiguousColumn(role, " or ".join(table.label(index) for index in found))
+            raise UnclearColumn(role, table, found)
         if found:
             return found[0]
     if chosen is not None:
@@ -114,10 +114,3 @@ def listing(table: Table) -> str:
     if not table.names:
         return f"The file has no header and {len(table.columns)} columns."
     return f"The columns are {', '.join(repr(name) for name in table.names if name)}."
-
-
-def how_to_choose(role: str) -> str:
-    """Say how to name a column, in Python and on the command line."""
-    if role not in ("redshift", "value", "error"):
-        return "The file must have exactly one."
-    return f"Name it with {role}= (--{role}-column on the command line)."

@@ -29,6 +29,8 @@ _TIDYING = (
 )
 #: A cell in a row of units between spaces.
 _UNIT = re.compile(r"[(\[][^(\[]*[)\]]|\S+")
+#: A name in a header between spaces.
+_WORD = re.compile(rf"[^\s,(\[]+(?:\s*(?:{BRACKETS.pattern})|[^\s,])*")
 _SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average):?", re.IGNORECASE)
 _STACKED = "a second table starts at line {}, with other columns. Put each in a file of its own."
 
@@ -44,16 +46,12 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     sample = [*filter(str.strip, bare)][-SAMPLE:]
     separator = max(_SEPARATORS, key=lambda option: _shape(sample, option)[0])
     width = _shape(sample, separator)[1]
-    first = next(
-        (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width)), None
-    )
-    if first is None:
-        if found := re.search(r"(?<![\d.])[\d.]+ *(±[^±,;&\t\n]+±|[_^]\{?[-+])\S*", text):
-            raise ValueError(f"cells have two errors, as in {found[0]!r}. Combine them into one.")
-        hint = " Save it as UTF-8." if "\N{REPLACEMENT CHARACTER}" in text else ""
-        raise ValueError(f"the file holds no rows of numbers.{hint}")
+    data_lines = (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width))
+    if (first := next(data_lines, None)) is None:
+        raise ValueError(_why_no_rows(text))
     header_line, names = _find_header(lines[:first], separator, width, is_redshift)
-    for n in range(header_line + 1, first) if names else ():
+    below_header = range(header_line + 1, first) if names else ()
+    for n in below_header:
         if count_numbers(_split(bare[n], separator)):
             first = min(first, n)  # a damaged row, which must not get lost
         else:
@@ -80,6 +78,13 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     _align(table, bare, separator, is_redshift)
     table.split_errors()
     return table
+
+
+def _why_no_rows(text: str) -> str:
+    if found := re.search(r"(?<![\d.])[\d.]+ *(±[^±,;&\t\n]+±|[_^]\{?[-+])\S*", text):
+        return f"cells have two errors, as in {found[0]!r}. Combine them into one."
+    hint = " Save it as UTF-8." if "\N{REPLACEMENT CHARACTER}" in text else ""
+    return f"the file holds no rows of numbers.{hint}"
 
 
 def _columns_of(lines: Array, separator: str, width: int, has_points: bool) -> list[Array]:
@@ -133,13 +138,10 @@ def _with_units(names: Cells, line: str, separator: str) -> Cells:
     if _COMMENT.match(line) and not all(parse_unit(unit) for unit in units if unit):
         return names  # a remark
     if len(units) == len(names):
-        return [
-            f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=True)
-        ]
+        pairs = zip(names, units, strict=True)
+        return [f"{name} [{unit}]" if unit else name for name, unit in pairs]
     if converted := {"mmag", "%"} & {*units}:
-        raise ValueError(
-            f"it is unclear which column is in {min(converted)}. Put that in its name."
-        )
+        raise ValueError(f"it is unclear which column is in {min(converted)}. Say so in its name.")
     return names
 
 
@@ -147,15 +149,15 @@ def _as_header(line: str, separator: str, width: int, is_redshift: IsRedshift) -
     """Return the names in a line, or in a comment, if one of them is a redshift's."""
     is_comment = line.lstrip().startswith(tuple("#%!/"))
     text = line.lstrip().lstrip("#%!/").rpartition(":")[2] if is_comment else _COMMENT.sub("", line)
-    if count_numbers(as_typed := _split(text, separator)):
+    as_typed = _split(text, separator)
+    if count_numbers(as_typed):
         return None
     # Between spaces, brackets, a divisor and a percent sign stay with the name before them.
     text = re.sub(r" +(/) +| +(%)", r"\1\2", text)
-    words = [
-        found[0] for found in re.finditer(rf"[^\s,(\[]+(?:\s*(?:{BRACKETS.pattern})|[^\s,])*", text)
-    ]
-    options = [as_typed, [word.strip('"') for word in words]]
-    for cells in options[1:] if separator == " " else options[: 1 + (len(as_typed) != width)]:
+    options = [] if separator == " " else [as_typed]
+    if separator == " " or len(as_typed) != width:
+        options.append([word[0].strip('"') for word in _WORD.finditer(text)])
+    for cells in options:
         cells = cells if separator in ";,|&" or len(cells) == width else [*filter(None, cells)]
         is_short = not is_comment or len(cells) <= width + 1
         if sum(map(bool, cells)) > 1 and is_short and any(map(is_redshift, cells)):

@@ -13,6 +13,7 @@ lazy from astropy.io import fits
 lazy from astropy.table import Table as AstropyTable
 
 from .._checks import MAX_ROWS, require_count
+from ._bad_file import BadFile
 from ._delimited import IsRedshift, read_delimited
 from ._tables import Table
 
@@ -78,9 +79,8 @@ def read_table(path: Path, is_redshift: IsRedshift) -> Table:
     if (contents := read_bytes(path)).startswith(FITS):
         return _read_fits(contents)
     text, readme = as_text(contents), path.with_name("ReadMe")
-    form = next(
-        (name for name, sign in _SIGNATURES.items() if re.search(sign, text[: 2**16])), None
-    )
+    forms = (name for name, sign in _SIGNATURES.items() if re.search(sign, text[: 2**16]))
+    form = next(forms, None)
     if form == "latex":
         return read_delimited(_latex_cells(text), is_redshift)
     if form:
@@ -159,9 +159,7 @@ def _read_fits(contents: bytes) -> Table:
     if (image := fits_data(contents)).dtype.names:
         return _from_astropy(_with_astropy(BytesIO(contents), "fits"))
     if image.ndim != 2 or image.shape[0] != image.shape[1] or np.allclose(image[0], image[:, 0]):
-        raise ValueError(
-            "the FITS file holds an image, not a table. A matrix goes in cov= (--cov)."
-        )
+        raise BadFile("the FITS file holds an image, not a table. A matrix goes in", "cov")
     # Union3's layout: the inverse covariance, with z above it and the moduli to its left.
     columns, precision = [image[0, 1:], image[1:, 0]], image[1:, 1:].astype(float)
     return Table(["z", "mu"], columns, range(1, len(image)), "row", precision=precision)

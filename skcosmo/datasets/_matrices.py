@@ -11,16 +11,15 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy import linalg
 
+from .._arrays import thinning
 from .._checks import MAX_DENSE_ROWS, Array, require_count, require_finite
 from .._covariance import Covariance
+from ._bad_file import BadFile
 from ._formats import FITS, as_text, fits_data, read_bytes, refuse_a_stand_in
 from ._tables import COMMENT_MARK, mostly_numbers
 
 KINDS = ("total", "systematics", "inverse")
-_DECLARE = (
-    "Declare it with cov_kind={0!r} (--cov-kind {0} on the command line), "
-    "or with 'total' if it is the total covariance after all."
-)
+_DECLARE = "If it is the total covariance after all, declare it as 'total', and otherwise with"
 
 
 def read_matrix(path: Path, n_rows: int) -> Array:
@@ -113,20 +112,17 @@ def require_total(
         return
     least = 0.001 if as_total > 1500 else 0.05  # so far off, even a poor yardstick will tell
     if not 0.1 < as_total < 30 and least < as_inverse < 20:
-        raise ValueError("the matrix looks like an inverse. " + _DECLARE.format("inverse"))
+        raise BadFile(f"the matrix looks like an inverse. {_DECLARE}", "cov_kind", "inverse")
     if as_total < (0.25 if errors_are_rough else 0.8):
-        raise ValueError(
-            "the matrix is smaller than the data's errors, as if it held only the "
-            "systematics. " + _DECLARE.format("systematics")
-        )
+        cause = "the matrix is smaller than the data's errors, as if it held only the systematics."
+        raise BadFile(f"{cause} {_DECLARE}", "cov_kind", "systematics")
 
 
 def require_row_order(totals: Array, errors: Array) -> None:
     """Refuse total errors that do not belong to the error column row by row."""
     logs, usual = np.log([totals, errors]), np.median(totals / errors)
-    is_unrelated = (
-        len(errors) >= 20 and (logs.std(axis=1) > 0.1).all() and np.corrcoef(logs)[0, 1] < 0.4
-    )
+    can_tell = len(errors) >= 20 and (logs.std(axis=1) > 0.1).all()
+    is_unrelated = can_tell and np.corrcoef(logs)[0, 1] < 0.4
     if usual < 1.7 and (is_unrelated or np.mean(totals < 0.55 * min(usual, 1) * errors) > 0.05):
         raise ValueError(
             "the matrix's diagonal does not follow the error column. Was the table sorted without "
@@ -136,12 +132,12 @@ def require_row_order(totals: Array, errors: Array) -> None:
 
 def require_honest_errors(errors: Array, z: Array, smooth: Array) -> None:
     """Refuse independent errors that plainly leave out most of the scatter."""
-    errors, z, smooth = (column[:: len(z) // 20_000 + 1] for column in (errors, z, smooth))
+    errors, z, smooth = (column[thinning(len(z), 20_000)] for column in (errors, z, smooth))
     if len(z) >= 20 and (excess := np.sqrt(np.median(_scatter(z, smooth, errors) / errors**2))) > 3:
-        raise ValueError(
+        raise BadFile(
             f"the values scatter {excess:.0f} times more than the errors say. Does the column hold "
-            "variances, or leave out the intrinsic scatter? Add that with scatter= (--scatter on "
-            "the command line)."
+            "variances, or leave out the intrinsic scatter? Add that with",
+            "scatter",
         )
 
 

@@ -142,9 +142,7 @@ def true_universe(
 ) -> AstropyUniverse:
     """Give a cosmology the true value of every parameter that the probes need."""
     if not hasattr(cosmology, "efunc"):
-        raise TypeError(
-            "cosmology must be one of astropy's. For a fit, take its export.to_astropy."
-        )
+        raise TypeError("cosmology must be one of astropy's. For a fit, use export.to_astropy.")
     values = {name: p.start for name, p in named.parameters.items() if name not in COSMOLOGICAL}
     for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
         values[column] = diagram.zero_point.start
@@ -196,9 +194,8 @@ def add_noise(probes: Sequence[Probe], rng: np.random.Generator) -> list[Probe]:
 def rows_that_measure(probe: Probe, quantity: str) -> Array:
     """Tell which rows of a probe are a quantity itself, where its parameters have their start."""
     if isinstance(probe, HubbleDiagram):
-        return np.full(len(probe), quantity in ("m", "mu")) & ~getattr(
-            probe, "is_calibrator", np.False_
-        )
+        is_calibrator = getattr(probe, "is_calibrator", np.zeros(len(probe), dtype=bool))
+        return ~is_calibrator & (quantity in ("m", "mu"))
     named, grid = name_probes(as_probes([probe])), Grid.up_to(MAX_REDSHIFT, 16)
     starts = {name: p.start for name, p in ({"M_B": M_B} | COSMOLOGICAL | named.parameters).items()}
     # Any universe will do in which no two quantities are equal.

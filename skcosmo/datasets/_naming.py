@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,8 @@ class NamedProbe(NamedTuple):
         try:
             return self.probe.extra_variance(p) + np.zeros(len(self.probe))
         except KeyError as error:
-            message = (
-                f"{self.name}: extra_variance has only the probe's own parameters, not {error}."
-            )
-            raise ValueError(message) from None
+            cause = f"extra_variance has only the probe's own parameters, not {error}"
+            raise ValueError(f"{self.name}: {cause}.") from None
 
 
 def predictions(probes: Sequence[NamedProbe], universe: Universe) -> Operand:
@@ -119,15 +118,14 @@ def name_probes(probes: Sequence[Probe], taken: Iterable[str] = ()) -> NamedProb
     for probe in probes:
         first_cuts.setdefault(probe.origin, probe)
     declared = {origin: probe.all_parameters for origin, probe in first_cuts.items()}
-    uses = Counter([*taken, *DERIVED, *(p.name for own in declared.values() for p in own)])
+    uses = Counter([*taken, *DERIVED, *(p.name for p in chain(*declared.values()))])
 
     names: dict[Origin, str] = {}
     columns: dict[Origin, dict[str, str]] = {}
     parameters: dict[str, Parameter] = {}
     for origin, probe in first_cuts.items():
-        name, number = probe.name, 1
-        while name in names.values():
-            name = f"{probe.name} {(number := number + 1)}"
+        candidates = chain([probe.name], (f"{probe.name} {number}" for number in count(2)))
+        name = next(one for one in candidates if one not in names.values())
         names[origin], columns[origin] = name, {}
         for parameter in declared[origin]:
             clashes = uses[parameter.name] > 1 and parameter.name not in COSMOLOGICAL | EARLY

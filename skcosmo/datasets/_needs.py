@@ -30,16 +30,19 @@ class Listener(Universe):
     values: _NotedValues
 
     def __init__(self, values: Mapping[str, float], candles: Candles) -> None:
-        shared = {name: p.start for name, p in (COSMOLOGICAL | EARLY).items()}
-        super().__init__(_NotedValues({**values, **shared, **values, "radiation": 0.0}), candles)
+        missing = {
+            name: p.start for name, p in (COSMOLOGICAL | EARLY).items() if name not in values
+        }
+        super().__init__(_NotedValues({**values, **missing, "radiation": 0.0}), candles)
         self.redshifts: list[float] = []
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         return self.log_distance(z) + (1 if order else np.log1p(z))
 
     def log_distance(self, z: Array, order: int = 0) -> Operand:  # noqa: ARG002
-        late = z[z <= MAX_REDSHIFT]
-        self.redshifts += [f(part) for part in (z, late) if part.size for f in (np.min, np.max)]
+        for part in (z, z[z <= MAX_REDSHIFT]):
+            if part.size:
+                self.redshifts += [part.min(), part.max()]
         return np.zeros(z.shape)
 
     def growth(self, z: Array) -> Operand:

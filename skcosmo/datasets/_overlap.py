@@ -32,9 +32,7 @@ class CountedTwice(ValueError):
 
 def require_independent(a: Dataset, b: Dataset) -> None:
     """Refuse two data sets that share measurements."""
-    if are_disjoint_slices(a.cov, b.cov):
-        return
-    if evidence := _evidence_of_overlap(a, b):
+    if not are_disjoint_slices(a.cov, b.cov) and (evidence := _evidence_of_overlap(a, b)):
         raise CountedTwice(a.name, b.name, evidence)
 
 
@@ -114,7 +112,7 @@ def _name_the_same_objects(a: Dataset, b: Dataset) -> bool:
     """Surveys that number their objects from 1 share names too, but then not redshifts."""
     if a.groups is None or b.groups is None:
         return False
-    first, second = (pd.Series(d.z).groupby(d.groups.astype(str)).first() for d in (a, b))  # type: ignore[union-attr]
+    first, second = (pd.Series(d.z).groupby(np.asarray(d.groups, str)).first() for d in (a, b))
     first, second = first.align(second, join="inner")
     # Releases differ in their peculiar velocities and frames by this much.
     agree = abs(first - second) < 0.004 * (1 + first)

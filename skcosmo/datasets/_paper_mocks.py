@@ -34,7 +34,8 @@ def make_setting(name: str, *, random_state: Seed = None) -> tuple[HubbleDiagram
     cosmology : astropy.cosmology.FLRW
         The true universe.
     """
-    require_option(name := name.upper(), "name", "ABCDEF")
+    name = name.upper()
+    require_option(name, "name", list("ABCDEF"))
     cosmology = _universe(cpl=name in "BDF")
     if name in "AB":
         z = np.geomspace(0.01, 6, 4000)

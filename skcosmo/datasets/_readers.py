@@ -9,12 +9,12 @@ from .._files import PathLike
 from .._hubble_law import MAG, hubble_law
 from .._units import H_UNIT
 from . import _columns as columns
+from ._bad_file import blame
 from ._columns import Column
 from ._matrices import require_honest_errors
-from ._source import Source, blame
+from ._source import Source
 from ._standard_probes import MODULUS, USUAL_LEVELS, Chronometers, HubbleDiagram
 from ._tables import Table
-from ._unused import refuse_a_second_block
 
 _PLAUSIBLE_MAGNITUDES, _PLAUSIBLE_RATES, _PLAUSIBLE_H0 = (5, 60), (10, 100_000), (40, 130)
 
@@ -65,19 +65,17 @@ def read_hubble_diagram(
         table, z, names = source.table, source.z, _magnitude_names(source.table, value)
         index = source.choose("value", names, value, _modulus_in(source))
         if columns.name_of(table, index) == "mudif":  # SNANA's bins, as offsets from a reference
-            table.columns[index] = table.numbers(index) + table.numbers(
-                source.choose("reference", ["muref"], None)
-            )
+            reference = source.choose("reference", ["muref"], None)
+            table.columns[index] = table.numbers(index) + table.numbers(reference)
         y = source.values(index, *_PLAUSIBLE_MAGNITUDES)
-        refuse_a_second_block(
-            table, source.chosen["redshift"], index, source.unused, _magnitude_level
-        )
+        source.refuse_a_second_block(_magnitude_level)
         for helio in set(columns.matches(table, columns.HELIOCENTRIC)) & set(source.unused):
             z_helio = table.numbers(helio)
             table.require(abs(z_helio - z) < 0.05 * (1 + z), helio, "is far from the redshift")
             y = y - MAG * np.log((1 + z_helio) / (1 + z))
             source.notes.append(f"heliocentric factor from {table.label(helio)}")
-        if not (keep := (z >= z_min) & (z > 0)).any():
+        keep = (z >= z_min) & (z > 0)
+        if not keep.any():
             raise ValueError(f"no row has a redshift of {z_min:g} or more.")
         errors, smooth = source.errors(y, names, error), _magnitude_level(z, y)
         if scatter and scatter != "fit":
@@ -110,9 +108,8 @@ def _magnitude_names(table: Table, given: Column) -> columns.Names:
     """Return the names that the magnitudes may have here, and refuse a table that has none."""
     fitted = columns.matches(table, columns.LIGHT_CURVE)
     is_raw = any(np.nan_to_num(table.sample(index)).any() for index in fitted)
-    names: columns.Names = columns.MAGNITUDE_BESIDE_LIGHT_CURVES if is_raw else columns.MAGNITUDE
-    if any(np.nanmedian(table.sample(index)) < 5 for index in columns.matches(table, "dm")):
-        names = tuple(name.replace("|dm|", "|") for name in names)  # it is the error of m
+    dm_is_error = any(np.nanmedian(table.sample(i)) < 5 for i in columns.matches(table, "dm"))
+    names = columns.magnitude_names(is_raw, dm_is_error)
     if columns.find(table, "value", names, given) is None:
         if columns.matches(table, columns.RATE[0]):
             raise ValueError("this is a table of H(z). Use read_chronometers, or --chronometers.")
@@ -159,26 +156,23 @@ def read_chronometers(
         source = Source(path, cov, cov_kind, redshift, H_UNIT)
         index, z = source.choose("value", columns.RATE, value), source.z
         y = source.values(index, *_PLAUSIBLE_RATES)
-        refuse_a_second_block(
-            source.table, source.chosen["redshift"], index, source.unused, _rate_level
-        )
+        source.refuse_a_second_block(_rate_level)
         levels = _rate_level(z, y)
         today, (lowest, highest) = np.exp(np.median(levels)), _PLAUSIBLE_H0
         if np.std(levels) > 0.5 and np.std(np.log(y / z.clip(1e-6))) < np.std(levels) / 2:
             raise ValueError("the values grow as distances do, and are no H(z).")
         if not lowest < today < highest:
-            what = (
-                "magnitudes or distance moduli"
-                if today < lowest
-                else "distances, or H·r_d (see read_bao)"
+            too_low, too_high = (
+                "magnitudes or distance moduli",
+                "distances, or H·r_d (see read_bao)",
             )
+            what = too_low if today < lowest else too_high
             raise ValueError(f"as H(z), the values would mean H₀ = {today:.0f}. Are they {what}?")
         errors = source.errors(y, columns.RATE, error)
         ratios = np.exp(levels) / today
-        is_like_the_rest = (abs(np.log(ratios)) < 0.7) | (
-            errors is None or abs(y - y / ratios) < 10 * errors
-        )
-        source.table.require(is_like_the_rest, index, "lies too far from the other rows to be H(z)")
+        if errors is not None:
+            is_near = (abs(np.log(ratios)) < 0.7) | (abs(y - y / ratios) < 10 * errors)
+            source.table.require(is_near, index, "lies too far from the other rows to be H(z)")
     return Chronometers(z, y, source.covariance(errors, y), **source.about)
 
 

@@ -1,6 +1,7 @@
 """Public releases, each read as its authors intend."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,9 @@ GALAXIES = frozenset({"the sky and objects that DESI and SDSS share"})
 PANTHEON_PLUS_CITATION = "Brout et al. 2022; Scolnic et al. 2022"
 PANTHEON_CITATION = "Scolnic et al. 2018"
 QUASAR_CITATION = "Lusso et al. 2020"
+PANTHEON_M_B = -19.35
 
-_PANTHEON_M_B = -19.35
+_PANTHEON_PLUS = "pantheon_plus/Pantheon+SH0ES.dat", "pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov"
 _QUASAR_SCATTER = 1.49  # mag; the catalogue's e_DM leaves it out
 _FREE_ZERO_POINT = 5.0  # mag; the data fix the quasars' zero point fifty times better
 #: The codes of SNANA's IDSURVEY column, as the Pantheon+ and DES releases list them.
@@ -34,7 +36,8 @@ _SURVEYS = {
 }
 
 
-def _with_survey_names(data: HubbleDiagram) -> HubbleDiagram:
+def _read_with_surveys(table: str, matrix: str, kind: str, **options: Any) -> HubbleDiagram:
+    data = read_hubble_diagram(fetch(table), fetch(matrix), cov_kind=kind, **options)
     names = [_SURVEYS.get(int(float(code)), code) for code in np.asarray(data.surveys)]
     return replace(data, surveys=np.array(names))
 
@@ -48,12 +51,7 @@ def fetch_pantheon_plus() -> HubbleDiagram:
         In mag. A supernova can have several rows; ``groups`` names it, and ``surveys`` who
         observed it.
     """
-    data = read_hubble_diagram(
-        fetch("pantheon_plus/Pantheon+SH0ES.dat"),
-        fetch("pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov"),
-        cov_kind="total",
-    )
-    data = _with_survey_names(data)
+    data = _read_with_surveys(*_PANTHEON_PLUS, "total")
     return replace(data, name="Pantheon+", citation=PANTHEON_PLUS_CITATION, sources=SUPERNOVAE)
 
 
@@ -65,10 +63,8 @@ def fetch_pantheon_plus_shoes() -> DistanceLadder:
     DistanceLadder
         1657 rows in mag, with their joint covariance: 1580 at z > 0.01, and 77 calibrators.
     """
-    path = fetch("pantheon_plus/Pantheon+SH0ES.dat")
-    matrix = fetch("pantheon_plus/Pantheon+SH0ES_STAT+SYS.cov")
-    data = _with_survey_names(read_hubble_diagram(path, matrix, cov_kind="total", z_min=0))
-    table = pd.read_csv(path, sep=r"\s+")
+    data = _read_with_surveys(*_PANTHEON_PLUS, "total", z_min=0)
+    table = pd.read_csv(fetch(_PANTHEON_PLUS[0]), sep=r"\s+")
     is_calibrator = table["IS_CALIBRATOR"].to_numpy(bool)
     ladder = DistanceLadder(
         data.z,
@@ -99,7 +95,7 @@ def fetch_pantheon(*, apparent: bool = False) -> HubbleDiagram:
     """
     data = read_hubble_diagram(fetch("pantheon/lcparam_full_long_zhel.txt"))
     data = replace(data, name="Pantheon", citation=PANTHEON_CITATION, sources=SUPERNOVAE)
-    return data if apparent else data.to_distance_modulus(_PANTHEON_M_B)
+    return data if apparent else data.to_distance_modulus(PANTHEON_M_B)
 
 
 def _quasar_table(z_min: float) -> pd.DataFrame:
@@ -194,12 +190,9 @@ def fetch_des_dovekie() -> HubbleDiagram:
     HubbleDiagram
         In mag. Likely contaminants have errors of up to 468 mag, by design.
     """
-    data = read_hubble_diagram(
-        fetch("des_dovekie/DES-Dovekie_HD.csv"),
-        fetch("des_dovekie/STAT+SYS.npz"),
-        cov_kind="inverse",
+    data = _read_with_surveys(
+        "des_dovekie/DES-Dovekie_HD.csv", "des_dovekie/STAT+SYS.npz", "inverse"
     )
-    data = _with_survey_names(data)
     return replace(data, name="DES-Dovekie", citation="arXiv:2511.07517", sources=SUPERNOVAE)
 
 
@@ -211,9 +204,8 @@ def fetch_union3() -> HubbleDiagram:
     HubbleDiagram
         In mag, with an arbitrary zero point.
     """
-    data = read_hubble_diagram(
-        fetch("union3/lcparam_full.txt"), fetch("union3/mag_covmat.txt"), cov_kind="total"
-    )
+    table, matrix = fetch("union3/lcparam_full.txt"), fetch("union3/mag_covmat.txt")
+    data = read_hubble_diagram(table, matrix, cov_kind="total")
     citation = "Rubin et al., arXiv:2311.12098"
     return replace(data, name="Union3", citation=citation, sources=SUPERNOVAE, compressed=True)
 

@@ -153,8 +153,8 @@ def load_pantheon_quasars_compressed() -> HubbleDiagram:
 def _load(stem: str, name: str, citation: str, sources: frozenset[str]) -> HubbleDiagram:
     table = np.loadtxt(DATA / f"{stem}_compressed.csv", delimiter=",")
     z, y, cov = table[:, 0], table[:, 1], Covariance(table[:, 2:])
-    about = {"name": f"{name} (compressed)", "citation": citation, "sources": sources}
-    return HubbleDiagram(z, y, cov, compressed=True, **about)  # type: ignore[arg-type]
+    name = f"{name} (compressed)"
+    return HubbleDiagram(z, y, cov, compressed=True, name=name, citation=citation, sources=sources)
 
 
 def load_published_magnitudes() -> pd.DataFrame:

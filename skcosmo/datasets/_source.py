@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,10 @@ from .._covariance import Covariance
 from .._files import PathLike
 from . import _columns as columns
 from . import _unused
+from ._bad_file import BadFile, blame
 from ._columns import Column
 from ._formats import read_table
 from ._matrices import KINDS, read_matrix, require_row_order, require_total, total_covariance
-
-
-@contextmanager
-def blame(path: PathLike) -> Iterator[None]:
-    """Put the file's name before any complaint about its contents."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
 
 
 class Source:
@@ -77,23 +68,22 @@ class Source:
         following = [index for index in self.unused if index > last and not self.table.names]
         options = columns.find(self.table, role, names, given), usual, *following
         if (index := next((one for one in options if one is not None), None)) is None:
-            raise columns.MissingColumn(role, self.table)
+            raise columns.UnclearColumn(role, self.table)
         self.chosen[role] = index
         return index
 
     def _factor(self, index: int, power: int = 1) -> Array | float | None:
         """Return what takes a column to our unit, if its name or metadata state one."""
-        stated = self.table.unit(index)
-        is_conformal = columns.name_of(self.table, index).endswith("1z")
+        stated, label = self.table.unit(index), self.table.label(index)
+        is_conformal = columns.name_of(self.table, index).endswith("1z")  # as H(z)/(1 + z)
+        stretch = 1 + self.z if is_conformal else 1
         if stated is None:
-            return 1 + self.z if is_conformal else None
+            return stretch if is_conformal else None
         has_little_h = "h" in map(str, stated.bases)  # which astropy would take for an hour
-        for unit in () if has_little_h else self.units:
-            if (stated ** (1 / power)).is_equivalent(unit):
-                return (stated ** (1 / power)).to(unit) * (1 + is_conformal * self.z)
-        raise ValueError(
-            f"{self.table.label(index)} is in {stated}, not {' or '.join(self.units)}."
-        )
+        for unit in self.units:
+            if (stated ** (1 / power)).is_equivalent(unit) and not has_little_h:
+                return (stated ** (1 / power)).to(unit) * stretch
+        raise ValueError(f"{label} is in {stated}, not {' or '.join(self.units)}.")
 
     def values(self, index: int, low: float, high: float, rows: Array | bool = True) -> Array:
         """Return the values, if they and the redshifts can be what they are said to be."""
@@ -110,6 +100,21 @@ class Source:
         table.require(~((y < low) | (y > high)), index, fault)
         return y
 
+    @np.errstate(all="ignore")
+    def refuse_a_second_block(self, level: Callable[[Array, Array], Array]) -> None:
+        """Refuse further rows that are printed beside the first, and would be dropped."""
+        table, distance = self.table, self.chosen["value"] - self.chosen["redshift"]
+        z = table.sample(self.chosen["redshift"])
+        usual = np.nanmedian(level(z, table.sample(self.chosen["value"])))
+        for index in (i for i in self.unused if i + distance in self.unused):
+            other = table.sample(index)
+            is_alike = abs(level(other, table.sample(index + distance)) - usual) < 0.7
+            if np.sum(is_alike & (abs(other - z) > 0.02)) > 0.6 * np.isfinite(other).sum():
+                raise ValueError(
+                    f"a second block of the table starts at {table.label(index)}. Move its rows "
+                    "under the first."
+                )
+
     def errors(
         self, y: Array, family: columns.Names, given: Column | Sequence[Column]
     ) -> Array | None:
@@ -122,7 +127,7 @@ class Source:
         names = columns.error_names(*stems) if attached is None else ()
         try:
             used = [self.choose("error", names, one, attached) for one in several]
-        except columns.MissingColumn, columns.AmbiguousColumn:
+        except columns.UnclearColumn:
             if is_needed:
                 raise
             return None
@@ -132,15 +137,12 @@ class Source:
             del self.chosen["error"]
             return first if (first > 0).all() else None
         if given is None and self.errors_are_rough:
-            raise ValueError(
-                f"{table.label(used[0])} is for plots only. Fit with the release's total "
-                "covariance alone: pass it as cov= (--cov on the command line)."
-            )
+            advice = "Fit with the release's total covariance alone: pass it as"
+            raise BadFile(f"{table.label(used[0])} is for plots only. {advice}", "cov")
         table.require(first > 0, used[0], "is not a positive error")
         if given is None and self.cov is None:
             used += _unused.further_errors(table, used[0], stems[0], self.unused)
-            for index in _unused.correlations(table):
-                raise _unused.left_out(table, index)
+            _unused.refuse_correlations(table, _unused.correlations(table))
         self.notes += [f"{table.label(index)} added in quadrature" for index in used[1:]]
         return np.hypot.reduce([first, *(self.sigmas(index, y) for index in used[1:])])
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._arrays import thinning
 from .._batch import Operand
 from .._checks import Array, require, require_between, require_option
 from .._cosmology.parameters import H0, M_B, MU_OFFSET, PLAUSIBLE_H0, Parameter
@@ -64,7 +65,7 @@ class HubbleDiagram(Probe):
         assign(self, kind=kind)
 
     def _level(self) -> float:
-        sample = slice(None, None, len(self) // 1000 + 1)
+        sample = thinning(len(self), 1000)
         return float(np.median(self.y[sample] - hubble_law(np.maximum(self.z[sample], 1e-9))))
 
     @property

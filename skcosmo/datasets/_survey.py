@@ -119,14 +119,14 @@ def _covariance(
         return errors
     if survey.relative is None and unit != "mag":
         raise ValueError("Say whether the errors are shares of the values: relative=True or False.")
-    each: Any = (
-        [errors] * len(quantities) if len(quantities) == 1 or np.isscalar(errors) else errors
-    )
+    is_shared = len(quantities) == 1 or np.isscalar(errors)
+    each: Any = [errors] * len(quantities) if is_shared else errors
     if not isinstance(each, list | tuple) or len(each) != len(quantities):
         raise ValueError("errors must be a list with one entry for each quantity, as (0.01, 0.02).")
     sigma = np.array([_per_redshift(one, n, "" if survey.relative else unit) for one in each])
-    for name, shares in zip(quantities, sigma, strict=True) if survey.relative else ():
-        if shares.max() >= (most := _MOST_OF_A_RULER if "r_d" in str(name) else 1):
+    for name, shares in zip(quantities, sigma, strict=True):
+        most = _MOST_OF_A_RULER if "r_d" in str(name) else 1
+        if survey.relative and shares.max() >= most:
             raise ValueError(f"Relative errors are shares, below {most:g}: pass 0.02 for 2%.")
     independent = Covariance.from_errors(sigma.ravel())
     if not correlation.any():

@@ -125,10 +125,9 @@ def parse_unit(text: str) -> Unit | None:
 
 def number(cell: str) -> float | None:
     """Read a cell, with a decimal point or comma and any error after it, or return None."""
+    value = _value_and_error(cell)[0].replace(",", ".").replace("D", "e")  # Fortran writes 1D-3
     try:
-        return float(
-            _value_and_error(cell)[0].replace(",", ".").replace("D", "e").replace("_", "x")
-        )
+        return None if "_" in value else float(value)  # Python would read 1_000
     except ValueError:
         return None
 

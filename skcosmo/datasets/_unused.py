@@ -1,12 +1,11 @@
 """Accounting for what else a table holds. Whatever could change the result is used or refused."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
-from .._checks import Array
 from . import _columns as columns
+from ._bad_file import BadFile
 from ._tables import SAMPLE, Table
 
 #: What marks an error's name; and the errors that releases list beside one which includes them.
@@ -30,16 +29,17 @@ def beside_heliocentric(table: Table) -> int | None:
     others = columns.matches(table, f"(?!({columns.HELIOCENTRIC})$)(z|redshift).*")
     close = [i for i in others if np.mean(abs(table.sample(i) - z) < 0.01 * (1 + z)) > 0.9]
     if len(close) > 1:
-        raise columns.AmbiguousColumn("redshift", " or ".join(map(table.label, close)))
+        raise columns.UnclearColumn("redshift", table, close)
     if not close:
         raise _heliocentric(table, helio[0])
     return close[0]
 
 
 def _heliocentric(table: Table, redshift: int) -> ValueError:
-    return ValueError(
+    return BadFile(
         f"the only redshift, {table.label(redshift)}, is heliocentric, which biases nearby "
-        f"distances, so it must be asked for. {columns.how_to_choose('redshift')}"
+        "distances, so it must be asked for. Name it with",
+        "redshift",
     )
 
 
@@ -64,21 +64,20 @@ def further_errors(table: Table, error: int, values: str, unused: list[int]) -> 
         return []
     stripped = {i: re.sub(_OF_AN_ERROR, "", columns.name_of(table, i)) for i in unused}
     all_names = {columns.name_of(table, index) for index in range(len(table.columns))}
-    own = f"{values}|{re.sub(_OF_AN_ERROR, '', name)}"
-    of_others = {other for other in all_names if not re.fullmatch(own, other)} - {""}
+    same_stems = f"{values}|{re.sub(_OF_AN_ERROR, '', name)}"
+    of_others = {other for other in all_names if not re.fullmatch(same_stems, other)} - {""}
     others = [
         index
         for index, stem in stripped.items()
-        if stem != columns.name_of(table, index) or re.fullmatch(f"[de]({own}).+", stem)
+        if stem != columns.name_of(table, index) or re.fullmatch(f"[de]({same_stems}).+", stem)
         if stem not in of_others and not re.search(f"^(z|redshift|vpec)|.({_COMPONENTS})$", stem)
         if 0.02 < np.nanmedian(abs(table.sample(index)) / first) < 50
     ]
     if not table.names and error + 1 in unused:
         after = table.sample(error + 1)
         is_probability = 0.9 < np.nanmax(after) <= 1  # as in Union2.1's last column
-        others = (
-            [error + 1] if 0.1 < np.nanmedian(after / first) < 10 and not is_probability else []
-        )
+        is_alike = 0.1 < np.nanmedian(after / first) < 10
+        others = [error + 1] if is_alike and not is_probability else []
     parts = [table.sample(index) for index in others]
     if not others or np.allclose(np.hypot.reduce(parts), first, rtol=0.1):
         return []
@@ -89,9 +88,10 @@ def further_errors(table: Table, error: int, values: str, unused: list[int]) -> 
     is_no_total = re.search(columns.STATISTICAL, name) or np.any(parts > first)
     if are_systematic and is_no_total:
         return others
-    raise ValueError(
+    raise BadFile(
         f"{table.label(others[0])} looks like a second error beside {table.label(error)}. Pass the "
-        f"total covariance, or choose one, or several to add. {columns.how_to_choose('error')}"
+        "total covariance; or choose one, or several to add, with",
+        "error",
     )
 
 
@@ -129,29 +129,14 @@ def refuse_measurements(table: Table, chosen: list[int], unused: list[int]) -> N
             )
 
 
-def left_out(table: Table, correlation: int) -> ValueError:
-    """Return the refusal of a correlation that cannot be placed."""
-    return ValueError(
-        f"{table.label(correlation)} looks like a correlation, which would be left out. Give one "
-        "row per measurement, and the whole matrix as cov= (--cov)."
-    )
-
-
-@np.errstate(all="ignore")
-def refuse_a_second_block(
-    table: Table, z: int, value: int, unused: list[int], level: Callable[[Array, Array], Array]
-) -> None:
-    """Refuse further rows that are printed beside the first, and would be dropped."""
-    redshifts = table.sample(z)
-    usual = np.nanmedian(level(redshifts, table.sample(value)))
-    for index in (i for i in unused if i + value - z in unused):
-        other = table.sample(index)
-        is_alike = abs(level(other, table.sample(index + value - z)) - usual) < 0.7
-        if np.sum(is_alike & (abs(other - redshifts) > 0.02)) > 0.6 * np.isfinite(other).sum():
-            raise ValueError(
-                f"a second block of the table starts at {table.label(index)}. Move its rows under "
-                "the first."
-            )
+def refuse_correlations(table: Table, unplaced: list[int]) -> None:
+    """Refuse any columns of correlations that cannot be placed."""
+    if unplaced:
+        raise BadFile(
+            f"{table.label(unplaced[0])} looks like a correlation, which would be left out. Give "
+            "one row per measurement, and the whole matrix as",
+            "cov",
+        )
 
 
 def refuse_a_grid(table: Table) -> None:

@@ -17,28 +17,18 @@ from .._cosmology.universe import QUANTITIES
 from .._likelihood.parameter_table import LABELS, UNITS
 
 #: Okabe and Ito's palette, which all common forms of colour blindness can tell apart.
-COLORS = BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#E69F00",
-)
+BLUE, ORANGE, GREEN, PURPLE, AMBER = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"
+COLORS = BLUE, ORANGE, GREEN, PURPLE, "#56B4E9", AMBER
 GREY = "#555555"
 REDSHIFT = "Redshift $z$"
 #: One Axes, or one for each panel.
 type Panels = Axes | Sequence[Axes] | Array
 #: Keyword arguments for matplotlib.
 type Style = dict[str, Any]
-_KNOWN: dict[str, Any] = {
-    **COSMOLOGICAL,
-    **EARLY,
-    **DERIVED,
-    MU_OFFSET.name: MU_OFFSET,
-    **QUANTITIES,
-}
-_KNOWN |= {parameter.name: parameter for parameter in NAMED_MODELS["w0wa"].parameters}
+#: Many rows, without their errors.
+CLOUD: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
+_KNOWN: dict[str, Any] = {**COSMOLOGICAL, **EARLY, **DERIVED, **QUANTITIES}
+_KNOWN |= {p.name: p for p in (MU_OFFSET, *NAMED_MODELS["w0wa"].parameters)}
 
 
 def plain(text: str) -> str:
@@ -47,14 +37,18 @@ def plain(text: str) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
+def symbol(name: str) -> str:
+    """Label a quantity or a parameter, without its unit."""
+    return _KNOWN[name].label if name in _KNOWN else plain(name)
+
+
 def axis_label(name: str) -> str:
     """Label a quantity or a parameter, with its unit."""
-    if name in _KNOWN:
-        label, unit = _KNOWN[name].label, _KNOWN[name].unit
-        return f"{label} [{unit}]" if unit else label
+    if name in _KNOWN and _KNOWN[name].unit:
+        return f"{symbol(name)} [{_KNOWN[name].unit}]"
     if name.startswith("M_B("):
         return f"$M_B$ [mag]\n{plain(name[4:-1])}"
-    return plain(name)
+    return symbol(name)
 
 
 def parameter_label(table: pd.DataFrame, name: str) -> str:
@@ -70,6 +64,11 @@ def color(index: int) -> str:
     return COLORS[index % len(COLORS)]
 
 
+def shading(color: str, alpha: float, label: str | None = None) -> Style:
+    """Return the style of a band."""
+    return {"color": color, "alpha": alpha, "linewidth": 0, "label": label}
+
+
 def _legend_above(ax: Axes) -> None:
     """Put the legend where it hides nothing, in as many columns as fit."""
     labels = ax.get_legend_handles_labels()[1]
@@ -80,15 +79,9 @@ def _legend_above(ax: Axes) -> None:
     lengths = [6 + len(re.sub(r"\\\w+|[$_{}]", "", label)) for label in labels]
     widths = [sum(map(max, np.array_split(lengths, n))) for n in range(1, len(labels) + 1)]
     n_columns = max((n for n, width in enumerate(widths, 1) if width <= room), default=1)
-    spacing = {"borderaxespad": 0.2, "columnspacing": 1, "handlelength": 1.8}
-    legend = ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=n_columns,
-        fontsize="small",
-        frameon=False,
-        **spacing,
-    )
+    place: Style = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2}
+    spacing: Style = {"ncols": n_columns, "columnspacing": 1, "handlelength": 1.8}
+    legend = ax.legend(fontsize="small", frameon=False, **place, **spacing)
     if title := ax.get_title():  # it would lie under the legend
         legend.set_title(title)
         ax.set_title("")
@@ -105,13 +98,12 @@ class Display(ABC):
         After :meth:`plot`.
     """
 
+    #: Of each panel, in inches.
     _size: ClassVar[tuple[float, float]] = 6, 4
-
-    def _n_panels(self) -> int:
-        return 1
+    _n_panels = 1
 
     def _new_axes(self) -> Panels:
-        n, (width, height) = self._n_panels(), self._size
+        n, (width, height) = self._n_panels, self._size
         return plt.subplots(n, figsize=(width, height * n), layout="constrained")[1]
 
     @abstractmethod
@@ -130,7 +122,7 @@ class Display(ABC):
         -------
         self
         """
-        n, ax = self._n_panels(), self._new_axes() if ax is None else ax
+        n, ax = self._n_panels, self._new_axes() if ax is None else ax
         axes = np.asarray(ax).ravel()
         if len(axes) != n:
             raise ValueError(f"This figure has {n} panels, so ax must hold {n} Axes.")

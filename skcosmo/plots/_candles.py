@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from .._checks import Array
 from .._covariance import widened
-from .._draws import Draws
+from .._draws import Draws, draws_of
 from .._estimators.wrappers import Estimator, fitted_step
 from .._hubble_law import MAG
 from .._likelihood import Undetermined
 from ..datasets import Dataset, DistanceLadder, QuasarFluxes
 from ..datasets._quasar_fluxes import PIVOT_LUMINOSITY, log_scale
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, plain
+from ._base import BLUE, CLOUD, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, plain
 from ._elements import Points, binned, draw_band, draw_points, mark_prior, redshift_grid
 from ._magnitude import shade_sh0es
 
@@ -29,8 +29,10 @@ def _to_magnitude(ratio: ArrayLike) -> Array:
     return MAG * np.log(np.maximum(ratio, 1e-9))
 
 
-def _label(curve: Draws) -> str:
-    return plain(curve.assumption or "reconstruction")
+def _draw_magnitude(ax: Axes, curve: Draws) -> None:
+    draw_band(ax, curve, BLUE, plain(curve.assumption or "reconstruction"))
+    mark_prior(ax, curve.z, curve.set_by_prior)
+    ax.set(xlabel=REDSHIFT, ylabel=axis_label(curve.quantity))
 
 
 @dataclass(eq=False, repr=False)
@@ -68,10 +70,8 @@ class DriftDisplay(Display):
         return cls(model.reconstruct(redshift_grid(model, z), name), today, layers).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        draw_band(ax, self.curve, BLUE, _label(self.curve))
-        mark_prior(ax, self.curve.z, self.curve.set_by_prior)
+        _draw_magnitude(ax, self.curve)
         ax.axhline(self.today, color="black", linestyle="--", linewidth=1, label="constant")
-        ax.set(xlabel=REDSHIFT, ylabel=axis_label(self.curve.quantity))
         ax.margins(x=0.01)
         if self.curve.quantity != "M_B":  # whose band has the error of M_B(0), which η has not
             scale = ax.secondary_yaxis("right", (_to_ratio, _to_magnitude))
@@ -112,13 +112,12 @@ class LadderDisplay(Display):
         return cls(curve, calibrators, points._replace(label="Hubble flow, binned")).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        draw_band(ax, self.curve, BLUE, _label(self.curve))
-        mark_prior(ax, self.curve.z, self.curve.set_by_prior)
+        _draw_magnitude(ax, self.curve)
         z, magnitudes, errors, label = self.calibrators
         style: Style = {"fmt": "s", "markersize": 2.5, "linewidth": 0.5, "alpha": 0.6, "zorder": 1}
         ax.errorbar(z, magnitudes, errors, color=ORANGE, label=label, **style)
         draw_points(ax, self.flow)
-        ax.set(xlabel=REDSHIFT, ylabel=axis_label("M_B"), xscale="log")
+        ax.set_xscale("log")
 
 
 @dataclass(eq=False, repr=False)
@@ -142,7 +141,7 @@ class QuasarDisplay(Display):
     relation: tuple[float, float]
     offsets: Points
     drift: Draws | None = None
-    _size = 6, 3.3
+    _n_panels, _size = 2, (6, 3.3)
 
     @classmethod
     def from_estimator(
@@ -163,22 +162,16 @@ class QuasarDisplay(Display):
         offsets = binned(rows, p["intercept"] + p["slope"] * (ultraviolet - PIVOT_LUMINOSITY))
         drift = None
         if "drift" in draws:
-            drift = Draws(z, np.outer(draws["drift"], log_scale(z)), "drift", "dex", z < 0)
+            drift = draws_of(np.outer(draws["drift"], log_scale(z)), z, "drift", "dex")
         return cls(ultraviolet, x_ray, (p["slope"], p["intercept"]), offsets, drift).plot(ax)
-
-    def _n_panels(self) -> int:
-        return 2
 
     def _draw(self, top: Axes, bottom: Axes) -> None:
         (slope, intercept), ends = self.relation, np.quantile(self.ultraviolet, [0, 1])
-        style: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
-        top.plot(self.ultraviolet, self.x_ray, ".", label="quasars", **style)
+        top.plot(self.ultraviolet, self.x_ray, ".", label="quasars", **CLOUD)
         line = intercept + slope * (ends - PIVOT_LUMINOSITY)
         top.plot(ends, line, color=BLUE, label=f"slope {slope:.3f}")
-        top.set(
-            xlabel=r"$\log_{10} L_\mathrm{UV}$ [erg/s/Hz]",
-            ylabel=r"$\log_{10} L_\mathrm{X}$ [erg/s/Hz]",
-        )
+        top.set_xlabel(r"$\log_{10} L_\mathrm{UV}$ [erg/s/Hz]")
+        top.set_ylabel(r"$\log_{10} L_\mathrm{X}$ [erg/s/Hz]")
         bottom.axhline(0, color="black", linestyle="--", linewidth=1, label="no drift")
         if self.drift is not None:
             draw_band(bottom, self.drift, BLUE, "fitted drift")

@@ -181,7 +181,5 @@ class CornerDisplay:
         panel.set(xlim=_view(table[x]), xlabel=parameter_label(table, x) if is_bottom else "")
         panel.locator_params(axis="x", nbins=4)
         panel.ticklabel_format(axis="both" if row != column else "x", useOffset=False)
-        panel.tick_params(
-            direction="in", labelsize="small", labelbottom=is_bottom, labelleft=not column
-        )
-        panel.tick_params(axis="x", labelrotation=35)
+        panel.tick_params(direction="in", labelsize="small", labelleft=not column)
+        panel.tick_params(axis="x", labelrotation=35, labelbottom=is_bottom)

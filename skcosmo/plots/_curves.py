@@ -19,7 +19,19 @@ from .._units import as_floats
 from ..datasets import Probe
 from ..datasets._mocks import rows_that_measure
 from ..validation import LCDMFit
-from ._base import BLUE, GREEN, ORANGE, PURPLE, REDSHIFT, Display, Panels, Style, axis_label, plain
+from ._base import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    PURPLE,
+    REDSHIFT,
+    Display,
+    Panels,
+    Style,
+    axis_label,
+    plain,
+    symbol,
+)
 from ._elements import (
     Points,
     binned,
@@ -62,10 +74,8 @@ def _as_reference(
         return Reference(named or usual, partial(model.curve, quantity=quantity, **scale))
     if hasattr(model, "fit"):
         fit = fitted_step(model, "universes_")
-        usual = getattr(fit.setup_.model, "name", "reference")
-        return Reference(
-            named or plain(usual), lambda z: fit.reconstruct(z, quantity, **scale).median
-        )
+        usual = plain(getattr(fit.setup_.model, "name", "reference"))
+        return Reference(named or usual, lambda z: fit.reconstruct(z, quantity, **scale).median)
     usual, magnitude = plain(model.name or "reference"), scale.get("absolute_magnitude")
     if quantity == "m" and magnitude is None:
         tightest = np.where(curve.z > 0, curve.std, np.inf).argmin()
@@ -197,9 +207,8 @@ class CurveDisplay(Display):
         with np.errstate(invalid="ignore"):
             z, residuals, errors, label = binned(data, trend(data.z))
             values = self._relative(z, residuals + trend(z))
-        return Points(
-            z, values, abs(self._relative(z, residuals + trend(z) + errors) - values), label
-        )
+        upper = self._relative(z, residuals + trend(z) + errors)
+        return Points(z, values, abs(upper - values), label)
 
     def _draw(self, ax: Axes) -> None:
         curve = replace(self.curve, samples=self._relative(self.curve.z, self.curve.samples))
@@ -210,30 +219,22 @@ class CurveDisplay(Display):
             draw_outline(ax, curve, self.color or color, label, linestyle)
         else:
             draw_band(ax, curve, self.color or color, label)
-            mark_prior(
-                ax, curve.z, curve.set_by_prior if self.set_by_prior is None else self.set_by_prior
-            )
+            hatched = curve.set_by_prior if self.set_by_prior is None else self.set_by_prior
+            mark_prior(ax, curve.z, hatched)
         drawn = [line.get_label() for line in ax.lines if line.get_gid() == "reference"]
-        for index, reference in enumerate(
-            (r for r in self._references if r.label not in drawn), len(drawn)
-        ):
+        new = [reference for reference in self._references if reference.label not in drawn]
+        for index, (label, function) in enumerate(new, len(drawn)):
             color, linestyle = _REFERENCE_STYLES[index % len(_REFERENCE_STYLES)]
-            style: Style = {
-                "color": color,
-                "linestyle": linestyle,
-                "linewidth": 1,
-                "gid": "reference",
-            }
-            values = self._relative(curve.z, reference.values(curve.z))
-            ax.plot(curve.z, values, label=reference.label, zorder=4, **style)
+            style: Style = {"color": color, "linestyle": linestyle, "linewidth": 1, "zorder": 4}
+            values = self._relative(curve.z, function(curve.z))
+            ax.plot(curve.z, values, label=label, gid="reference", **style)
         if self.data is not None:
             draw_points(ax, self._points(self.data))
         self._frame(ax, curve)
 
     def _frame(self, ax: Axes, curve: Draws) -> None:
-        if (curve.quantity in ("w", "f_DE") or curve.singular.any()) and not (
-            self.difference or self.ratio
-        ):
+        may_run_away = curve.quantity in ("w", "f_DE") or curve.singular.any()
+        if may_run_away and not (self.difference or self.ratio):
             # Poles, and the dark energy where matter hides it, would flatten all else.
             low, high = ax.get_ylim()
             finite = curve.median[np.isfinite(curve.median)]
@@ -245,6 +246,6 @@ class CurveDisplay(Display):
         if curve.quantity not in QUANTITIES and curve.unit:
             ylabel += f" [{plain(curve.unit)}]"
         if self.ratio:
-            ylabel = f"{ylabel.partition(' [')[0]} over the reference"
+            ylabel = f"{symbol(curve.quantity)} over the reference"
         ax.set(xlabel=REDSHIFT, ylabel=f"Difference in {ylabel}" if self.difference else ylabel)
         ax.margins(x=0.01)

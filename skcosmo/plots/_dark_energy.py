@@ -30,8 +30,9 @@ from ._base import (
     axis_label,
     color,
     plain,
+    shading,
 )
-from ._elements import draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
+from ._elements import BANDS, draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
 
 _REGIMES = {
     "phantom": (PURPLE, "$w < -1$"),
@@ -121,7 +122,7 @@ class OmegaMScanDisplay(Display):
     scan: OmegaMScan
     data: HubbleDiagram
     truth: Cosmology | None = None
-    _size = 6, 3
+    _n_panels, _size = 3, (6, 3)
 
     @classmethod
     def from_estimator(
@@ -137,43 +138,26 @@ class OmegaMScanDisplay(Display):
         scan = omega_m_scan(estimator, data.X, data.y, cov=data.cov, omega_m=omega_m)
         return cls(scan, data, truth).plot(ax)
 
-    def _n_panels(self) -> int:
-        return 3
-
     def _draw(self, top: Axes, middle: Axes, bottom: Axes) -> None:
         scan, z = self.scan, redshift_grid(self.scan.estimators[0])
         curves, losses = [model.reconstruct(z, "I") for model in scan.estimators], scan.to_frame()
         n_bands = 2 if len(curves) <= 3 else 1  # more would hide each other
         bottom.plot(scan.omega_m, scan.loss, color="0.7", linewidth=0.8)
-        for i, (value, model) in enumerate(zip(scan.omega_m, scan.estimators, strict=True)):
-            draw_band(
-                top,
-                curves[i],
-                color(i),
-                _omega_label(value),
-                named=i == len(curves) - 1,
-                n_bands=n_bands,
-            )
-            middle.plot(
-                z, model.reconstruct(z, "m").median, color=color(i), label=_omega_label(value)
-            )
-            _, loss, spread = losses.iloc[i]
+        for i, (value, loss, spread) in enumerate(losses.to_numpy()):
+            label, is_last = _omega_label(value), i == len(curves) - 1
+            draw_band(top, curves[i], color(i), label, named=is_last, n_bands=n_bands)
+            magnitudes = scan.estimators[i].reconstruct(z, "m").median
+            middle.plot(z, magnitudes, color=color(i), label=label)
             bottom.errorbar(value, loss, spread, fmt="o", color=color(i))
-        expected = 0 * z if self.truth is None else np.log(self.truth.de_density_scale(z)) / 3
-        top.plot(
-            z,
-            expected,
-            "--",
-            color="black",
-            label="ΛCDM" if self.truth is None else "truth",
-            zorder=4,
-        )
+        label, expected = "ΛCDM", np.zeros(len(z))
+        if self.truth is not None:
+            label, expected = "truth", np.log(self.truth.de_density_scale(z)) / 3
+        top.plot(z, expected, "--", color="black", label=label, zorder=4)
         mark_prior(top, z, prior_dominated(scan.best_estimator, curves[scan.loss.argmin()]))
         _frame_integral(top, curves)
         draw_data(middle, self.data)
-        middle.set(
-            xlabel=REDSHIFT, ylabel=f"{self.data.kind.capitalize()} [mag]", xlim=top.get_xlim()
-        )
+        ylabel = f"{self.data.kind.capitalize()} [mag]"
+        middle.set(xlabel=REDSHIFT, ylabel=ylabel, xlim=top.get_xlim())
         bottom.set(xlabel=r"$\Omega_m$", ylabel=r"Loss $\chi^2$, mean ± 1σ")
         bottom.ticklabel_format(useOffset=False)
 
@@ -213,29 +197,22 @@ class DeltaLCDMDisplay(Display):
     ) -> Self:
         """Plot an ensemble's Δ over the redshifts X against ``band``, into ``ax`` if given."""
         ranges = band[["z_low", "z_high"]].drop_duplicates().itertuples(index=False)
-        return cls(
-            band, [delta_lcdm(estimator, X, z_range=pair) for pair in ranges], error, label
-        ).plot(ax)
+        observed = [delta_lcdm(estimator, X, z_range=pair) for pair in ranges]
+        return cls(band, observed, error, label).plot(ax)
 
-    def _n_panels(self) -> int:
-        return len(self.observed)
+    def __post_init__(self) -> None:
+        self._n_panels = len(self.observed)
 
     def _draw(self, *axes: Axes) -> None:
         ranges = self.band.groupby(["z_low", "z_high"], sort=False)
         for ax, observed, ((low, high), rows) in zip(axes, self.observed, ranges, strict=True):
             ax.plot(rows["error"], rows["mean"], color=BLUE, label="ΛCDM mocks")
-            for n, alpha, name in ((1, 0.3, "68%"), (2, 0.15, "95%")):
+            for n, (percent, alpha) in enumerate(BANDS, 1):
                 bounds = rows["mean"] - n * rows["std"], rows["mean"] + n * rows["std"]
-                ax.fill_between(
-                    rows["error"], *bounds, color=BLUE, alpha=alpha, linewidth=0, label=name
-                )
+                ax.fill_between(rows["error"], *bounds, **shading(BLUE, alpha, f"{percent}%"))
             ax.plot(self.error, observed, "*", color=ORANGE, markersize=12, label=plain(self.label))
-            title = f"{low:g} < $z$ ≤ {high:g}" if np.isfinite(high) else f"$z$ > {low:g}"
-            ax.set(
-                xlabel="Error of the mocks [mag]",
-                ylabel=r"$\Delta_{\Lambda\mathrm{CDM}}$",
-                title=title,
-            )
+            ax.set_title(f"{low:g} < $z$ ≤ {high:g}" if np.isfinite(high) else f"$z$ > {low:g}")
+            ax.set(xlabel="Error of the mocks [mag]", ylabel=r"$\Delta_{\Lambda\mathrm{CDM}}$")
 
 
 @dataclass(eq=False, repr=False)
@@ -262,8 +239,5 @@ class DistanceResponseDisplay(Display):
         z = np.linspace(0, self.z_max, 200)
         for i, value in enumerate(self.omega_m):
             ax.plot(z, distance_response(z, value), color=color(i), label=_omega_label(value))
-        ax.set(
-            xlabel=REDSHIFT,
-            ylabel=r"$\delta y/\delta I$, with $y = H_0 D_M/c$",
-            xlim=(0, self.z_max),
-        )
+        ylabel = r"$\delta y/\delta I$, with $y = H_0 D_M/c$"
+        ax.set(xlabel=REDSHIFT, ylabel=ylabel, xlim=(0, self.z_max))

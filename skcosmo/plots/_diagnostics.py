@@ -9,7 +9,18 @@ from matplotlib.axes import Axes
 
 from .._estimators.wrappers import Estimator, fitted_step
 from ..validation import Coverage, coverage
-from ._base import BLUE, GREY, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, color
+from ._base import (
+    BLUE,
+    GREY,
+    ORANGE,
+    REDSHIFT,
+    Display,
+    Panels,
+    Style,
+    color,
+    shading,
+    symbol,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -38,12 +49,10 @@ class TrainingCurveDisplay(Display):
         return cls(model.loss_curve_, model.validation_loss_curve_, by_epoch).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        for curve, name, shade in (
-            (self.training, "training", BLUE),
-            (self.validation, "validation", ORANGE),
-        ):
-            if len(curve):
-                ax.plot(np.arange(len(curve)) + 1, curve, color=shade, label=name)
+        epochs = np.arange(len(self.training)) + 1
+        ax.plot(epochs, self.training, color=BLUE, label="training")
+        if len(self.validation):
+            ax.plot(epochs, self.validation, color=ORANGE, label="validation")
         ax.set_yscale("log" if max(self.training) > 10 * min(self.training) else "linear")
         labels = ("Epoch", r"$\chi^2$ per row") if self.by_epoch else ("Step", r"$\chi^2$ + prior")
         ax.set(xlabel=labels[0], ylabel=labels[1])
@@ -60,7 +69,7 @@ class CoverageDisplay(Display):
     """
 
     result: Coverage
-    _size = 6, 3.2
+    _n_panels, _size = 2, (6, 3.2)
 
     @classmethod
     def from_estimator(
@@ -69,26 +78,18 @@ class CoverageDisplay(Display):
         """Run :func:`~skcosmo.validation.coverage` and plot it, into two Axes if given."""
         return cls(coverage(estimator, *arguments, **options)).plot(ax)
 
-    def _n_panels(self) -> int:
-        return 2
-
     def _draw(self, top: Axes, bottom: Axes) -> None:
         for level in (0.68, 0.95):
             noise = 2 * np.sqrt(level * (1 - level) / self.result.n_mocks)
             name = "expected ± 2σ" if level < 0.9 else None
-            top.axhspan(
-                level - noise, level + noise, color=GREY, alpha=0.15, linewidth=0, label=name
-            )
+            top.axhspan(level - noise, level + noise, **shading(GREY, 0.15, name))
         for i, (quantity, rows) in enumerate(self.result.table.groupby("quantity", sort=False)):
-            name = axis_label(str(quantity)).partition(" [")[0]
-            z = rows["z"]
+            name, z, error = symbol(str(quantity)), rows["z"], rows["mean_error"]
             style: Style = {"color": color(i), "markersize": 4}
             top.plot(z, rows["coverage_68"], "o-", label=f"{name}, 68% band", **style)
             top.plot(z, rows["coverage_95"], "s--", label=f"{name}, 95% band", **style)
-            bottom.plot(
-                z, rows["rms"] / rows["mean_error"], "o-", label=f"{name}, RMS error", **style
-            )
-            bottom.plot(z, rows["bias"] / rows["mean_error"], "s--", label=f"{name}, bias", **style)
+            bottom.plot(z, rows["rms"] / error, "o-", label=f"{name}, RMS error", **style)
+            bottom.plot(z, rows["bias"] / error, "s--", label=f"{name}, bias", **style)
         for level in (0, 1):
             bottom.axhline(level, color=GREY, linewidth=0.6)
         top.set(xlabel=REDSHIFT, ylabel="Share of mocks covered", ylim=(0, 1.02))

@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._checks import Array
-from .._cosmology.universe import QUANTITIES
 from .._draws import Draws
 from .._estimators.wrappers import Estimator, fitted_step
-from ._base import BLUE, ORANGE, REDSHIFT, Display, Panels, axis_label
+from ._base import BLUE, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, symbol
 from ._elements import redshift_grid
 
 
@@ -49,9 +48,8 @@ class DrawsDisplay(Display):
         curve, shown = self.curve, self.curve.samples[: self.n_draws]
         lines = ax.plot(curve.z, shown.T, color=BLUE, alpha=0.15, linewidth=0.6)
         lines[0].set_label(f"{len(shown)} draws")
-        ax.errorbar(
-            curve.z, curve.mean, curve.std, fmt="o", color=ORANGE, markersize=3, label="mean ± 1σ"
-        )
+        style: Style = {"fmt": "o", "color": ORANGE, "markersize": 3}
+        ax.errorbar(curve.z, curve.mean, curve.std, label="mean ± 1σ", **style)
         ax.set(xlabel=REDSHIFT, ylabel=axis_label(curve.quantity))
 
 
@@ -96,12 +94,11 @@ class CorrelationDisplay(Display):
             n = len(curve.z)
             shown = np.unique(np.linspace(0.1 * n, 0.9 * n, 4).astype(int))
             ticks |= {start + i: f"{curve.z[i]:.2g}" for i in shown}
-            for divider in (ax.axhline, ax.axvline) if start else ():
-                divider(start - 0.5, color="black", linewidth=0.8)
+            if start:
+                ax.axhline(start - 0.5, color="black", linewidth=0.8)
+                ax.axvline(start - 0.5, color="black", linewidth=0.8)
             start += n
-        label = f"{REDSHIFT}, for " + " and then ".join(
-            QUANTITIES[c.quantity].label for c in self.curves
-        )
+        label = f"{REDSHIFT}, for " + " and then ".join(symbol(c.quantity) for c in self.curves)
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_ticks(list(ticks), list(ticks.values()))
             axis.set_label_text(label)

@@ -12,11 +12,13 @@ from .._draws import Draws
 from .._estimators.wrappers import Estimator
 from .._units import as_floats
 from ..datasets import Dataset
-from ._base import GREY, Style, plain
+from ._base import CLOUD, GREY, Style, plain, shading
 
 #: More rows than this are shown in bins, or as a cloud.
 MANY_ROWS = 100
 _N_BINS = 24
+#: Each band's percentage, and its opacity.
+BANDS = (68, 0.3), (95, 0.15)
 
 
 def redshift_grid(estimator: Estimator, z: ArrayLike | None = None) -> Array:
@@ -27,17 +29,20 @@ def redshift_grid(estimator: Estimator, z: ArrayLike | None = None) -> Array:
     return np.expm1(np.linspace(low, high, 200) ** 2).clip(*estimator.redshift_range_)
 
 
+def _drawable(values: ArrayLike) -> Array:
+    return np.clip(values, -1e6, 1e6)  # matplotlib would leave out what is infinite
+
+
 def draw_band(
     ax: Axes, curve: Draws, color: str, label: str, named: bool = True, n_bands: int = 2
 ) -> None:
     """Draw the median, and the 68% and then the 95% band."""
-    ax.plot(curve.z, curve.median.clip(-1e6, 1e6), color=color, label=label, zorder=3, gid="median")
-    for percent, alpha in ((68, 0.3), (95, 0.15))[:n_bands] if len(curve.samples) > 1 else ():
-        lower, upper = np.clip(curve.interval(percent / 100), -1e6, 1e6)
-        name = f"{percent}%" if named else None
-        ax.fill_between(
-            curve.z, lower, upper, color=color, alpha=alpha, linewidth=0, label=name, zorder=2
-        )
+    ax.plot(curve.z, _drawable(curve.median), color=color, label=label, zorder=3, gid="median")
+    if len(curve.samples) == 1:
+        return
+    for percent, alpha in BANDS[:n_bands]:
+        style = shading(color, alpha, f"{percent}%" if named else None)
+        ax.fill_between(curve.z, *_drawable(curve.interval(percent / 100)), zorder=2, **style)
 
 
 def draw_outline(
@@ -45,36 +50,25 @@ def draw_outline(
 ) -> None:
     """Draw the median and the edges of the 68% band. A second fill would muddle both."""
     style: Style = {"color": color, "linestyle": linestyle, "zorder": 4}
-    ax.plot(curve.z, curve.median.clip(-1e6, 1e6), label=label, gid="median", **style)
-    for edge in np.clip(curve.interval(0.68), -1e6, 1e6) if len(curve.samples) > 1 else ():
-        ax.plot(curve.z, edge, linewidth=0.7, **style)
+    ax.plot(curve.z, _drawable(curve.median), label=label, gid="median", **style)
+    if len(curve.samples) > 1:
+        ax.plot(curve.z, _drawable(curve.interval(0.68)).T, linewidth=0.7, **style)
 
 
 def draw_data(ax: Axes, data: Dataset) -> None:
     """Draw measurements: with error bars if few, as a cloud if many."""
     if len(data) <= MANY_ROWS:
         draw_points(ax, Points(data.z, data.y, data.cov.errors, plain(data.name)))
-        return
-    style: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True, "zorder": 1}
-    ax.plot(data.z, data.y, ".", label=plain(data.name), **style)
+    else:
+        ax.plot(data.z, data.y, ".", label=plain(data.name), zorder=1, **CLOUD)
 
 
 def mark_prior(ax: Axes, z: Array, set_by_prior: Array) -> None:
     """Hatch the redshifts where the prior sets the band."""
     if set_by_prior.any():
-        ax.fill_between(
-            z,
-            0,
-            1,
-            where=set_by_prior,
-            transform=ax.get_xaxis_transform(),
-            facecolor="none",
-            edgecolor="0.75",
-            hatch="//",
-            linewidth=0,
-            label="set by the prior",
-            zorder=0,
-        )
+        hatch: Style = {"hatch": "//", "facecolor": "none", "edgecolor": "0.75", "linewidth": 0}
+        behind: Style = {"transform": ax.get_xaxis_transform(), "zorder": 0}
+        ax.fill_between(z, 0, 1, where=set_by_prior, label="set by the prior", **hatch, **behind)
 
 
 def prior_dominated(estimator: Estimator, curve: Draws) -> Array:

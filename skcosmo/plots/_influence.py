@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from .._estimators.wrappers import Estimator
 from ..validation import influence
-from ._base import BLUE, GREY, Display, Panels, axis_label, color, plain
+from ._base import BLUE, GREY, Display, Panels, color, plain, shading, symbol
 
 _MARKERS = "osD^vP"
 
@@ -26,6 +26,7 @@ class InfluenceDisplay(Display):
     """
 
     table: pd.DataFrame
+    _n_panels = 2
 
     @classmethod
     def from_estimator(
@@ -33,9 +34,6 @@ class InfluenceDisplay(Display):
     ) -> Self:
         """Run :func:`~skcosmo.validation.influence` and plot it, into two Axes if given."""
         return cls(influence(estimator, *arguments, **options)).plot(ax)
-
-    def _n_panels(self) -> int:
-        return 2
 
     def _new_axes(self) -> Panels:
         size = 9, 1.4 + 0.27 * len(self.table)
@@ -50,14 +48,13 @@ class InfluenceDisplay(Display):
         left.axvline(table["sigma"].iloc[0], color=GREY, linestyle="--", label="all data")
         labels = [f"without {plain(label)}" for label in table.index[1:]]
         left.set_yticks(places, ["all data", *labels], fontsize="small")
-        left.set(
-            xlabel="Significance against ΛCDM [σ]", xlim=(0, None), ylim=(len(table) - 0.4, -0.6)
-        )
+        left.set_xlabel("Significance against ΛCDM [σ]")
+        left.set(xlim=(0, None), ylim=(len(table) - 0.4, -0.6))
         for index, column in enumerate(table.filter(regex="_shift$")):
-            name = axis_label(column.removesuffix("_shift")).partition(" [")[0]
+            name = symbol(column.removesuffix("_shift"))
             marker = _MARKERS[index % len(_MARKERS)]
             right.plot(table[column], places, marker, color=color(index), markersize=4, label=name)
-        right.axvspan(-1, 1, color=GREY, alpha=0.12, linewidth=0)
+        right.axvspan(-1, 1, **shading(GREY, 0.12))
         right.set(xlabel="Shift, over the error with all data")
         for panel in (left, right):
             panel.grid(axis="y", color="0.9")

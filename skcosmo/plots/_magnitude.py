@@ -25,16 +25,22 @@ from ._base import (
     axis_label,
     color,
     plain,
+    shading,
 )
 
 _M_B = axis_label("M_B")
+_WHISKER: Style = {"fmt": "o", "markersize": 4, "capsize": 2}
+
+
+def _intervals(inference: Estimator) -> dict[int, tuple[float, float]]:
+    return {percent: inference.interval(percent / 100) for percent in (68, 95)}
 
 
 def shade_sh0es(span: Callable[..., object]) -> None:
     """Mark SH0ES's M_B with an Axes' ``axhspan`` or ``axvspan``."""
     local = load_published_magnitudes().set_index("reference").loc["SH0ES"]
     bounds = local["M_B"] - local["minus"], local["M_B"] + local["plus"]
-    span(*bounds, color=PURPLE, alpha=0.35, linewidth=0, label="SH0ES + Pantheon, 68%")
+    span(*bounds, **shading(PURPLE, 0.35, "SH0ES + Pantheon, 68%"))
 
 
 @dataclass(eq=False, repr=False)
@@ -61,22 +67,15 @@ class PosteriorDisplay(Display):
         densities = {f"{n} draws": inference.posterior(n) for n in n_draws}
         mean, std = inference.absolute_magnitude_, inference.absolute_magnitude_std_
         densities[f"all draws: {mean:.3f} ± {std:.3f}".replace("-", "−")] = inference.posterior()
-        return cls(densities, {p: inference.interval(p / 100) for p in (68, 95)}).plot(ax)
+        return cls(densities, _intervals(inference)).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         for i, (label, density) in enumerate(self.densities.items(), 1):
-            last = i == len(self.densities)
-            ax.plot(
-                density,
-                color=BLUE if last else color(i),
-                linestyle="-" if last else "--",
-                label=plain(label),
-            )
+            shade, linestyle = (BLUE, "-") if i == len(self.densities) else (color(i), "--")
+            ax.plot(density, color=shade, linestyle=linestyle, label=plain(label))
         for (percent, (low, high)), alpha in zip(self.intervals.items(), (0.3, 0.15), strict=False):
             inside = density.loc[low:high]
-            ax.fill_between(
-                inside.index, inside, color=BLUE, alpha=alpha, linewidth=0, label=f"{percent}%"
-            )
+            ax.fill_between(inside.index, inside, **shading(BLUE, alpha, f"{percent}%"))
         ax.set_xlim(density.index[density > 1e-4 * density.max()][[0, -1]])
         shade_sh0es(ax.axvspan)
         ax.set(xlabel=_M_B, ylabel="Posterior density [1/mag]", ylim=(0, None))
@@ -117,22 +116,13 @@ class WhiskerDisplay(Display):
 
     def _draw(self, ax: Axes) -> None:
         table = load_published_magnitudes().query("reference != 'SH0ES'")
-        n = len(table)
-        style: Style = {"fmt": "o", "markersize": 4, "capsize": 2}
+        n, errors = len(table), table[["minus", "plus"]].T
         ax.errorbar(
-            table["M_B"],
-            np.arange(n),
-            xerr=table[["minus", "plus"]].T,
-            color=GREY,
-            label="published, 68%",
-            **style,
+            table["M_B"], range(n), xerr=errors, color=GREY, label="published, 68%", **_WHISKER
         )
-        ax.errorbar(
-            self.mean, n, xerr=abs(np.c_[list(self.interval)] - self.mean), color=BLUE, **style
-        )
-        ax.axvspan(
-            *self.interval, color=BLUE, alpha=0.15, linewidth=0, label=f"{plain(self.label)}, 68%"
-        )
+        sides = abs(np.reshape(self.interval, (2, 1)) - self.mean)
+        ax.errorbar(self.mean, n, xerr=sides, color=BLUE, **_WHISKER)
+        ax.axvspan(*self.interval, **shading(BLUE, 0.15, f"{plain(self.label)}, 68%"))
         shade_sh0es(ax.axvspan)
         names = (table["reference"] + ": " + table["data"]).str.replace("r_d", "$r_d$")
         ax.set_yticks(np.arange(n + 1), [*names, plain(self.label)], fontsize="small")
@@ -173,33 +163,17 @@ class MagnitudeBinsDisplay(Display):
         """Plot the layers between ``edges``, or the cumulative bins, into ``ax`` if given."""
         inference = fitted_step(inference, "layer_bins")
         bins = inference.cumulative_bins() if cumulative else inference.layer_bins(edges)
-        return cls(
-            bins, {p: inference.interval(p / 100) for p in (68, 95)}, cumulative, truth
-        ).plot(ax)
+        return cls(bins, _intervals(inference), cumulative, truth).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
         bins, kind = self.bins, "cumulative bins" if self.cumulative else "layers"
         errors = bins[["lower", "upper"]].sub(bins["M_B"], axis=0).abs().T
-        ax.errorbar(
-            bins["z"],
-            bins["M_B"],
-            errors,
-            fmt="o",
-            markersize=4,
-            capsize=2,
-            color="black",
-            label=f"{kind}, 68%",
-        )
+        ax.errorbar(bins["z"], bins["M_B"], errors, color="black", label=f"{kind}, 68%", **_WHISKER)
         for (percent, bounds), alpha in zip(self.intervals.items(), (0.25, 0.12), strict=False):
-            ax.axhspan(
-                *bounds, color=BLUE, alpha=alpha, linewidth=0, label=f"all redshifts, {percent}%"
-            )
+            ax.axhspan(*bounds, **shading(BLUE, alpha, f"all redshifts, {percent}%"))
         shade_sh0es(ax.axhspan)
         z = np.linspace(0, 1.1 * bins["z"].max(), 400)
         if self.truth is not None:
             ax.plot(z, self.truth(z) + 0 * z, "--", color=ORANGE, label="truth")
-        ax.set(
-            xlabel=r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT,
-            ylabel=_M_B,
-            xlim=z[[0, -1]],
-        )
+        xlabel = r"Highest redshift $z_\mathrm{max}$" if self.cumulative else REDSHIFT
+        ax.set(xlabel=xlabel, ylabel=_M_B, xlim=z[[0, -1]])

@@ -29,7 +29,7 @@ class ProbeDisplay(Display):
 
     data: Probe
     predicted: Draws
-    _size = 6, 2.8
+    _n_panels, _size = 2, (6, 2.8)
 
     @classmethod
     def from_estimator(
@@ -43,9 +43,6 @@ class ProbeDisplay(Display):
             extra = named.extra_variance({c: np.median(draws[c]) for c in named.columns.values()})
             probe = altered(probe, cov=widened(probe.cov, extra))
         return cls(probe, predicted).plot(ax)
-
-    def _n_panels(self) -> int:
-        return 2
 
     def _draw(self, top: Axes, bottom: Axes) -> None:
         data, median = self.data, self.predicted.median
