@@ -20,7 +20,9 @@ from ._checks import Array
 type Operand = Any
 #: A formula's arguments. An array has one row per member; a float is the same for all.
 type Inputs = Mapping[str, Array | float]
-type Formula = Callable[[Mapping[str, Operand]], Operand]
+#: Each parameter's value by name, as a formula gets them.
+type Values = Mapping[str, Operand]
+type Formula = Callable[[Values], Operand]
 
 
 def _mask(condition: Array) -> Array | bool:

@@ -5,7 +5,7 @@ from ._ensembles import BootstrapRegressor, MCDropoutRegressor
 from ._estimators import IofZRegressor, MagnitudeANN
 
 
-def _dark_energy_integral() -> BootstrapRegressor:
+def _paper_1() -> BootstrapRegressor:
     # The authors' code, where it differs from Table 1: five hidden layers, and Adamax at 4e-5.
     network = IofZRegressor(
         fit_intercept=False,
@@ -21,7 +21,7 @@ def _dark_energy_integral() -> BootstrapRegressor:
     return BootstrapRegressor(network, n_estimators=80, resampling="rows")
 
 
-def _absolute_magnitude() -> MCDropoutRegressor:
+def _paper_2() -> MCDropoutRegressor:
     # 30,000 steps are 857 epochs of 35 batches. The paper states no step size or patience.
     network = MagnitudeANN(
         parametrization="direct",
@@ -39,10 +39,7 @@ def _absolute_magnitude() -> MCDropoutRegressor:
     return MCDropoutRegressor(network, n_draws=500, dropout=0.1, refit=False)
 
 
-_PRESETS = {
-    "dark-energy-integral": _dark_energy_integral,
-    "absolute-magnitude": _absolute_magnitude,
-}
+_PRESETS = {"dark-energy-integral": _paper_1, "absolute-magnitude": _paper_2}
 
 
 def preset(name: str, **params: object) -> BootstrapRegressor | MCDropoutRegressor:

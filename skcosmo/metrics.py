@@ -1,13 +1,13 @@
 """χ² scorers for model selection, paper 1's distance from ΛCDM, and the figure of merit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._batch import Inputs, Operand, linearize
+from ._batch import Inputs, Operand, Values, linearize
 from ._checks import Array, require_option, require_redshifts
 from ._cosmology.grid import Grid
 from ._cosmology.models import FreeIntegral
@@ -139,7 +139,7 @@ def distance_response(z: ArrayLike, omega_m: float = 0.3) -> Array:
 def _distance_change(grid: Grid, change: Array | float, z: Array, omega_m: float) -> Array:
     """Return the first-order change in y for a change in I at the nodes (paper 1, Eq. 16)."""
 
-    def distance(inputs: Mapping[str, Operand]) -> Operand:
+    def distance(inputs: Values) -> Operand:
         integral = inputs["size"] * (change + np.zeros(len(grid)))
         return FreeIntegral().universe(grid, integral, inputs, Candles()).D(z)
 

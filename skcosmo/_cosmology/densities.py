@@ -5,9 +5,7 @@ early universe. There are three neutrinos with N_eff = 3.044, one of them of 0.0
 includes that one.
 """
 
-from collections.abc import Mapping
-
-from .._batch import Operand
+from .._batch import Operand, Values
 
 #: The same in astropy's terms.
 STANDARD_RADIATION: dict[str, Operand] = {"Tcmb0": 2.7255, "Neff": 3.044, "m_nu": [0, 0, 0.06]}
@@ -19,7 +17,7 @@ _SHARPNESS = 1.83
 _K = ((MASSIVE_NEUTRINO / _MASSLESS_NEUTRINO) ** _SHARPNESS - 1) ** (1 / _SHARPNESS)
 
 
-def other_densities(z: Operand, values: Mapping[str, Operand]) -> Operand:
+def other_densities(z: Operand, values: Values) -> Operand:
     """Return the share of E² that is not dark energy."""
     density = values["omega_m"] * (1 + z) ** 3 + values["omega_k"] * (1 + z) ** 2
     if not values.get("radiation"):
@@ -29,6 +27,6 @@ def other_densities(z: Operand, values: Mapping[str, Operand]) -> Operand:
     return density + 100**2 * (relativistic - MASSIVE_NEUTRINO * (1 + z) ** 3) / values["H0"] ** 2
 
 
-def dark_energy_today(values: Mapping[str, Operand]) -> Operand:
+def dark_energy_today(values: Values) -> Operand:
     """Return Ω_DE, which makes E(0) = 1."""
     return 1 - other_densities(0.0, values)

@@ -1,12 +1,12 @@
 """Universes that are held as values at the grid's nodes. Their curves are the polynomials."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy.special import hyp0f1
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array
 from .densities import dark_energy_today, other_densities
 from .grid import Grid
@@ -19,19 +19,17 @@ def bounded_exp(exponent: Operand) -> Operand:
     return np.exp(np.clip(exponent, -60.0, 60.0))
 
 
-def log_rate_of(z: Array, dark: Operand, values: Mapping[str, Operand]) -> Operand:
+def log_rate_of(z: Array, dark: Operand, values: Values) -> Operand:
     """Return ln E, given the dark energy's part of E² (paper 1, Eq. 2)."""
     return 0.5 * np.log(np.clip(other_densities(z, values) + dark, 1e-12, np.inf))
 
 
-def density_change(z: Array, last: Operand, values: Mapping[str, Operand]) -> Operand:
+def density_change(z: Array, last: Operand, values: Values) -> Operand:
     """Return the change in I from the last late-time data to z: by default none."""
     return (1 + values.get("w_beyond", -1)) * np.log((1 + z) / (1 + last))
 
 
-def continued_log_rate(
-    z: Array, last: Operand, last_log_rate: Operand, values: Mapping[str, Operand]
-) -> Operand:
+def continued_log_rate(z: Array, last: Operand, last_log_rate: Operand, values: Values) -> Operand:
     """Return ln E beyond a free curve, whose dark energy goes on from its last density."""
     dark = bounded_exp(2 * last_log_rate) - other_densities(last, values)
     return log_rate_of(z, dark * np.exp(3 * density_change(z, last, values)), values)
@@ -60,9 +58,7 @@ class GriddedUniverse(Universe):
 class RateUniverse(GriddedUniverse):
     """Given by ln E at the nodes. Distances follow by integration."""
 
-    def __init__(
-        self, grid: Grid, rate_nodes: Operand, values: Mapping[str, Operand], candles: Candles
-    ) -> None:
+    def __init__(self, grid: Grid, rate_nodes: Operand, values: Values, candles: Candles) -> None:
         super().__init__(values, candles)
         self.grid, self.rate_nodes = grid, rate_nodes
 
@@ -103,7 +99,7 @@ class DensityUniverse(RateUniverse):
         self,
         grid: Grid,
         density: Callable[[Array], Operand],
-        values: Mapping[str, Operand],
+        values: Values,
         candles: Candles,
     ) -> None:
         self._density, self._dark_today = density, dark_energy_today(values)
@@ -131,8 +127,8 @@ class IntegralUniverse(RateUniverse):
         self,
         grid: Grid,
         integral_nodes: Operand,
-        split: Mapping[str, Operand],
-        values: Mapping[str, Operand],
+        split: Values,
+        values: Values,
         candles: Candles,
     ) -> None:
         self._dark_today = dark_energy_today(split)
@@ -161,7 +157,7 @@ class DistanceUniverse(GriddedUniverse):
     """Given by ln(H₀ D_M / cx) at the nodes, and flat. The rate follows from 1/E = dD/dz."""
 
     def __init__(
-        self, grid: Grid, distance_nodes: Operand, values: Mapping[str, Operand], candles: Candles
+        self, grid: Grid, distance_nodes: Operand, values: Values, candles: Candles
     ) -> None:
         super().__init__(values, candles)
         self.grid, self.distance_nodes = grid, distance_nodes

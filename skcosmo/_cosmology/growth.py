@@ -4,16 +4,14 @@ With ′ = d/d ln a, general relativity has (a² E D′)′ = (3/2) Ω_m D/(a E)
 grid's early end, where D ∝ a, that is a linear system for D at the nodes, and needs no slope of E.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from .._batch import Operand, fixed_point
+from .._batch import Operand, Values, fixed_point
 from .grid import Grid
 from .parameters import GROWTH_INDEX
 
 
-def growth_at_nodes(grid: Grid, log_rate: Operand, values: Mapping[str, Operand]) -> Operand:
+def growth_at_nodes(grid: Grid, log_rate: Operand, values: Values) -> Operand:
     """Return D′/D(today) at the nodes, from ln E there."""
     from_today = grid.x[:, None] * grid.running_mean
     from_early = from_today[-1] - from_today  # takes f to ∫ f d ln a

@@ -1,13 +1,13 @@
 """The families of expansion histories that a fit chooses from. A new model is one entry here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array
 from .grid import Grid
 from .gridded import (
@@ -22,9 +22,6 @@ from .gridded import (
 )
 from .parameters import Parameter
 from .universe import Candles, Universe
-
-#: Each parameter's value, by name.
-type Values = Mapping[str, Operand]
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """One universe, and every quantity that follows from it. A new quantity is one method here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array
 from .._hubble_law import C_LIGHT, MAG, MODULUS_AT_1_MPC, hubble_law
 from .._units import as_floats
@@ -72,7 +72,7 @@ class Universe(ABC):
     unit that ``reconstruct`` gives it in.
     """
 
-    def __init__(self, values: Mapping[str, Operand], candles: Candles) -> None:
+    def __init__(self, values: Values, candles: Candles) -> None:
         self.values, self.candles = values, candles
         #: The values by which E² is split into dark energy and the rest.
         self.split = values
@@ -97,7 +97,7 @@ class Universe(ABC):
         raise UnknownParameter(name, [*dict.fromkeys([*self.values, *DERIVED])])
 
     @cached_property
-    def early_scales(self) -> Mapping[str, Operand]:
+    def early_scales(self) -> Values:
         """z_*, r_* and r_d, for standard early physics."""
         return early_scales(self.parameter("omega_b_h2"), self.parameter("omega_bc_h2"))
 

@@ -5,16 +5,3 @@ from .gauss_newton import GaussNewton, prior_kernels
 from .network import ACTIVATIONS, Architecture, Members, Networks
 from .runtime import gpu_memory
 from .training import Solver, Trained
-
-__all__ = [
-    "ACTIVATIONS",
-    "Adam",
-    "Architecture",
-    "GaussNewton",
-    "Members",
-    "Networks",
-    "Solver",
-    "Trained",
-    "gpu_memory",
-    "prior_kernels",
-]

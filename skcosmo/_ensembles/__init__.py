@@ -4,11 +4,3 @@ from .base import EnsembleRegressor
 from .bootstrap import BootstrapRegressor
 from .dropout import MCDropoutRegressor
 from .scan import OmegaMScan, omega_m_scan
-
-__all__ = [
-    "BootstrapRegressor",
-    "EnsembleRegressor",
-    "MCDropoutRegressor",
-    "OmegaMScan",
-    "omega_m_scan",
-]

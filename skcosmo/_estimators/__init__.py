@@ -7,13 +7,3 @@ from .magnitude import MagnitudeANN
 from .network import NetworkRegressor
 from .parametric import ParametricRegressor
 from .single import SingleFitRegressor
-
-__all__ = [
-    "CurveRegressor",
-    "HubbleRateANN",
-    "IofZRegressor",
-    "MagnitudeANN",
-    "NetworkRegressor",
-    "ParametricRegressor",
-    "SingleFitRegressor",
-]

@@ -5,9 +5,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array, require_between, require_count, require_option
-from .._cosmology.models import NAMED_MODELS, Parametric, Values
+from .._cosmology.models import NAMED_MODELS, Parametric
 from .._cosmology.parameters import COSMOLOGICAL, Parameter, as_parameters
 from .._engine import GaussNewton, Solver
 from ..datasets import Probe

@@ -4,5 +4,3 @@ from .best_fit import BestFit
 from .fits import fit_best
 from .priors import NetworkPrior, integral_prior, rate_prior
 from .problem import Problem
-
-__all__ = ["BestFit", "NetworkPrior", "Problem", "fit_best", "integral_prior", "rate_prior"]

@@ -1,5 +1,3 @@
 """The supernovae's absolute magnitude, from their reconstruction and the chronometers."""
 
 from .magnitude import AbsoluteMagnitudeInference
-
-__all__ = ["AbsoluteMagnitudeInference"]

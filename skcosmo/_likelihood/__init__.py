@@ -5,5 +5,3 @@ from .likelihood import Likelihood
 from .setup import Setup
 from .space import Space
 from .universes import Universes
-
-__all__ = ["Degeneracy", "Likelihood", "Setup", "Space", "Undetermined", "Universes"]

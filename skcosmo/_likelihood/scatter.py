@@ -6,7 +6,7 @@ make it a measurement of a few numbers with white noise of their own, which join
 So a fit moves the scatter as Fisher scoring would, and perturbed members get its error.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import chdtri, erfcx, ndtr
 
 from .._arrays import consecutive
-from .._batch import Operand, linearize
+from .._batch import Operand, Values, linearize
 from .._checks import Array
 from .._cosmology.universe import Universe
 from .._covariance import Covariance, precision_and_weighted
@@ -28,7 +28,7 @@ _N_SAMPLED = 32
 _FEWEST_DOF = 3
 
 
-def extra_variances(probes: Sequence[NamedProbe], values: Mapping[str, Operand]) -> Operand:
+def extra_variances(probes: Sequence[NamedProbe], values: Values) -> Operand:
     """Return the variance that the probes' fitted parameters add to each row."""
     return np.concatenate([named.extra_variance(values) for named in probes])
 
@@ -50,7 +50,7 @@ class LogVariances:
     def predict(self, universe: Universe) -> Operand:
         return self.at(universe.values)
 
-    def at(self, values: Mapping[str, Operand]) -> Operand:
+    def at(self, values: Values) -> Operand:
         return self.combinations @ np.log(self.stated + extra_variances(self.sampled, values))
 
     def for_few_rows(self, noise: Array) -> Array:

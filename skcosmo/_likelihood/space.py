@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .._batch import Inputs, Operand, evaluate, linearize
+from .._batch import Inputs, Values, evaluate, linearize
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.gridded import bounded_exp
@@ -145,7 +145,7 @@ class Space:
         inputs = {name: named[name] for name in self.parameters}
         return {**inputs, CURVES: points[:, : self.n_curve_values]}
 
-    def universe(self, inputs: Mapping[str, Operand]) -> Universe:
+    def universe(self, inputs: Values) -> Universe:
         """Return the universe that a formula's inputs stand for."""
         values = {name: inputs[name] for name in self.parameters}
         n_nodes, curves, candles = len(self.grid), inputs[CURVES], self.candles

@@ -1,13 +1,13 @@
 """The outcome of a fit: one universe per draw, and whatever the data determine of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Inputs, Operand, evaluate
+from .._batch import Inputs, Operand, Values, evaluate
 from .._checks import Array, require_between, require_option
 from .._cosmology.gridded import WithMatter
 from .._cosmology.parameters import GROWTH_INDEX, M_B, MU_OFFSET, PLAUSIBLE_H0, REMEDIES
@@ -70,7 +70,7 @@ class Universes:
     def evaluate(self, compute: OfUniverse) -> Array:
         """Return a formula's result for every draw, whether or not the data determine it."""
 
-        def formula(inputs: Mapping[str, Operand]) -> Operand:
+        def formula(inputs: Values) -> Operand:
             universe = self.space.universe(inputs)
             if _GIVEN_MATTER in inputs:
                 universe = WithMatter(universe, inputs[_GIVEN_MATTER])

@@ -1,11 +1,10 @@
 """Supernovae together with those of them whose distances are known."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array, require
 from .._cosmology.universe import Universe
 from ._dataset import assign
@@ -48,7 +47,7 @@ class DistanceLadder(HubbleDiagram):
     def _level(self) -> float:
         return USUAL_LEVELS[APPARENT]
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, p: Values) -> Operand:
         in_flow = 1.0 - self.is_calibrator
         return in_flow * universe.mu(self.z) + (p["M_B"] + universe.magnitude_change(self.z))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, Parameter
 from .._cosmology.universe import Universe
 from .._covariance import are_disjoint_slices, join
@@ -49,7 +49,7 @@ class NamedProbe(NamedTuple):
             )
         return predicted
 
-    def extra_variance(self, values: Mapping[str, Operand]) -> Operand:
+    def extra_variance(self, values: Values) -> Operand:
         """Return what the fitted parameters, given by their columns, add to each row's variance."""
         p = {name: values[column] for name, column in self.columns.items()}
         try:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array
 from .._cosmology.parameters import Parameter, as_parameters
 from .._cosmology.universe import Universe
@@ -67,7 +67,7 @@ class Probe(Dataset):
         start, unit = float(np.median(self.cov.errors)), self.unit or ""
         return altered(self, scatter=Parameter("scatter", start, unit))
 
-    def extra_variance(self, p: Mapping[str, Operand]) -> Operand:
+    def extra_variance(self, p: Values) -> Operand:
         """Compute what a probe with a ``scatter`` adds to each row's variance.
 
         Parameters
@@ -83,7 +83,7 @@ class Probe(Dataset):
         """
         return 0.0 if self.scatter is None else p[self.scatter.name] ** 2
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, p: Values) -> Operand:
         """Compute what the rows would be without noise, in plain numpy and with no derivative.
 
         Parameters

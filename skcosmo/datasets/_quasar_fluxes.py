@@ -1,12 +1,11 @@
 """Quasars as candles, through the relation between their X-ray and ultraviolet luminosities."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array, require_finite, require_positive
 from .._cosmology.parameters import Parameter
 from .._cosmology.universe import Universe
@@ -81,12 +80,12 @@ class QuasarFluxes(Probe):
         """Return −log₁₀(4π d_L²/cm²), for d_L = (1 + z) ln(1 + z) c/H₀."""
         return -np.log10(4 * np.pi * (C_LIGHT / _H0 * _CM_PER_MPC) ** 2) - 0.4 * hubble_law(z)
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, p: Values) -> Operand:
         area = 2 / np.log(10) * universe.log_distance(self.z)  # log₁₀ d_L² beyond the trend's
         luminosity = p["intercept"] + p["slope"] * (self.uv_excess + area)
         if _DRIFT in self.parameters:
             luminosity = luminosity + p["drift"] * log_scale(self.z)
         return luminosity - area + self.trend(self.z)
 
-    def extra_variance(self, p: Mapping[str, Operand]) -> Operand:
+    def extra_variance(self, p: Values) -> Operand:
         return p["scatter"] ** 2 + p["slope"] ** 2 * self.log_uv_error**2

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import thinning
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array, require, require_between, require_option
 from .._cosmology.parameters import H0, M_B, MU_OFFSET, PLAUSIBLE_H0, Parameter
 from .._cosmology.universe import QUANTITIES, Universe
@@ -78,7 +78,7 @@ class HubbleDiagram(Probe):
         """The zero point, starting from where the values put it."""
         return (replace(self.zero_point, start=self._level() - USUAL_LEVELS[MODULUS]),)
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, p: Values) -> Operand:
         return universe.mu(self.z) + (p[self.zero_point.name] + universe.magnitude_change(self.z))
 
     def trend(self, z: Array) -> Array:
@@ -116,7 +116,7 @@ class Chronometers(Probe):
         today = np.average(abs(self.y) / (1 + self.z), weights=self.cov.errors**-2)
         return (replace(H0, start=max(today, 1e-6)),)
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:  # noqa: ARG002
+    def predict(self, universe: Universe, p: Values) -> Operand:  # noqa: ARG002
         return universe.H(self.z)
 
 
@@ -146,7 +146,7 @@ class BAO(Probe):
             require_option(str(label), "A BAO quantity", BAO_QUANTITIES)
         assign(self, quantity=labels)
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:  # noqa: ARG002
+    def predict(self, universe: Universe, p: Values) -> Operand:  # noqa: ARG002
         by_label = [
             QUANTITIES[BAO_QUANTITIES[label]].compute(universe, self.z[self.quantity == label])
             for label in np.unique(self.quantity)
@@ -167,7 +167,7 @@ class ParameterProbe(Probe):
         super().__init__(np.zeros(len(names)), y, cov, **about)  # type: ignore[arg-type]
         assign(self, quantity=np.array(names))
 
-    def predict(self, universe: Universe, p: Mapping[str, Operand]) -> Operand:  # noqa: ARG002
+    def predict(self, universe: Universe, p: Values) -> Operand:  # noqa: ARG002
         return np.stack([p[name] for name in self.quantity.tolist()])
 
     def __repr__(self) -> str:

@@ -1,13 +1,13 @@
 """A planned survey, which has redshifts and errors but no measurements yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch import Operand
+from .._batch import Operand, Values
 from .._checks import Array, require, require_option, require_positive
 from .._cosmology.universe import Universe
 from .._covariance import Covariance
@@ -23,7 +23,7 @@ class LuminosityDistances(Probe):
 
     unit, smooth = "Mpc", True
 
-    def predict(self, universe: Universe, _: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, _: Values) -> Operand:
         return universe.d_L(self.z)
 
 
@@ -32,7 +32,7 @@ class AngularDistances(Probe):
 
     unit, smooth = "Mpc", True
 
-    def predict(self, universe: Universe, _: Mapping[str, Operand]) -> Operand:
+    def predict(self, universe: Universe, _: Values) -> Operand:
         return universe.d_A(self.z)
 
 
