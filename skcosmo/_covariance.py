@@ -73,6 +73,11 @@ class Covariance:
         require_count(shape[0], "The number of rows of the covariance", 1, limit)
         if (squared_unit := unit_of(matrix)) is not None:
             self._unit = standard_unit(squared_unit**0.5)
+            if any(power % 1 for power in self._unit.powers):
+                raise ValueError(
+                    f"The covariance is in {squared_unit}, which is no square. If these are errors "
+                    "σ, pass σ², or Covariance.from_errors(σ)."
+                )
         matrix = as_floats(matrix, None if self._unit is None else self._unit**2)
         variances = matrix if matrix.ndim == 1 else matrix.diagonal()
         require_positive(variances, "The variances of a positive definite covariance")
@@ -277,7 +282,8 @@ type CovarianceLike = Covariance | ArrayLike
 
 def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -> Covariance:
     """Accept every form that ``cov`` may take, and convert it as ``as_floats(y, unit)`` does y."""
-    cov = cov if isinstance(cov, Covariance) else Covariance(cov)
+    if not isinstance(cov, Covariance):
+        cov = Covariance(cov if np.ndim(cov) else np.atleast_1d(cov))
     if len(cov) != np.size(y):
         raise ValueError(f"The covariance has {len(cov)} rows, but the data have {np.size(y)}.")
     # A data set's covariance was converted with its values. Any other bare one is in y's unit.

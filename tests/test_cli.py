@@ -28,7 +28,7 @@ def save(data, folder, stem):
     [
         ("build_parser().format_help()", {"numpy", "torch"}),
         ("main(['expansion', '--data', 'missing.txt'])", {"astropy", "matplotlib", "torch"}),
-        ("main(['magnitude', '--mocks', '19'])", {"matplotlib"}),
+        ("main(['magnitude', '--mocks', '19']) and sys.exit(1)", {"matplotlib"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(call, unneeded):
@@ -270,8 +270,11 @@ def test_w_is_given_only_for_a_matter_density_that_is_fitted_or_stated(command, 
 def test_a_conflict_comes_first_and_no_verdict_rests_on_it(tmp_path, capsys):
     data = ["--data", "pantheon-plus-compressed", "desi-dr2", "--influence"]
     priors = ["--prior", "r_d=147.09,0.26", "--prior", "M_B=-19.253,0.027"]
-    assert main(["expansion", *data, *priors, "--out", str(tmp_path), *QUICK]) == 0
+    out = ["--out", str(tmp_path), "--figure-format", "svg"]
+    assert main(["expansion", *data, *priors, *out, *QUICK]) == 0
     found, printed = summary(tmp_path), capsys.readouterr()
+    for file in [tmp_path / "parameters.tex", *tmp_path.glob("*.svg")]:
+        assert "The data disagree" in file.read_text("utf-8")
     assert printed.out.startswith(found["conflict"])
     assert "M_B prior (5." in found["conflict"]
     assert "rejected" not in printed.out
@@ -279,7 +282,24 @@ def test_a_conflict_comes_first_and_no_verdict_rests_on_it(tmp_path, capsys):
     tested = [row["left_out"] for row in found["influence"] if row["pvalue"] is not None]
     assert {"r_d prior", "M_B prior"} <= set(tested)
     assert "nothing" not in tested
-    assert {"influence.png", "influence.csv", "pulls.csv"} <= set(found["files"])
+    assert {"influence.svg", "influence.csv", "pulls.csv"} <= set(found["files"])
+
+
+@pytest.mark.parametrize(
+    ("option", "table", "advice"),
+    [
+        ("--data", "z mu a b\n0.1 38.3 0.1 1\n0.3 41 0.1 1\n", "with --error-column."),
+        ("--chronometers", "z H a b\n0.1 72 5 1\n0.3 81 5 1\n", "--chronometers-error-column."),
+        ("--bao", "0.5 1900 30 DM\n0.7 2600 30 DM\n", "as --bao-fiducial."),
+    ],
+)
+def test_a_complaint_names_the_files_own_option(option, table, advice, tmp_path, capsys):
+    path = tmp_path / "table (--old).txt"
+    path.write_text(table)
+    assert main(["expansion", option, str(path)]) == 1
+    printed = capsys.readouterr().err
+    assert printed.startswith(f"skcosmo: error: {path}: ")
+    assert printed.endswith(f"{advice}\n")
 
 
 def test_a_files_name_does_not_become_a_spreadsheet_formula(tmp_path, survey):

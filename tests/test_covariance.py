@@ -3,12 +3,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from astropy import units
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from skcosmo import Covariance
 from skcosmo._covariance import join
+from skcosmo.datasets import Chronometers
 
 N = 12
 
@@ -110,3 +112,14 @@ def test_whitening_and_scaling_equal_the_dense_matrix(cov, matrix):
     white = cov.whiten(np.eye(N))
     assert_allclose(white.T @ white, np.linalg.inv(matrix), atol=1e-12)
     assert_allclose(cov.scaled(3), 9 * matrix)
+
+
+def test_errors_with_a_unit_are_not_taken_for_variances():
+    with pytest.raises(ValueError, match="in Mpc, which is no square"):
+        Covariance([5, 7] * units.Mpc)
+
+
+def test_one_measurement_needs_no_lists():
+    assert Chronometers(0.5, 90, 25).cov.errors.tolist() == [5]
+    with pytest.raises(ValueError, match="has 1 rows, but the data have 2"):
+        Chronometers([0.5, 1], [90, 120], 25)

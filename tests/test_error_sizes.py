@@ -1,5 +1,6 @@
 """Each data set's errors are judged by its own scatter."""
 
+import re
 import warnings
 from dataclasses import replace
 
@@ -9,7 +10,13 @@ from astropy.cosmology import Flatw0waCDM
 from sklearn.linear_model import LinearRegression
 
 import skcosmo as sk
-from skcosmo.datasets import GaussianPrior, load_chronometers, make_hubble_diagram, make_mock
+from skcosmo.datasets import (
+    GaussianPrior,
+    fetch_desi_dr2,
+    load_chronometers,
+    make_hubble_diagram,
+    make_mock,
+)
 
 CHRONOMETERS = load_chronometers()
 
@@ -46,6 +53,20 @@ def test_the_way_to_proceed_works(survey, bao):
         factor = float(str(error.value).split("with_errors_scaled(")[1].split(")")[0])
         model = sk.MagnitudeANN(probes=[small.with_errors_scaled(factor)]).fit(None, None)
         assert model.chi2_ < 5 * len(data)
+
+
+def test_the_refusal_names_a_wrong_row_and_possible_degrees_of_freedom():
+    desi = fetch_desi_dr2()
+
+    def refusal(row, factor):
+        y = desi.y * np.where(np.arange(len(desi)) == row, factor, 1)
+        with pytest.raises(ValueError, match="No smooth curve") as error:
+            sk.MagnitudeANN(probes=[replace(desi, y=y)]).fit(None, None)
+        return str(error.value)
+
+    assert f"misses {desi.y[3] / 2:g} at z = {desi.z[3]:g}" in refusal(3, 0.5)
+    for row in (0, 2):  # these fits run away
+        assert 0 <= int(re.search(r"for (\S+) degrees", refusal(row, 10))[1]) <= len(desi)
 
 
 def test_a_mild_excess_gets_a_warning(lcdm):

@@ -458,6 +458,34 @@ def test_nothing_in_a_wide_bao_table_gets_lost(write, name, row, message):
         read_bao(write(f"z,DM,eDM,DH,eDH,{name}\n1,22,0.44,17,0.34,0.1\n0.5,{row}\n"))
 
 
+@pytest.mark.parametrize("blank", ["", "-"])
+def test_a_missing_distance_that_has_an_error_is_refused(write, blank):
+    with pytest.raises(ValueError, match=r"line 3, column 'DM'.*though it has an error"):
+        read_bao(write(f"z,DM,eDM,DH,eDH\n1,22,0.44,17,0.34\n0.5,{blank},0.26,22,0.44\n"))
+
+
+@pytest.mark.parametrize("fiducial", [None, 147])
+@pytest.mark.parametrize(
+    "row", ["0.5 130 0.26 DM", "0.5 1.3 0.26 DM", "0.5 2.2 0.4 DH", "3 8 1 DV"]
+)
+def test_a_slipped_decimal_in_bao_is_named(write, row, fiducial):
+    z, value, _, _ = row.split()
+    with pytest.raises(ValueError, match=f"= {value} at z = {z} is mistyped"):
+        read_bao(write(f"1 22 0.44 DM\n1 17 0.34 DH\n{row}\n"), fiducial_sound_horizon=fiducial)
+
+
+@pytest.mark.parametrize("names", ["err_plus err_minus", "e_up e_low", "+err -err", "err+ err-"])
+def test_upper_and_lower_errors_are_not_added(write, names):
+    path = write(f"z H {names}\n0.2 75 6 4\n0.5 90 9 7\n1 120 14 10\n")
+    with pytest.raises(ValueError, match="upper and lower errors do not add"):
+        read_chronometers(path, error=[2, 3])
+
+
+def test_errors_beside_years_are_no_second_block(write):
+    rows = [(z, 70 * np.sqrt(0.3 * (1 + z) ** 3 + 0.7), 13 + z) for z in np.linspace(0.1, 2, 9)]
+    assert len(read_chronometers(write(lines("{} {} {} 2012", rows)))) == 9
+
+
 def test_a_sparse_quantity_and_an_odd_correlation_are_kept(write):
     rows = "0.15,4.5±0.1,-,-,-\n0.4,-,10±1,25±1,0.3\n0.7,-,18±1,20±1,0.2\n"
     data = read_bao(write(f"z,DV/rd,DM/rd,DH/rd,r_off\n{rows}"))

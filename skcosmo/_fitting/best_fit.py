@@ -166,4 +166,6 @@ class BestFit:
 
     def effective_parameters(self) -> list[float]:
         """Return how many of the fit's degrees of freedom each term determines."""
-        return [float(np.trace(leverage)) for leverage in self.leverages()]
+        # Where a fit has run away, rounding can give any trace.
+        sizes = [term.size for term in self.likelihood.terms]
+        return np.clip([np.trace(leverage) for leverage in self.leverages()], 0, sizes).tolist()

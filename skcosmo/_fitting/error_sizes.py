@@ -20,6 +20,7 @@ from ..datasets._standard_probes import ParameterProbe
 from .best_fit import BestFit
 from .fits import fit_best
 from .priors import LENIENT
+from .report import FitReport
 from .tension import CONFLICT
 
 #: χ² per degree of freedom above the first is worth a warning, and above the second is refused,
@@ -45,6 +46,8 @@ class Goodness(NamedTuple):
 
     chi2: float
     dof: float
+    #: Names the row that the curve misses most, if that is known.
+    worst_row: str = ""
 
     def exceeds(self, ratio: float, noise_dof: float = np.inf) -> bool:
         """Tell whether χ² per degree is above a ratio, and beyond chance.
@@ -58,7 +61,7 @@ class Goodness(NamedTuple):
     @property
     def is_too_low(self) -> bool:
         """Whether the errors are far larger than the scatter."""
-        chi2, dof = self
+        chi2, dof = self.chi2, self.dof
         return bool(dof > 1 and chi2 < _LOW * dof and chdtr(dof, chi2) < _CHANCE_OF_LOW)
 
 
@@ -70,10 +73,10 @@ class NoCurveFits(ValueError):
         causes = next((text for base, text in _CAUSES.items() if issubclass(kind, base)), None)
         self.cause = (
             f"No smooth curve fits {name} within its errors: the least χ² is {goodness.chi2:.4g} "
-            f"for {goodness.dof:.0f} degrees of freedom. Likely causes: errors σ given where "
-            "variances σ² are expected, or the reverse; an inverse or systematics-only matrix; "
-            f"errors in another unit or row order; a wrong row; {causes or 'a wrong formula'}. "
-            "If the errors really are too small, enlarge them:"
+            f"for {goodness.dof:.0f} degrees of freedom.{goodness.worst_row} Likely causes: errors "
+            "σ given where variances σ² are expected, or the reverse; an inverse or "
+            "systematics-only matrix; errors in another unit or row order; a wrong row; "
+            f"{causes or 'a wrong formula'}. If the errors really are too small, enlarge them:"
         )
         self.factor = f"{np.sqrt(goodness.chi2 / max(goodness.dof, 1)):.3g}"
         flag = {Chronometers: "--chronometers-", BAO: "--bao-"}.get(kind, "--")
@@ -186,4 +189,9 @@ def _goodness_alone(setup: Setup, probes: list[Probe]) -> Goodness:
     """Fit a lenient free curve to some probes of a setup."""
     best = fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
     dof = sum(map(len, probes)) - sum(best.effective_parameters())
-    return Goodness(sum(best.chi2_by_term), dof)
+    goodness = Goodness(sum(best.chi2_by_term), dof)
+    if not goodness.exceeds(_GROSS):
+        return goodness
+    pulls = FitReport(best).pulls
+    z, value = pulls[["z", "value"]].iloc[abs(pulls["pull"]).fillna(0).argmax()]
+    return goodness._replace(worst_row=f" The curve misses {value:g} at z = {z:g} the most.")

@@ -24,6 +24,7 @@ lazy from ..validation import SignificanceResult
 
 FORMAT_VERSION = 1
 _SUMMARY = "summary.json"
+_CONFLICT_NOTE = "The data disagree, so these errors do not hold."
 
 
 def check_destination(options: Namespace) -> None:
@@ -162,14 +163,20 @@ class Report:
     def _write(self, folder: Path) -> None:
         for name, parameters in self.parameters.items():
             self.tables[name] = parameters.reset_index()
-            parameters.to_latex(folder / f"{name}.tex")
+            remark = f"% {_CONFLICT_NOTE}\n" if self.conflict else ""
+            (folder / f"{name}.tex").write_text(f"{remark}{parameters.to_latex()}", "utf-8")
         for name, table in self.tables.items():
             words = {key: table[key].map(_as_text) for key in table.select_dtypes(exclude="number")}
             safe = table.assign(**words).rename(columns=_as_text)
             safe.to_csv(folder / f"{name}.csv", index=False, float_format="%.8g")
         for name, draw in self.figures.items():
             figure = draw().figure_
-            figure.savefig(folder / f"{name}.{self.options.figure_format}", dpi=150)
+            if self.conflict:
+                figure.text(0.5, 1, _CONFLICT_NOTE, ha="center", va="bottom", weight="bold")
+            extent = "tight" if self.conflict else None  # which takes in the note
+            figure.savefig(
+                folder / f"{name}.{self.options.figure_format}", dpi=150, bbox_inches=extent
+            )
             plt.close(figure)
         about_output = ("command", "out", "overwrite", "figure_format", "seed")
         given = {key: value for key, value in vars(self.options).items() if value is not None}

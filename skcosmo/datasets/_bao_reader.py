@@ -34,6 +34,8 @@ _CONVERTED = {"D_A": "D_M", "H": "D_H", "r_d/D_V": "D_V"}
 #: Distances over r_d are below this, and above it in Mpc. H·r_d is above the second, in km/s.
 _MOST_OVER_R_D, _MOST_RATE = 120, 2000
 _PLAUSIBLE = 0.01, 100_000
+#: c/(H₀ r_d) is near 30. A distance that would put it outside this range is mistyped.
+_PLAUSIBLE_SCALE = 6, 150
 
 #: Each measurement's redshift, kind and value, and their covariance.
 type _Rows = tuple[Array, list[str], Array, Covariance]
@@ -189,8 +191,12 @@ def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, A
     if (error := table.attached.get(index) or named or beside) is None:
         raise ValueError(f"{table.label(index)} needs one total error: in its cells, or beside it.")
     source.chosen[f"{kind} error"] = error
-    values = source.values(index, *_PLAUSIBLE, table.has_digits(index))
-    return values, source.sigmas(error, values, table.has_digits(index))
+    has_value = table.has_digits(index)
+    values = source.values(index, *_PLAUSIBLE, has_value)
+    errors = source.sigmas(error, values, has_value)
+    has_error = table.numbers(error, rows=False) > 0
+    table.require(has_value | ~has_error, index, "is no value, though it has an error")
+    return values, errors
 
 
 def _unfolded(source: Source, quantities: dict[str, int]) -> _Rows:
@@ -234,12 +240,20 @@ def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tu
     ratios, rates = np.where(is_in_mpc, y / fiducial, y), np.where(y > _MOST_RATE, y, y * fiducial)
     cases = [kinds == "D_A", kinds == "H", kinds == "r_d/D_V"]
     converted = np.select(cases, [(1 + z) * ratios, C_LIGHT / rates, 1 / y], ratios)
-    if np.isnan(converted).any():
+    rows = [
+        f"{kind} = {value:g} at z = {at:g}" for kind, value, at in zip(kinds, y, z, strict=True)
+    ]
+    if (is_scaled := np.isnan(converted)).any():
         raise BadFile(
-            "the values are scaled to a fiducial r_d, which the file does not state in Mpc. Give "
-            "it as",
+            f"{rows[is_scaled.argmax()]} is mistyped, or else scaled to a fiducial r_d, which the "
+            "file does not state in Mpc. Give that as",
             "fiducial_sound_horizon",
         )
-    if (is_wrong := (converted > _MOST_OVER_R_D) | ((kinds == "H") & (converted > 45))).any():
-        raise ValueError(f"{kinds[is_wrong][0]} = {y[is_wrong][0]:g} is in no unit that fits BAO.")
+    # In a coasting universe, each of these is c/(H₀ r_d).
+    scales = converted * np.where(np.isin(kinds, ["D_H", "H"]), 1 + z, 1 / np.log1p(z.clip(1e-9)))
+    is_distance, (lowest, highest) = ~np.isin(kinds, ["F_AP", "fsigma8"]), _PLAUSIBLE_SCALE
+    is_wrong = is_distance & ((scales < lowest) | (scales > highest))
+    is_wrong |= converted > np.where(kinds == "H", 45, _MOST_OVER_R_D)
+    if is_wrong.any():
+        raise ValueError(f"{rows[is_wrong.argmax()]} is mistyped, or in no unit that fits BAO.")
     return converted, converted / y * np.where(cases[1] | cases[2], -1, 1)

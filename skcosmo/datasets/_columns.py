@@ -27,6 +27,9 @@ SURVEY = "idsurvey|survey"
 _DEVIATION = "(1sigma(?=[eu]))?(errors|error|err|sigma|sig|std|uncertainty|unc)"
 ERROR = f"({_DEVIATION}(2|sq|squared)?|variance|var)"
 VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
+ONE_SIDED = (
+    r"(?i)plus|minus|upper|lower|(?<![a-z])(up|down|hi|high|lo|low)(?![a-z])|['^_][+-]|[+-]'"
+)
 SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematics?", "stat|statistical", "renorm|final|tot|total"
 #: What brackets may hold that changes nothing, as in D_M(z_eff).
 _REMARK = re.compile(r" *(z[\W_]*(eff|d|drag)?\W*|1σ|68%|AB|BAO) *")

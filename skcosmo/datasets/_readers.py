@@ -172,7 +172,9 @@ def read_chronometers(
         ratios = np.exp(levels) / today
         if errors is not None:
             is_near = (abs(np.log(ratios)) < 0.7) | (abs(y - y / ratios) < 10 * errors)
-            source.table.require(is_near, index, "lies too far from the other rows to be H(z)")
+            source.table.require(
+                is_near, index, "lies too far from the other rows to be H at its z"
+            )
     return Chronometers(z, y, source.covariance(errors, y), **source.about)
 
 

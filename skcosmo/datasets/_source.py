@@ -18,6 +18,9 @@ from ._columns import Column
 from ._formats import read_table
 from ._matrices import KINDS, read_matrix, require_row_order, require_total, total_covariance
 
+#: Most redshifts of any table lie below this.
+_USUAL_REDSHIFTS = 8
+
 
 class Source:
     """A table and its matrix, and the choices made in reading them. ``units`` are the result's."""
@@ -44,7 +47,7 @@ class Source:
         self.numeric = [i for i in range(len(table.columns)) if table.is_numeric(i)]
         if len(self.numeric) > 2 and table.is_whole(first := self.numeric[0]):
             is_counting = np.mean(np.diff(table.sample(first)) == 1) > 0.5 or len(self.numeric) > 3
-            if is_counting and np.nanmedian(table.sample(self.numeric[1])) < 8:
+            if is_counting and np.nanmedian(table.sample(self.numeric[1])) < _USUAL_REDSHIFTS:
                 del self.numeric[0]  # the numbers of rows or objects, before the redshifts
         better = _unused.beside_heliocentric(table) if redshift is None else None
         self.z = table.numbers(self.choose("redshift", columns.REDSHIFT, redshift, better))
@@ -109,6 +112,7 @@ class Source:
         for index in (i for i in self.unused if i + distance in self.unused):
             other = table.sample(index)
             is_alike = abs(level(other, table.sample(index + distance)) - usual) < 0.7
+            is_alike &= other < _USUAL_REDSHIFTS  # errors beside years may pass for rates
             if np.sum(is_alike & (abs(other - z) > 0.02)) > 0.6 * np.isfinite(other).sum():
                 raise ValueError(
                     f"a second block of the table starts at {table.label(index)}. Move its rows "
@@ -140,6 +144,8 @@ class Source:
             advice = "Fit with the release's total covariance alone: pass it as"
             raise BadFile(f"{table.label(used[0])} is for plots only. {advice}", "cov")
         table.require(first > 0, used[0], "is not a positive error")
+        if len(used) > 1 and all(re.search(columns.ONE_SIDED, table.label(i)) for i in used):
+            raise ValueError("upper and lower errors do not add. Give their mean as one column.")
         if given is None and self.cov is None:
             used += _unused.further_errors(table, used[0], stems[0], self.unused)
             _unused.refuse_correlations(table, _unused.correlations(table))
