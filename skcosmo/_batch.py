@@ -25,15 +25,18 @@ type Values = Mapping[str, Operand]
 type Formula = Callable[[Values], Operand]
 
 
+#: Stands for a derivative of 1, and saves a pass over the slopes.
+_ONE = True
+
+
 def _mask(condition: Array) -> Array | bool:
-    return True if condition.all() else condition
+    return _ONE if condition.all() else condition
 
 
-#: For each function: its derivative by each argument, from its result and its arguments. True
-#: stands for 1, and saves a pass over the slopes.
+#: For each function: its derivative by each argument, from its result and its arguments.
 _DERIVATIVES: dict[np.ufunc, tuple[Callable[..., Operand], ...]] = {
-    np.add: (lambda *_: True, lambda *_: True),
-    np.subtract: (lambda *_: True, lambda *_: -1),
+    np.add: (lambda *_: _ONE, lambda *_: _ONE),
+    np.subtract: (lambda *_: _ONE, lambda *_: -1),
     np.negative: (lambda *_: -1,),
     np.multiply: (lambda _, __, b: b, lambda _, a, __: a),
     np.divide: (lambda _, __, b: 1 / b, lambda result, _, b: -result / b),
@@ -65,15 +68,15 @@ class Batch(NDArrayOperatorsMixin):
     """
 
     def __init__(
-        self, values: Array, slopes: Array | None, is_view: bool = False, factor: Operand = True
+        self, values: Array, slopes: Array | None, is_view: bool = False, factor: Operand = _ONE
     ) -> None:
         self.values, self._slopes, self._factor, self._is_view = values, slopes, factor, is_view
 
     @property
     def slopes(self) -> Array | None:
         # A chain of functions of one Batch multiplies only their factors, T times fewer numbers.
-        if self._factor is not True:
-            self._slopes, self._factor = self._factor * self._slopes, True
+        if self._factor is not _ONE:
+            self._slopes, self._factor = self._factor * self._slopes, _ONE
         return self._slopes
 
     def _chained(self, result: Array, derivative: Operand) -> Batch:
@@ -145,7 +148,9 @@ class Batch(NDArrayOperatorsMixin):
 
 
 def _product(first: Operand, second: Operand) -> Operand:
-    return second if first is True else first if second is True else first * second
+    if first is _ONE:
+        return second
+    return first if second is _ONE else first * second
 
 
 def _values(operand: Operand) -> Operand:

@@ -1,7 +1,11 @@
 """The package's limits, and checks on numbers that name the row at fault."""
 
+import contextlib
+import os
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,12 @@ MAX_REDSHIFT = 200
 MAX_ROWS = 20_000_000
 MAX_DENSE_ROWS = 30_000
 MAX_MEMBERS = 100_000
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called into the package, past any of our decorators."""
+    ours = f"{Path(__file__).parent}{os.sep}", contextlib.__file__.removesuffix(".py")
+    warnings.warn(message, category, skip_file_prefixes=ours)
 
 
 def require(valid: Array, values: Array, name: str, rule: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from ._units import Unit, as_floats, standard_unit, unit_of
 _ASYMMETRY = 1e-4
 #: Below this it is left as it is.
 _ROUNDING = 1e-10
-_STRIP = 32
+_TILE = 200
 
 
 class Covariance:
@@ -256,7 +257,7 @@ class Covariance:
 
 @np.errstate(invalid="ignore")
 def _symmetrized(matrix: Array) -> Array:
-    """Average with the transpose, in strips that stay in cache, and refuse real asymmetry."""
+    """Average with the transpose, in tiles that stay in cache, and refuse real asymmetry."""
     result, errors = np.array(matrix, order="C"), np.sqrt(matrix.diagonal())
     # One product from each side shows any asymmetry, in a fifth of the time (Freivalds 1977).
     vector = np.random.default_rng(0).uniform(1, 2, len(matrix)) / errors
@@ -264,16 +265,17 @@ def _symmetrized(matrix: Array) -> Array:
     if (abs(left - right) <= _ROUNDING * errors).all():
         return result
     require_finite(matrix, "The covariance")
-    for rows in chunks(len(matrix), _STRIP):
-        strip, mirror = matrix[rows], matrix[:, rows].T
-        excess = abs(strip - mirror) / np.outer(errors[rows], errors)
+    for rows, columns in combinations_with_replacement(chunks(len(matrix), _TILE), 2):
+        tile, mirror = matrix[rows, columns], matrix[columns, rows].T.copy()
+        excess = abs(tile - mirror) / np.outer(errors[rows], errors[columns])
         if excess.max() > _ASYMMETRY:
-            i, j = divmod(excess.argmax() + rows.start * len(matrix), len(matrix))
+            i, j = np.argwhere(excess == excess.max())[0] + [rows.start, columns.start]
             raise ValueError(
                 f"The covariance is not symmetric: entry ({i}, {j}) is {matrix[i, j]:g} but its "
                 f"mirror image is {matrix[j, i]:g}."
             )
-        result[rows] = (strip + mirror) / 2
+        mean = (tile + mirror) / 2
+        result[rows, columns], result[columns, rows] = mean, mean.T
     return result
 
 
@@ -299,7 +301,8 @@ def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -
 def floored(cov: Covariance, least_errors: Array) -> Covariance:
     """Raise each row's own error to at least the given one."""
     missing = np.maximum(least_errors**2 - cov._noise.row_variances, 0)
-    return widened(cov, missing) if missing.any() else cov
+    # Never cov itself, whose data set would then travel to every worker.
+    return widened(cov, missing) if missing.any() else Covariance._from_noise(cov._noise)
 
 
 def widened(cov: Covariance, variances: Array) -> Covariance:

@@ -1,6 +1,5 @@
 """Joint draws of a curve, their summaries, and their file format."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ._arithmetic import is_comparison, is_parameter, name_of_result, unit_of_result
-from ._checks import Array
+from ._checks import Array, warn
 from ._files import PathLike, staged
 from ._units import H_UNIT, as_floats
 
@@ -37,6 +36,14 @@ def _quantiles(samples: Array, levels: list[float]) -> Array:
     # Interpolating towards an infinite draw would give NaN.
     method = "hazen" if np.isfinite(samples).all() else "inverted_cdf"
     return np.quantile(samples, levels, axis=0, method=method)  # type: ignore[call-overload]
+
+
+def quantile_columns(samples: Array, prior_share: Array | None) -> dict[str, Array]:
+    """Return the columns of a table of draws (n_draws, n): the median, and both intervals."""
+    levels = [0.5, *central_levels(0.68), *central_levels(0.95)]
+    names = "median", "lower_68", "upper_68", "lower_95", "upper_95"
+    columns = dict(zip(names, _quantiles(samples, levels), strict=True))
+    return columns if prior_share is None else {**columns, "prior_share": prior_share}
 
 
 def _checked_fields(stored: dict[str, Array]) -> dict[str, Any]:
@@ -135,12 +142,7 @@ class Draws(NDArrayOperatorsMixin):
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the median, the 68% and 95% intervals in ``unit``, and any ``prior_share``."""
-        columns = {"z": self.z, "median": self.median}
-        for percent in (68, 95):
-            columns[f"lower_{percent}"], columns[f"upper_{percent}"] = self.interval(percent / 100)
-        if self.prior_share is not None:
-            columns["prior_share"] = self.prior_share
-        return pd.DataFrame(columns)
+        return pd.DataFrame({"z": self.z, **quantile_columns(self.samples, self.prior_share)})
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a NumPy ``.npz`` archive that needs no pickle.
@@ -245,10 +247,9 @@ class Draws(NDArrayOperatorsMixin):
     def _regular(self) -> Array:
         if not self.singular.any():
             return self.samples
-        warnings.warn(
+        warn(
             f"{self.quantity} is singular in some draws at z = {self.z[self.singular].min():.3g}, "
-            "so it has no mean or standard deviation there. Use median and interval().",
-            stacklevel=3,
+            "so it has no mean or standard deviation there. Use median and interval()."
         )
         return np.where(self.singular, np.nan, self.samples)
 

@@ -1,14 +1,13 @@
 """A table of parameters that rounds itself to its errors, for a terminal, a notebook and LaTeX."""
 
 import re
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ._checks import Array
-from ._draws import PRIOR_NOTE, SET_BY_PRIOR, draws_of, with_stars
+from ._draws import PRIOR_NOTE, SET_BY_PRIOR, quantile_columns, with_stars
 from ._likelihood.parameter_table import LABELS, UNITS
 
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -47,8 +46,7 @@ class Summary(pd.DataFrame):
     @classmethod
     def of(cls, draws: pd.DataFrame, assumption: str = "", share: Array | None = None) -> Self:
         """Summarise a table like ``parameters_``."""
-        columns = draws_of(draws.to_numpy(float), np.zeros(draws.shape[1]))
-        table = replace(columns, prior_share=share).to_frame().drop(columns="z")
+        table = pd.DataFrame(quantile_columns(draws.to_numpy(float), share))
         table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
         table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))

@@ -103,7 +103,7 @@ def to_astropy(
         With the CMB or BBN it has their radiation, and its ``Om0`` leaves out the massive neutrino.
     """
     universe = _one_universe(estimator, draw, Known(omega_m, absolute_magnitude, H0))
-    space, values = universe.space, {"radiation": 0.0, **universe.first().values}
+    space, values = universe.space, {"radiation": 0.0, **universe.as_universe().values}
     ends_with_data = space.model.has_curve and not space.is_early
     last = space.grid.last_data if ends_with_data else space.whole_grid.z[-1]
     z = even_redshifts(last, _N_KNOTS)

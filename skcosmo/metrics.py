@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 _N_NODES = 48
+_NEEDS_COV = f"A χ² scorer needs cov. {ROUTING_FIX}"
 
 
 def chi2(y_true: ArrayLike, y_pred: ArrayLike, *, cov: CovarianceLike) -> float:
@@ -68,10 +69,10 @@ class _Chi2Scorer:
         if isinstance(model, CurveRegressor):
             rows = rows_to_score(model, FitArguments(inner_X, y, cov))
             if not rows.absolute:
-                raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
+                raise ValueError(_NEEDS_COV)
             total, n = rows.cov.chi2(residuals_of(rows, estimator.predict(X))), len(rows.y)
         elif cov is None:
-            raise ValueError(f"A χ² scorer needs cov. {ROUTING_FIX}")
+            raise ValueError(_NEEDS_COV)
         else:
             total, n = chi2(y, estimator.predict(X), cov=cov), np.size(y)
         return -total / n if self.per_row else -total

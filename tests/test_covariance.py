@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skcosmo import Covariance
+from skcosmo import Covariance, MagnitudeANN
 from skcosmo._covariance import join
 from skcosmo.datasets import Chronometers
 
@@ -123,3 +123,8 @@ def test_one_measurement_needs_no_lists():
     assert Chronometers(0.5, 90, 25).cov.errors.tolist() == [5]
     with pytest.raises(ValueError, match="has 1 rows, but the data have 2"):
         Chronometers([0.5, 1], [90, 120], 25)
+
+
+def test_workers_get_the_rows_of_a_cut_and_not_the_whole_matrix(survey):
+    terms = MagnitudeANN(probes=[survey[:20]]).fit(None, None).best_fit_.likelihood.terms
+    assert len(pickle.dumps(terms)) < np.asarray(survey.cov).nbytes / 4

@@ -14,11 +14,12 @@ from skcosmo.datasets import (
     GaussianPrior,
     fetch_desi_dr2,
     load_chronometers,
+    load_pantheon_plus_compressed,
     make_hubble_diagram,
     make_mock,
 )
 
-CHRONOMETERS = load_chronometers()
+CHRONOMETERS, SUPERNOVAE = load_chronometers(), load_pantheon_plus_compressed()
 
 
 def fit(model, data):
@@ -73,6 +74,12 @@ def test_a_mild_excess_gets_a_warning(lcdm):
     data = make_hubble_diagram(lcdm, np.geomspace(0.01, 2, 2000), 0.15, random_state=0)
     with pytest.warns(UserWarning, match="error bars will be too small"):
         fit(sk.MagnitudeANN(), data.with_errors_scaled(0.8))
+
+
+def test_a_warning_points_at_the_users_own_line():
+    with pytest.warns(UserWarning, match="error bars will be too large") as caught:
+        fit(sk.AbsoluteMagnitudeInference(None, CHRONOMETERS.with_errors_scaled(3)), SUPERNOVAE)
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_errors_far_too_large_get_a_warning_at_any_size(survey, bao):

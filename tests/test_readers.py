@@ -470,7 +470,7 @@ def test_a_missing_distance_that_has_an_error_is_refused(write, blank):
 )
 def test_a_slipped_decimal_in_bao_is_named(write, row, fiducial):
     z, value, _, _ = row.split()
-    with pytest.raises(ValueError, match=f"= {value} at z = {z} is mistyped"):
+    with pytest.raises(ValueError, match=f"= {value} at z = {z} is .* mistyped"):
         read_bao(write(f"1 22 0.44 DM\n1 17 0.34 DH\n{row}\n"), fiducial_sound_horizon=fiducial)
 
 
@@ -479,6 +479,12 @@ def test_upper_and_lower_errors_are_not_added(write, names):
     path = write(f"z H {names}\n0.2 75 6 4\n0.5 90 9 7\n1 120 14 10\n")
     with pytest.raises(ValueError, match="upper and lower errors do not add"):
         read_chronometers(path, error=[2, 3])
+
+
+@pytest.mark.parametrize("names", ["+-stat +-sys", "stat_up sys_up"])
+def test_errors_of_one_side_or_both_do_add(write, names):
+    path = write(f"z H {names}\n0.2 75 3 4\n0.5 90 6 8\n1 120 5 12\n")
+    assert_allclose(read_chronometers(path, error=[2, 3]).cov.errors, [5, 10, 13])
 
 
 def test_errors_beside_years_are_no_second_block(write):

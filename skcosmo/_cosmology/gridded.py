@@ -39,6 +39,10 @@ class GriddedUniverse(Universe):
     """Known on a grid. Structure began to grow long before its last data."""
 
     grid: Grid
+    distance_nodes: Operand
+
+    def log_distance(self, z: Array, order: int = 0) -> Operand:
+        return self.grid.interpolate(self.distance_nodes, z, order)
 
     def log_rate_beyond(self, z: Array) -> Operand:
         """Return ln E from the last data to recombination."""
@@ -78,9 +82,6 @@ class RateUniverse(GriddedUniverse):
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         return self.grid.interpolate(self.rate_nodes, z, order)
 
-    def log_distance(self, z: Array, order: int = 0) -> Operand:
-        return self.grid.interpolate(self.distance_nodes, z, order)
-
 
 class ContinuedUniverse(RateUniverse):
     """Free up to the last data, from where its dark energy goes on to the CMB."""
@@ -117,7 +118,7 @@ class RoughDensityUniverse(DensityUniverse):
     """The same, for a density whose features would make the polynomial through ln E ring."""
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
-        return differentiate(self.log_rate, z) if order else self.log_rate_beyond(z)
+        return differentiate(self.log_rate, z) if order else self.log_rate_beyond(z)  # exact
 
 
 class IntegralUniverse(RateUniverse):
@@ -161,9 +162,6 @@ class DistanceUniverse(GriddedUniverse):
     ) -> None:
         super().__init__(values, candles)
         self.grid, self.distance_nodes = grid, distance_nodes
-
-    def log_distance(self, z: Array, order: int = 0) -> Operand:
-        return self.grid.interpolate(self.distance_nodes, z, order)
 
     def log_rate(self, z: Array, order: int = 0) -> Operand:
         # Where the distance stops growing, H has passed through infinity, and stays there.

@@ -24,7 +24,7 @@ from .modules import AnchoredNetworks, Layer, MembersInTraining
 from .network import Architecture, Members, Networks
 from .on_device import as_array, as_tensor
 from .runtime import to_numpy, torch_settings
-from .search import SETTLE, Damping, Search
+from .search import SETTLE, Search
 from .training import Converged, Net, Solver, Trained
 
 #: The hidden weights' prior width about their anchor; the output layer's is 1. A narrow one keeps
@@ -117,7 +117,7 @@ class _GaussNewtonNet(Net):
         stiffness = np.ones(len(module.free))
         if self.near is not None:  # then the first step needs hardly any damping
             stiffness *= 1 / SETTLE if module.curves else _NEAR
-            self._start_near(self.near, Damping(stiffness, np.ones(len(stiffness))))
+            self._start_near(self.near, (stiffness, np.ones(len(stiffness))))
         self.search_ = Search.starting_at(torch.cat([module.shift, module.free], dim=1), stiffness)
         self.has_converged_ = np.zeros(len(stiffness), dtype=bool)
         self.losses_, self.chi2_floor_ = self.search_.loss.copy(), self.likelihood.chi2_floor.mean()
@@ -127,13 +127,10 @@ class _GaussNewtonNet(Net):
         return self.losses_ - _squares(self.module_.shift)
 
     def _room(self, free: Tensor) -> Tensor | None:
-        return (
-            self.bounds_[:, None] - free
-            if np.isfinite(self.likelihood.space.bounds).any()
-            else None
-        )
+        has_bounds = np.isfinite(self.likelihood.space.bounds).any()
+        return self.bounds_[:, None] - free if has_bounds else None
 
-    def _start_near(self, point: Array, damping: Damping) -> None:
+    def _start_near(self, point: Array, damping: tuple[Array, Array]) -> None:
         """Solve the output layers alone, for χ² as a parabola around a point: a cheap start."""
         module = self.module_
         outputs, layers = module.output_layers_at_anchors()
@@ -163,9 +160,10 @@ class _GaussNewtonNet(Net):
         misfit, gradient, hessian = self.likelihood[active].normal_equations(points)
         loss = np.asarray(misfit) + _squares(shift)
 
-        damping = search.damping_at(loss, has_network=bool(layers))
+        search.stiffen(loss, has_network=bool(layers))
+        damping = search.stiffness, search.damping_of_all
         steps, forecast = _solve(layers, gradient, hessian, damping, self._room(free), free.device)
-        search = search.after(loss, torch.cat(steps, dim=1), forecast, damping)
+        search.move_on(loss, torch.cat(steps, dim=1), forecast)
         done = search.promise < self.tol
         is_last = ~done & search.is_on_course & (search.forecast < _LAST_STEP * self.tol)
         if is_last.sum() >= _FEWEST_TO_CHECK:
@@ -196,7 +194,7 @@ def _solve(
     layers: Sequence[Layer],
     gradient: Array,
     hessian: Array,
-    damping: Damping,
+    damping: tuple[Array, Array],
     room: Tensor | None,
     device: torch.device,
 ) -> tuple[list[Tensor], Array]:

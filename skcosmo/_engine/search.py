@@ -6,7 +6,7 @@ for a few steps before it turns back (the watchdog of Chamberlain et al. 1982).
 """
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -22,14 +22,6 @@ _STIFFEN = 5.0
 #: After a good one the hidden layers' grows slowly, so that creeping comes to an end. That of all
 #: layers falls, as does that of a model's parameters.
 SETTLE, _RELAX_LAYERS, _RELAX_PARAMETERS = 1.2, 0.5, 0.15
-
-
-class Damping(NamedTuple):
-    """Levenberg-Marquardt factors (B,). At 1, a network's step is not damped."""
-
-    #: On the hidden layers, or on the parameters if there is no network.
-    stiffness: Array
-    of_all_layers: Array
 
 
 @dataclass
@@ -48,6 +40,8 @@ class Search:
     length: Array
     #: The steps taken since then, from points that were worse.
     n_detours: Array
+    #: Levenberg-Marquardt factors: on the hidden layers, or on the parameters if there is no
+    #: network; and on all layers. At 1, a network's step is not damped.
     stiffness: Array
     damping_of_all: Array
 
@@ -85,16 +79,15 @@ class Search:
     def _is_poor(self, loss: Array) -> Array:
         return self.loss - loss < 0.5 * self.promise
 
-    def damping_at(self, loss: Array, has_network: bool) -> Damping:
-        """Return the damping for a step from the trial, given its loss."""
+    def stiffen(self, loss: Array, has_network: bool) -> None:
+        """Set the damping for a step from the trial, given its loss."""
         calming = SETTLE if has_network else _RELAX_PARAMETERS
-        stiffness = self.stiffness * np.where(self._is_poor(loss), _STIFFEN, calming)
-        return Damping(stiffness, self.damping_of_all)
+        self.stiffness = self.stiffness * np.where(self._is_poor(loss), _STIFFEN, calming)
 
-    def after(self, loss: Array, step: Tensor, forecast: Array, damping: Damping) -> Self:
+    def move_on(self, loss: Array, step: Tensor, forecast: Array) -> None:
         """Move on, given the trial's loss, and the step from there with its forecast.
 
-        The weights are too many to copy, so this search and the arguments are overwritten.
+        The weights are too many to copy, so the arguments are overwritten.
         """
         is_better = (loss <= self.loss) & np.isfinite(forecast)
         is_detour = ~is_better & (loss - forecast < self.loss) & (self.n_detours < _MOST_DETOURS)
@@ -110,15 +103,7 @@ class Search:
             loss[worse], forecast[worse] = self.loss[worse], self.forecast[worse]
             trial[back] = best[back] + shares[back] * step[back]
         change = np.select([turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1)
-        return type(self)(
-            members=self.members,
-            trial=trial,
-            best=best,
-            loss=loss,
-            step=step,
-            forecast=forecast,
-            length=length,
-            n_detours=(self.n_detours + 1) * is_detour,
-            stiffness=damping.stiffness,
-            damping_of_all=np.maximum(change * damping.of_all_layers, 1),
-        )
+        self.damping_of_all = np.maximum(change * self.damping_of_all, 1)
+        self.trial, self.best, self.loss = trial, best, loss
+        self.step, self.forecast, self.length = step, forecast, length
+        self.n_detours = (self.n_detours + 1) * is_detour

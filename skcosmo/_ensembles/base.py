@@ -1,6 +1,5 @@
 """What the two ensembles share."""
 
-import warnings
 from abc import abstractmethod
 from functools import partial
 
@@ -11,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._checks import Array, draw_seed, require_between
+from .._checks import Array, draw_seed, require_between, warn
 from .._covariance import Covariance
 from .._draws import Draws
 from .._estimators import CurveRegressor, MagnitudeANN, SingleFitRegressor
-from .._estimators.base import RedshiftEstimator, any_redshifts, kind_of_y, table_redshifts
+from .._estimators.base import RedshiftEstimator, any_redshifts, kind_of_y
 from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
 from .._estimators.wrappers import Estimator, all_inside, final_step, transformed
@@ -113,7 +112,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         std or cov : ndarray of shape (n,) or (n, n)
             Only if asked for.
         """
-        return self._predict(X, False, return_std, return_cov)
+        return self._predict(X, derivative=False, std=return_std, cov=return_cov)
 
     def predict_derivative(
         self, X: TableLike, return_std: bool = False, return_cov: bool = False
@@ -130,7 +129,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         ndarray or tuple
             As for :meth:`predict`.
         """
-        return self._predict(X, True, return_std, return_cov)
+        return self._predict(X, derivative=True, std=return_std, cov=return_cov)
 
     def prior_share(self, curve: Draws) -> Array:
         """Tell how much of a curve's uncertainty the prior sets, and not the data.
@@ -197,7 +196,7 @@ class EnsembleRegressor(MetaEstimatorMixin, CurveRegressor):
         inner = final_step(self.estimator_)
         if inner is self.estimator_ or not isinstance(inner, SingleFitRegressor):
             return super()._redshifts(X)
-        return table_redshifts(inner, transformed(self.estimator_, as_table(X)))
+        return inner._redshifts(transformed(self.estimator_, as_table(X)))
 
 
 def template_of(ensemble: EnsembleRegressor) -> Estimator:
@@ -239,8 +238,10 @@ def store_sample(ensemble: EnsembleRegressor, best: BestFit, sample: Sample) -> 
             raise FloatingPointError("Training diverged. Check y's unit and the parameters.")
         sample = sample.take(keep)
         fate = "were left out" if 2 * n_failed < n else "make the errors unreliable"
-        message = f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(
+            f"{n_failed} of {n} members did not converge, and {fate}. Raise max_iter.",
+            ConvergenceWarning,
+        )
     sample = sample.take(order_for(len(sample.chi2), best.likelihood.targets))
     ensemble.chi2_, ensemble.setup_ = sample.chi2, best.setup
     ensemble.universes_ = best.universes(sample.curves, sample.parameters)

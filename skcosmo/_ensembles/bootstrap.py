@@ -14,7 +14,7 @@ from .._fitting import BestFit, Problem
 from .._fitting.evidence import MemberPriors, share_out
 from .._likelihood.universes import Known
 from .base import ENSEMBLE_DOC, EnsembleRegressor, require_plain_wrappers
-from .members import Bootstrap, can_resample_rows, fresh_networks, white_noise
+from .members import MemberJob, can_resample_rows, fresh_networks, white_noise
 from .posterior import sample_posterior
 from .refits import NEEDS_INDEPENDENT_ROWS, RefitJob, Refits
 from .sample import Sample
@@ -108,15 +108,15 @@ def member_priors(ensembles: Sequence[BootstrapRegressor]) -> MemberPriors | Non
 def train_networks(
     ensemble: BootstrapRegressor,
     problem: Problem,
-    best: Array,
+    point: Array,
     priors: MemberPriors | None,
     rng: np.random.Generator,
     n_copies: int = 1,
 ) -> Sample:
-    """Train an ensemble's networks, or several copies of them that see the same noise."""
+    """Train an ensemble's networks near a point, or several copies that see the same noise."""
     likelihood, by_rows = problem.likelihood, ensemble.resampling == "rows"
     if by_rows and not can_resample_rows(max(likelihood.terms, key=lambda term: term.n_rows)):
         raise ValueError(NEEDS_INDEPENDENT_ROWS)
     noise = np.tile(white_noise(ensemble.n_estimators, problem, rng), (n_copies, 1))
-    job = Bootstrap(problem, best, fresh_networks(problem), priors, by_rows)
+    job = MemberJob(problem, point, fresh_networks(problem), priors, by_rows)
     return job.train(noise, rng, ensemble.n_jobs)

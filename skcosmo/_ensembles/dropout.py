@@ -13,7 +13,7 @@ from .._fitting import BestFit
 from .._fitting.evidence import share_out
 from .._fitting.priors import ANCHOR_SCALE
 from .base import ENSEMBLE_DOC, EnsembleRegressor
-from .members import Bootstrap, fresh_networks, white_noise
+from .members import MemberJob, fresh_networks, white_noise
 from .sample import Sample, join_samples
 
 #: The masks themselves widen the prior. This brings it back to about the bootstrap's.
@@ -74,7 +74,7 @@ class MCDropoutRegressor(EnsembleRegressor):
         sources[0] = partial(_output_layers, network, self.dropout)
         assert self.shares_ is not None
         priors = share_out([self.shares_.choice], self.n_draws)
-        return Bootstrap(problem, best.point, sources, priors).train(noise, rng, self.n_jobs)
+        return MemberJob(problem, best.point, sources, priors).train(noise, rng, self.n_jobs)
 
 
 def _raw_passes(best: BestFit, network: Networks, n: int, rng: np.random.Generator) -> Sample:

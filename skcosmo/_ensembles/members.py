@@ -57,12 +57,12 @@ def can_resample_rows(term: Term) -> bool:
 
 
 @dataclass(frozen=True)
-class Bootstrap:
+class MemberJob:
     """How to train members: each gets its own data, and its own networks."""
 
     problem: Problem
-    #: The best fit's point (1 or B, K + P).
-    best: Array
+    #: The best fit's, (1 or B, K + P).
+    point: Array
     #: One for each free curve.
     sources: Sequence[NetworkSource]
     #: None for a solver that has no prior.
@@ -72,7 +72,7 @@ class Bootstrap:
     def __getitem__(self, members: slice | Array) -> Self:
         problem = self.problem.for_likelihood(self.problem.likelihood[members])
         priors = None if self.priors is None else self.priors[members]
-        return replace(self, problem=problem, best=of_members(self.best, members), priors=priors)
+        return replace(self, problem=problem, point=of_members(self.point, members), priors=priors)
 
     def networks(self, n: int, rng: np.random.Generator) -> tuple[Networks, ...]:
         """Draw the networks of all n members."""
@@ -83,14 +83,16 @@ class Bootstrap:
 
     def train(self, noise: Array, rng: np.random.Generator, n_jobs: int | None) -> Sample:
         """Train one member per row of ``noise``. Every probe is resampled."""
-        needs_rows = self.by_rows or not self.problem.solver.is_exact
-        job = self if needs_rows else replace(self, problem=self.problem.without_rows())
-        tasks = [(job[at], noise[at], rng.integers(2**63)) for at in job.problem.chunks(len(noise))]
-        parts = run_tasks(_train_chunk, tasks, n_jobs, "members", job.problem.is_thread_safe)
+        problem = self.problem
+        if problem.solver.is_exact and not self.by_rows:
+            problem = problem.for_likelihood(problem.likelihood.without_rows())
+        job = replace(self, problem=problem)
+        tasks = [(job[at], noise[at], rng.integers(2**63)) for at in problem.chunks(len(noise))]
+        parts = run_tasks(_train_chunk, tasks, n_jobs, "members", problem.is_thread_safe)
         return join_samples(list(parts))
 
 
-def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likelihood:
+def _resampled(job: MemberJob, noise: Array, rng: np.random.Generator) -> Likelihood:
     real = job.problem.likelihood
     shaped = [term.shaped(noise[:, at]) for term, at in real.placed_terms]
     data = real.with_targets(real.targets + np.hstack(shaped))
@@ -107,18 +109,18 @@ def _resampled(job: Bootstrap, noise: Array, rng: np.random.Generator) -> Likeli
 
 
 @small_matrices()
-def _train_chunk(job: Bootstrap, noise: Array, seed: int) -> Sample:
+def _train_chunk(job: MemberJob, noise: Array, seed: int) -> Sample:
     """Train members, and give those that fail a fresh start."""
     problem, rng = job.problem, np.random.default_rng(seed)
     real, data = problem.likelihood, _resampled(job, noise, rng)
-    start = real.space.of_parameters(job.best) + np.zeros((len(noise), 1))
+    start = real.space.of_parameters(job.point) + np.zeros((len(noise), 1))
 
-    members = Members(start, job.networks(len(noise), rng), near=job.best)
+    members = Members(start, job.networks(len(noise), rng), near=job.point)
     trained = problem.solver.train(members, data, rng)
     curves, parameters = trained.members.curves(), trained.members.parameters
     is_trusted = trained.converged
     if problem.solver.is_exact and is_trusted.mean() >= 0.5:
-        ceiling = data.misfit(job.best) + _STALLED + 0.1 * real.misfit(job.best)
+        ceiling = data.misfit(job.point) + _STALLED + 0.1 * real.misfit(job.point)
         is_trusted &= trained.misfits <= ceiling
         for _ in range(_RESTARTS):
             if not len(failed := np.flatnonzero(~is_trusted)):

@@ -9,7 +9,6 @@ Rounds count only once that wider distribution has stopped changing and no point
 weight. If too few ever do, there are no draws.
 """
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
@@ -19,7 +18,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._arrays import chunks
-from .._checks import Array
+from .._checks import Array, warn
 from .._engine import GaussNewton, Members
 from .._fitting import BestFit
 from .._parallel import small_matrices
@@ -205,4 +204,4 @@ def _warn_of_bounds(best: BestFit) -> None:
         cause = "outside the model's prior"
     else:
         return
-    warnings.warn(f"The draws pile up at an edge: the best fit lies {cause}.", stacklevel=2)
+    warn(f"The draws pile up at an edge: the best fit lies {cause}.")

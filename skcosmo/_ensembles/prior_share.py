@@ -8,7 +8,6 @@ rules them out. The share is that of the last three.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -36,17 +35,6 @@ _N_KNOWN = 200
 #: The lift of a floor at a fixed Ω_m counts this many times. That value may be too high, and noise
 #: that hides a part of the lift errs in its direction.
 _FIXED_FLOOR_WEIGHT = 2
-
-
-class _Results(NamedTuple):
-    """n results: what reads them, their redshifts, and what the user knows for the first draw."""
-
-    read: Reader
-    z: Array
-    known: Known
-
-    def of(self, universes: Universes) -> Array:
-        return self.read(universes.given(self.known))
 
 
 @dataclass(frozen=True)
@@ -85,21 +73,20 @@ class PriorShare:
         size = self.choice.best.point.shape[1]
         return self._moved(_STEP * np.eye(size + 1, size, k=-1))
 
-    def _squared_bias(self, results: _Results, slopes: Array) -> Array:
+    def _squared_bias(self, read: Reader, z: Array, known: Known, slopes: Array) -> Array:  # noqa: ARG002
         """Return the variance's last part, given the results' derivatives (n, K + P)."""
         begins, errors = self._hidden_bumps
         # Below a bump, its error would be only the ringing of the grid's polynomial.
-        return np.max((slopes @ errors) ** 2 * (results.z[:, None] >= begins), axis=1)
+        return np.max((slopes @ errors) ** 2 * (z[:, None] >= begins), axis=1)
 
     @small_matrices()
     @np.errstate(all="ignore")
     def of(self, read: Reader, z: Array, known: Known) -> Array:
         """Return the share in each of n results, at these redshifts."""
-        results = _Results(read, z, known.first(1))
-        values = results.of(self._nudged)
+        values = read(self._nudged.given(known.first(1)))
         slopes = (values[1:] - values[0]).T / _STEP  # (n, K + P)
         from_data, from_prior = (variances_of(slopes, c) for c in self._covariances)
-        from_prior = from_prior.clip(0) + self._squared_bias(results, slopes)
+        from_prior = from_prior.clip(0) + self._squared_bias(read, z, known.first(1), slopes)
         if (n_known := min(known.n_draws, _N_KNOWN)) > 1:
             copies = self._moved(np.zeros((n_known, slopes.shape[1])))
             from_data += read(copies.given(known.first(n_known))).var(axis=0)
@@ -133,12 +120,12 @@ class _IntegralShare(PriorShare):
         assumed = self.choice.best.setup.model.assumed_omega_m
         return floor_under(self._of_free_rate.choice.best, assumed)
 
-    def _squared_bias(self, results: _Results, slopes: Array) -> Array:  # noqa: ARG002
+    def _squared_bias(self, read: Reader, z: Array, known: Known, slopes: Array) -> Array:  # noqa: ARG002
         best = self.choice.best
-        alike = results._replace(known=self._with_assumed_matter(results.known))
         shifts = np.array([np.zeros_like(self._floor.shift), self._floor.shift])
-        free, floored = alike.of(self._of_free_rate._moved(shifts))
-        difference = results.of(best.universes())[0] - free
+        free_rates = self._of_free_rate._moved(shifts).given(self._with_assumed_matter(known))
+        free, floored = read(free_rates)
+        difference = read(best.universes().given(known))[0] - free
         # Each fit is blamed for half of it, unless the free rate's dark energy is negative.
         blamed = difference if self._floor.clearance.min() < 0 else difference / 2
         is_fixed = best.setup.model.assumed_omega_m or "omega_m" in best.setup.fixed

@@ -106,9 +106,8 @@ class Refits:
         step = 1e-4 * np.maximum(z, 1e-4)
         low, high = np.maximum(z - step, 0), z + step
         below, above = (with_redshifts(X, self.column, at) for at in (low, high))
-        return (_predictions(self.members, above) - _predictions(self.members, below)) / (
-            high - low
-        )
+        rise = _predictions(self.members, above) - _predictions(self.members, below)
+        return rise / (high - low)
 
 
 @dataclass(frozen=True)

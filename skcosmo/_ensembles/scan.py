@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._arrays import chunks
-from .._checks import MAX_MEMBERS, Array, as_generator, require_count
+from .._checks import MAX_MEMBERS, Array, as_generator, require_count, warn
 from .._covariance import Covariance, CovarianceLike
 from .._estimators import IofZRegressor
 from .._estimators.measurements import FitArguments
@@ -99,7 +99,7 @@ def omega_m_scan(
             fits.append(fit_inner(model, given, rng))
         complaints.append(caught)
     for complaint in complaints[np.argmin([fit.chi2 for fit in fits])]:
-        warnings.warn(complaint.message, stacklevel=2)
+        warn(str(complaint.message), complaint.category)
 
     finest = max(fits, key=lambda fit: len(fit.space.grid))
     points = np.vstack([_point_on_grid_of(finest, fit) for fit in fits]).repeat(n, axis=0)

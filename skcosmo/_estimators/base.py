@@ -1,6 +1,5 @@
 """What the single fits and the ensembles share: fitting's frame, prediction and scoring."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +14,10 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._arrays import chunks
-from .._checks import Array, Seed, as_generator
+from .._checks import Array, Seed, as_generator, warn
 from .._covariance import CovarianceLike, Description
 from .._draws import Draws
-from .._fitting.report import Report
+from .._fitting.report import FitTables
 from .._likelihood import Setup, Universes, events
 from .._likelihood.parameter_table import tabulate
 from .._likelihood.universes import Known, Reader
@@ -64,7 +63,7 @@ class RedshiftEstimator(BaseEstimator):
 
     redshift_column_: int
     redshift_range_: tuple[float, float]
-    report_: Report
+    report_: FitTables
 
     @property
     def fit_report_(self) -> pd.DataFrame:
@@ -110,15 +109,10 @@ class RedshiftEstimator(BaseEstimator):
         return z
 
 
-def table_redshifts(estimator: RedshiftEstimator, X: TableLike) -> Array:
-    """Return the redshifts of a table like the one that was fitted."""
-    return estimator._redshifts(X)
-
-
 def any_redshifts(estimator: RedshiftEstimator, X: TableLike) -> Array:
     """Also take the redshifts themselves, whatever table was fitted."""
     if tables.has_named_columns(X := as_table(X)) or np.ndim(X) > 1:
-        return table_redshifts(estimator, X)
+        return estimator._redshifts(X)
     check_is_fitted(estimator)
     return tables.redshifts(np.reshape(as_floats(X), (-1, 1)), 0)
 
@@ -230,11 +224,10 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         z, known = any_redshifts(self, X), Known(omega_m, absolute_magnitude, H0)
         (curve,) = self._curves(as_table(X), z, quantity, known, len(z))
         if quantity == "w" and omega_m is None and self.setup_.model.assumed_omega_m:
-            warnings.warn(
+            warn(
                 f"No probe determines Ω_m, so w(z) has {curve.assumption}, and its band leaves out "
                 "that uncertainty. Add load_cmb() or GaussianPrior('omega_m', ...) to probes=, or "
-                "state the assumption with omega_m=.",
-                stacklevel=2,
+                "state the assumption with omega_m=."
             )
         share = self._prior_share_of(lambda some: some.curve(z, quantity).samples, z, known)
         return replace(curve, prior_share=share)
@@ -333,7 +326,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         return Summary.of(self.parameters_, " and ".join(self.universes_.fixed_values), share)
 
     def _predict(
-        self, X: TableLike, derivative: bool, std: bool = False, cov: bool = False
+        self, X: TableLike, *, derivative: bool, std: bool = False, cov: bool = False
     ) -> Array | tuple[Array, Array]:
         if std and cov:
             raise ValueError("At most one of return_std and return_cov can be requested.")
@@ -371,7 +364,7 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         float
         """
         rows = rows_to_score(self, FitArguments(X, y, cov, sample_weight))
-        residuals = residuals_of(rows, np.asarray(self._predict(X, False)))
+        residuals = residuals_of(rows, np.asarray(self._predict(X, derivative=False)))
         columns = [residuals, rows.y - rows.y.mean(), np.ones(len(rows.y))]
         gram = rows.cov.gram(np.column_stack(columns))
         about_constant = gram[1, 1] - gram[1, 2] ** 2 / gram[2, 2]

@@ -1,6 +1,5 @@
 """Turning the y and the errors that users pass to ``fit`` into checked measurements."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._arrays import thinning
-from .._checks import Array, require, require_finite
+from .._checks import Array, require, require_finite, warn
 from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike, as_covariance, described
 from .._hubble_law import MAG, follows_hubble_law, hubble_law
@@ -77,8 +76,7 @@ def measurements(z: Array, given: FitArguments, unit: str | None) -> Measurement
     if unit != H_UNIT:
         _require_no_lost_calibrators(numbers, cov)
     if unit == "mag" and (at_zero := keep & (z == 0)).any():
-        message = f"Dropped {at_zero.sum()} rows at z = 0, where the magnitude is infinite."
-        warnings.warn(message, stacklevel=2)
+        warn(f"Dropped {at_zero.sum()} rows at z = 0, where the magnitude is infinite.")
         keep &= ~at_zero
     kept = np.flatnonzero(keep)
     if not keep.all():
@@ -130,6 +128,7 @@ def is_permuted(rows: Measurements) -> bool:
 
 def require_a_curve(all_z: Array, rows: Measurements, kind: type[Probe]) -> None:
     """Refuse data that cannot be what the estimator fits."""
+    # The first rows usually settle it, without sorting them all.
     if len(np.unique(all_z[:1000])) < 3 and (distinct := len(np.unique(all_z))) < 3:
         raise ValueError(
             f"A fit needs at least 3 distinct redshifts, but n_samples={len(all_z)} has {distinct}."

@@ -76,8 +76,8 @@ class ParametricRegressor(SingleFitRegressor):
             return Family(model, None, {})
         require_option(self.model, "model (or a function f_DE(z, p))", NAMED_MODELS)
         model = NAMED_MODELS[self.model]
-        built_in = COSMOLOGICAL | {parameter.name: parameter for parameter in model.parameters}
         parameters = {parameter.name: parameter for parameter in model.parameters}
+        built_in = COSMOLOGICAL | parameters
         for name, parameter in by_name.items():
             require_option(name, f"A parameter of {self.model!r}", built_in)
             parameters[name] = built_in[name].starting_like(parameter)

@@ -1,6 +1,5 @@
 """One best fit of a model to X, y and the probes: what the networks and parametric models share."""
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,15 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checks import Array, Seed, require_between, require_count, require_option, require_positive
+from .._checks import (
+    Array,
+    Seed,
+    require_between,
+    require_count,
+    require_option,
+    require_positive,
+    warn,
+)
 from .._cosmology.grid import MOST_NODES
 from .._cosmology.models import Model
 from .._cosmology.parameters import GROWTH_INDEX, PLAUSIBLE_H0
@@ -83,13 +90,6 @@ class Family(NamedTuple):
     fixed: dict[str, float]
 
 
-class _MainData(NamedTuple):
-    """X and y as a probe, and the degrees of freedom with which its errors are known."""
-
-    probe: Probe | None
-    noise_dof: float = np.inf
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
 class SingleFitRegressor(CurveRegressor):
     """One universe, trained through skorch on the shared grid."""
@@ -146,40 +146,42 @@ class SingleFitRegressor(CurveRegressor):
         return np.asarray(self._predict(X, derivative=True))
 
     def _fit(self, given: FitArguments, rng: np.random.Generator) -> None:
-        solver, probes, main = self._solver(), as_probes(self.probes), _MainData(None)
+        solver, probes = self._solver(), as_probes(self.probes)
+        main, noise_dof = None, np.inf
         self.redshift_column_ = 0
         if not probes or any(argument is not None for argument in given):
-            main = self._main_data(given)
-            probes = as_probes(main.probe) + probes
+            main, noise_dof = self._main_data(given)
+            probes = [main, *probes]
         setup, prior = self._setup(probes, solver)
         if self.n_nodes is not None:
             require_count(self.n_nodes, "n_nodes", 4, MOST_NODES)
-        best = fit_best(setup, prior, solver, self.n_nodes, rng, main.noise_dof > 0)
+        best = fit_best(setup, prior, solver, self.n_nodes, rng, noise_dof > 0)
         if not np.isfinite(best.chi2):
             raise FloatingPointError("Training diverged. Check y's unit, or lower learning_rate.")
         best = with_allowed_matter(best)
         self.report_ = report = FitReport(best)
         if IS_JUDGING.get():
-            judge_each_term(best, report.tensions, main.probe, main.noise_dof)
+            judge_each_term(best, report.tensions, main, noise_dof)
             if report.conflict:
-                warnings.warn(f"{report.conflict} See fit_report_.", TensionWarning, stacklevel=3)
+                warn(f"{report.conflict} See fit_report_.", TensionWarning)
         self._store(best)
-        if IS_JUDGING.get() and main.noise_dof == np.inf and "H0" in self.parameters_:
+        if IS_JUDGING.get() and noise_dof == np.inf and "H0" in self.parameters_:
             fitted = "The data's unit must be wrong: the H0 that they give, in km/s/Mpc,"
             require_between(self.parameters_["H0"].item(), fitted, *PLAUSIBLE_H0)
 
-    def _main_data(self, given: FitArguments) -> _MainData:
+    def _main_data(self, given: FitArguments) -> tuple[Probe, float]:
+        """Return X and y as a probe, and the degrees of freedom with which its errors are known."""
         z, rows, is_guess = self._measurements(given, self.redshift_column)
         if is_guess:
             tables.check_guess(given.X, values(given.y, self._unit))
         require_a_curve(z, rows, self._measures)
         if rows.absolute:
-            return _MainData(as_probe(rows, self._measures), 0 if is_permuted(rows) else np.inf)
+            return as_probe(rows, self._measures), 0 if is_permuted(rows) else np.inf
         smooth = rows.y - hubble_law(rows.z) if self._measures is HubbleDiagram else rows.y
         scaled, dof = scaled_to_scatter(rows.z, smooth, rows.cov)
         probe = as_probe(rows._replace(cov=scaled), self._measures)
         # A wide table without names or errors, as scikit-learn's checks pass, is fitted unjudged.
-        return _MainData(probe, 0 if is_guess else dof)
+        return probe, 0 if is_guess else dof
 
     def _setup(self, probes: list[Probe], solver: Solver) -> tuple[Setup, NetworkPrior | None]:
         model, prior, fixed = self._family(probes, solver)
@@ -211,7 +213,9 @@ class SingleFitRegressor(CurveRegressor):
         if best.problem.solver.is_exact and not best.is_resolved:
             message = f"{self.n_nodes_} nodes are too few for data this precise."
             message += " Raise n_nodes." if self.n_nodes_ < MOST_NODES else ""
-            warnings.warn(message, stacklevel=4)
+            warn(message)
         if not self.converged_:
-            message = f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(
+                f"The fit did not converge in {self.n_iter_} iterations. Raise max_iter.",
+                ConvergenceWarning,
+            )

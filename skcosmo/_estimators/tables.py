@@ -1,6 +1,5 @@
 """Finding the redshifts in X, whatever kind of table it is."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,15 @@ import pandas as pd
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_array
 
-from .._checks import MAX_ROWS, Array, require, require_count, require_finite, require_redshifts
+from .._checks import (
+    MAX_ROWS,
+    Array,
+    require,
+    require_count,
+    require_finite,
+    require_redshifts,
+    warn,
+)
 from .._hubble_law import follows_hubble_law
 from .._units import as_floats, unit_of
 from ..datasets._columns import HELIOCENTRIC, REDSHIFT, UnclearColumn, find
@@ -47,9 +54,7 @@ def choose_column(X: TableLike, column: int | str | None) -> tuple[int, bool]:
     try:
         found = find(header, "redshift", (*REDSHIFT, HELIOCENTRIC), given)
     except UnclearColumn as error:
-        raise ValueError(
-            f"In X, the redshift could be {error.candidates}. Name it with redshift_column=."
-        ) from None
+        raise ValueError(f"In X, {error.cause} redshift_column=.") from None
     except ValueError as error:
         raise ValueError(f"In X, {error}") from None
     return found or 0, found is None
@@ -64,10 +69,9 @@ def check_guess(X: TableLike, y: Array) -> None:
         raise ValueError(
             f"In X, column {column} looks like the redshift. Set redshift_column={column}."
         )
-    warnings.warn(
+    warn(
         f"X has {len(follows)} columns, and column 0 is taken as the redshift. "
-        "Set redshift_column to choose one.",
-        stacklevel=2,
+        "Set redshift_column to choose one."
     )
 
 

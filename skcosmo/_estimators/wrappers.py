@@ -58,18 +58,14 @@ def transformed(estimator: Estimator, X: TableLike) -> TableLike:
     return X if inner is None else transformed(inner, X)
 
 
-def all_inside(estimator: Estimator) -> Iterator[Estimator]:
+def all_inside(value: object) -> Iterator[Estimator]:
     """Yield an estimator, and every one that it holds at any depth."""
-    yield estimator
-    if isinstance(estimator, FrozenEstimator):  # its get_params stops at itself
-        yield from all_inside(estimator.estimator)
-    elif hasattr(estimator, "get_params") and not isinstance(estimator, type):
-        yield from _estimators_in(estimator.get_params(deep=False))
-
-
-def _estimators_in(value: object) -> Iterator[Estimator]:
-    if hasattr(value, "get_params"):
-        yield from all_inside(value)
-    elif isinstance(value, list | tuple | dict):
+    if isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _estimators_in(item)
+            yield from all_inside(item)
+    elif hasattr(value, "get_params"):
+        yield value
+        if isinstance(value, FrozenEstimator):  # its get_params stops at itself
+            yield from all_inside(value.estimator)
+        elif not isinstance(value, type):
+            yield from all_inside(value.get_params(deep=False))

@@ -89,7 +89,7 @@ class BestFit:
     @property
     def universe(self) -> Universe:
         """The best universe by itself."""
-        return self.universes().first()
+        return self.universes().as_universe()
 
     def linearize(self, formula: OfUniverse) -> tuple[Array, Array]:
         """Return a formula's result (n,) in the best universe, and its derivatives (n, K + P)."""

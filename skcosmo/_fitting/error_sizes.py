@@ -1,13 +1,12 @@
 """Judging each data set's stated errors by its own scatter, or estimating them from it."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtr, chdtrc, fdtrc
 
 from .._arrays import row_keys
-from .._checks import Array
+from .._checks import Array, warn
 from .._cosmology.grid import Grid
 from .._covariance import Covariance
 from .._engine import GaussNewton
@@ -124,8 +123,8 @@ def judge_each_term(
     for index, (group, term) in enumerate(zip(best.setup.groups, terms, strict=True)):
         probes = [named.probe for named in group]
         goodness = Goodness(best.chi2_by_term[index], term.n_rows)
-        dof = noise_dof if probes[0] is rescaled else np.inf
-        if isinstance(probes[0], ParameterProbe) or dof == 0:
+        is_rescaled = probes[0] is rescaled and noise_dof < np.inf
+        if isinstance(probes[0], ParameterProbe) or (is_rescaled and noise_dof == 0):
             continue
         if goodness.exceeds(_HIGH):  # the model, or another probe, may be to blame
             goodness = _goodness_alone(best.setup, probes)
@@ -134,9 +133,9 @@ def judge_each_term(
                 continue
         elif goodness.is_too_low:
             goodness = Goodness(goodness.chi2, term.n_rows - best.effective_parameters()[index])
-        if dof == np.inf:
+        if not is_rescaled:
             _judge(probes[0], goodness)
-        elif goodness.exceeds(_GROSS, dof):
+        elif goodness.exceeds(_GROSS, noise_dof):
             raise ValueError(
                 "No expansion history passes through these data: the best misses them by "
                 f"{np.sqrt(goodness.chi2 / goodness.dof):.1f} times their scatter. X must hold "
@@ -182,7 +181,7 @@ def _judge(data: Dataset, goodness: Goodness) -> None:
     else:
         return
     size = f"χ² is {goodness.chi2:.4g} for {goodness.dof:.0f} degrees of freedom in {data.name}"
-    warnings.warn(f"{size}, so error bars will be {effect}", stacklevel=2)
+    warn(f"{size}, so error bars will be {effect}")
 
 
 def _goodness_alone(setup: Setup, probes: list[Probe]) -> Goodness:

@@ -1,6 +1,5 @@
 """What a fit of I(z) owes to its dark energy being positive, which makes matter a floor under E."""
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from scipy.optimize import nnls
 
 from .._arrays import variances_of
 from .._batch import Operand
-from .._checks import Array
+from .._checks import Array, warn
 from .._cosmology.gridded import WithMatter, log_rate_of
 from .._cosmology.models import FreeIntegral, FreeRate
 from .._cosmology.universe import Universe
@@ -44,10 +43,9 @@ def with_allowed_matter(best: BestFit) -> BestFit:
         if (lowered := assuming(omega_m)).chi2 - lowest.chi2 < _ALLOWED:
             break
     if IS_JUDGING.get():
-        warnings.warn(
+        warn(
             f"These data exclude Ω_m = {ASSUMED_OMEGA_M} unless dark energy is negative, so "
-            f"{omega_m} is assumed. Choose omega_m=, or add a probe that determines it.",
-            stacklevel=4,
+            f"{omega_m} is assumed. Choose omega_m=, or add a probe that determines it."
         )
     return lowered
 

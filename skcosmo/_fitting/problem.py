@@ -47,10 +47,6 @@ class Problem:
         """Return the same problem for another likelihood."""
         return replace(self, likelihood=likelihood)
 
-    def without_rows(self) -> Self:
-        """Forget the catalogues, so that nothing large travels to a worker."""
-        return self.for_likelihood(self.likelihood.without_rows())
-
     def chunks(self, n: int) -> list[slice]:
         """Cut n members into even chunks that stay near the processor's cache."""
         space, terms = self.likelihood.space, self.likelihood.terms

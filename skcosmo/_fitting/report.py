@@ -28,11 +28,8 @@ _ROWS_AT_ONCE = 2**14
 @contextmanager
 def unjudged() -> Iterator[None]:
     """Fit with no check of the errors and no warning of tension."""
-    token = IS_JUDGING.set(False)
-    try:
+    with IS_JUDGING.set(False):
         yield
-    finally:
-        IS_JUDGING.reset(token)
 
 
 def report_table(names: list[str], **columns: object) -> pd.DataFrame:
@@ -51,7 +48,7 @@ def pulls_table(probes: Sequence[NamedProbe], predicted: Array, pulls: Array) ->
     return pd.concat(tables).assign(predicted=predicted, pull=pulls)
 
 
-class Report(Protocol):
+class FitTables(Protocol):
     """What is behind an estimator's ``fit_report_`` and ``pulls_``."""
 
     @property

@@ -1,6 +1,5 @@
 """Paper 2's inference of M_B, as a transformer."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -14,7 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._arrays import chunks, fingerprint
-from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count
+from .._checks import MAX_ROWS, Array, Seed, as_generator, draw_seed, require_count, warn
 from .._cosmology.parameters import M_B
 from .._covariance import Covariance, CovarianceLike
 from .._draws import Draws, draws_of
@@ -26,7 +25,6 @@ from .._estimators.base import (
     all_or_nothing,
     any_redshifts,
     kind_of_y,
-    table_redshifts,
 )
 from .._estimators.measurements import FitArguments
 from .._estimators.tables import TableLike, as_table
@@ -128,8 +126,8 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         self
         """
         with all_or_nothing(self):
-            rates, estimator = self.chronometers, self.estimator
-            self.chronometers_ = load_chronometers() if rates is None else rates
+            chronometers, estimator = self.chronometers, self.estimator
+            self.chronometers_ = load_chronometers() if chronometers is None else chronometers
             self.estimator_ = BootstrapRegressor() if estimator is None else clone(estimator)
             self._check_parameters()
             own_seed = getattr(self.estimator_, "random_state", 0)
@@ -153,7 +151,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
             raise ValueError("Chronometers with a fitted scatter need a joint fit, in probes=.")
         require_count(len(self.chronometers_), "The number of chronometers", 1, 5000)
         if self.prior is not None:
-            _bounds_of(self.prior)
+            _bounds_of(self.prior)  # refuses a wrong one before the fit
         for inner in all_inside(self.estimator_):
             if isinstance(inner, SingleFitRegressor):
                 _require_supernovae_alone(inner)
@@ -163,18 +161,17 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         chronometers, z = self.chronometers_, self.chronometers_.z
         m, slope = self._magnitudes(z)
         if len(m) == 1:
-            warnings.warn(
+            warn(
                 "The estimator gives one draw, so the error of M_B leaves out the supernovae's. "
-                "Wrap it in BootstrapRegressor or MCDropoutRegressor.",
-                stacklevel=3,
+                "Wrap it in BootstrapRegressor or MCDropoutRegressor."
             )
         refits = getattr(self.estimator_, "refits_", None)
         supernovae = refits.data if refits else self.estimator_.setup_.probes[0]
         if isinstance(supernovae, DistanceLadder):
             raise ValueError(f"{supernovae.name} measures M_B itself. Take it from parameters_.")
-        curve = HubbleDiagram(
-            np.maximum(z, _NEAR_ZERO), m.mean(axis=0), Covariance(np.ones(len(z)))
-        )
+        # Another library's regressor has data of no kind, so the curve's level tells it.
+        any_cov = Covariance(np.ones(len(z)))
+        curve = HubbleDiagram(np.maximum(z, _NEAR_ZERO), m.mean(axis=0), any_cov)
         self.comparison_ = comparison = Comparison.of(chronometers, m, slope)
         self.posterior_ = posterior = self._posterior(getattr(supernovae, "kind", curve.kind))
         self.absolute_magnitude_, self.absolute_magnitude_std_ = posterior.mean, posterior.std
@@ -188,7 +185,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         if IS_JUDGING.get():
             judge_probe(chronometers, Goodness(self.chi2_, self.dof_))
             if conflict := report.conflict(self.chi2_):
-                warnings.warn(f"{conflict} See fit_report_.", TensionWarning, stacklevel=4)
+                warn(f"{conflict} See fit_report_.", TensionWarning)
 
     def _posterior(self, kind: str) -> Posterior:
         """Return the posterior of M_B, for magnitudes of this kind, unless the prior cuts it."""
@@ -202,8 +199,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
                 f"put it near {pivot:.1f}. {cause}. With prior=None it is a free offset."
             )
         if are_moduli:
-            message = "y looks like distance moduli: this is their offset, not M_B."
-            warnings.warn(message, stacklevel=5)
+            warn("y looks like distance moduli: this is their offset, not M_B.")
         return posterior
 
     def _magnitudes(self, z: Array) -> tuple[Array, Array]:
@@ -216,7 +212,7 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
 
     def _redshifts(self, X: TableLike) -> Array:
         check_is_fitted(self)
-        return table_redshifts(self.estimator_, X)
+        return self.estimator_._redshifts(X)
 
     def interval(self, level: float = 0.68) -> tuple[float, float]:
         """Compute the central interval of M_B.
@@ -362,10 +358,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         z = self.chronometers_.z
         masks = layer_masks(z, edges)
         if beyond := [z[mask].min() for mask in masks if z[mask].min() > self.redshift_range_[1]]:
-            warnings.warn(
+            warn(
                 f"The supernovae end at z = {self.redshift_range_[1]:.3g}, so layers from "
-                f"z = {beyond[0]:.3g} on test the extrapolation and not M_B.",
-                stacklevel=2,
+                f"z = {beyond[0]:.3g} on test the extrapolation and not M_B."
             )
         return Bins.of_layers(self.comparison_, self.posterior_.mode, edges).report(return_cov)
 

@@ -43,9 +43,9 @@ class JointReport:
 
     def conflict(self, chi2: float) -> str:
         """Name any conflict, unless their χ² is about that of the chronometers' own curve."""
-        rates = self.chronometers
-        if rates.z.max() == 0:
+        data = self.chronometers
+        if data.z.max() == 0:
             return ""
-        n_terms = int(np.clip(len(rates) // 4, 2, 8))
-        alone = chi2_about_polynomial(rates.z, rates.y, rates.cov, n_terms)
+        n_terms = int(np.clip(len(data) // 4, 2, 8))
+        alone = chi2_about_polynomial(data.z, data.y, data.cov, n_terms)
         return self._joint.conflict if chi2 - alone > 7 else ""

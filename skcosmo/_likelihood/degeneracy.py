@@ -20,6 +20,8 @@ from .space import Space
 
 #: Relative sizes below this are rounding error, also from finite differences.
 _ZERO = 1e-7
+#: The same for what is computed from the flat directions.
+_TOLERANCE = 10 * _ZERO
 
 
 class Undetermined(ValueError):
@@ -78,7 +80,7 @@ class Degeneracy:
         """Tell whether a parameter is fixed, or constant along every flat direction."""
         if name not in self.space.free:
             return True
-        return bool(np.linalg.norm(self.flat[self.space.free.index(name)]) < 10 * _ZERO)
+        return bool(np.linalg.norm(self.flat[self.space.free.index(name)]) < _TOLERANCE)
 
     def require_determined(self, result: str, compute: OfUniverse) -> None:
         """Refuse a result that changes along a flat direction, and name what is missing."""
@@ -89,7 +91,7 @@ class Degeneracy:
             lambda universe: np.reshape(compute(universe), -1), generic_point(space), by_curve=False
         )
         slopes = np.nan_to_num(slopes) * self.scales
-        tolerance = 10 * _ZERO * np.maximum(np.nan_to_num(abs(values)), abs(slopes).max(axis=1))
+        tolerance = _TOLERANCE * np.maximum(np.nan_to_num(abs(values)), abs(slopes).max(axis=1))
         if (abs(slopes @ self.flat) <= tolerance[:, None]).all():
             return
         depends = (abs(slopes) > tolerance[:, None]).any(axis=0)
@@ -100,12 +102,9 @@ class Degeneracy:
         """Refuse a fit that does not determine a parameter."""
         if self.is_determined(name):
             return
-        is_unused = name in self.unused
-        why = (
-            "No prediction depends on it near its start."
-            if is_unused
-            else f"It {self.remedy([name])}"
-        )
+        why = f"It {self.remedy([name])}"
+        if name in self.unused:
+            why = "No prediction depends on it near its start."
         raise ValueError(f"These data do not determine {name}. {why}")
 
     def remedy(self, names: list[str]) -> str:
@@ -114,7 +113,7 @@ class Degeneracy:
             if name in self.unused and name != "H0":
                 return REMEDIES.get(name, f"needs a probe that depends on {name}.")
         moved = abs(self.flat @ self.flat.T)[[self.space.free.index(name) for name in names]]
-        partners = list(compress(self.space.free, moved.max(axis=0) > 10 * _ZERO))
+        partners = list(compress(self.space.free, moved.max(axis=0) > _TOLERANCE))
         mixed = f"These data fix only a combination of {', '.join(partners)}."
         if "H0" not in partners or "omega_m" in partners:
             return f"needs a further probe or a GaussianPrior. {mixed}"
@@ -124,7 +123,7 @@ class Degeneracy:
         """Return the flat direction in which the coordinate of ``name`` rises by one."""
         index = self.space.free.index(name)
         moves = self.flat @ self.flat[index]
-        moves = np.where(abs(moves) > 10 * _ZERO * abs(moves[index]), moves, 0) * self.scales
+        moves = np.where(abs(moves) > _TOLERANCE * abs(moves[index]), moves, 0) * self.scales
         return dict(zip(self.space.free, moves / moves[index], strict=True))
 
     def given(self, name: str) -> Self:

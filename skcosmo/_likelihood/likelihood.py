@@ -75,16 +75,18 @@ class Likelihood:
         white = [np.broadcast_to(part, (n_members, *part.shape[1:])) for part in white]
         return np.concatenate(white, axis=1)
 
+    def _whiten_rows(self, rows: Array) -> Array:
+        """Do the same for (B, M). The copy makes each member's row contiguous, for BLAS."""
+        return self._whiten(rows.copy()[:, :, None])[:, :, 0]
+
     def predicted_targets(self, points: Array) -> Array:
         """Return the targets (B, M) that noise-free data of these points would have."""
-        predicted = self.space.evaluate(self._predict, points)
-        return self._whiten(predicted.copy()[:, :, None])[:, :, 0]
+        return self._whiten_rows(self.space.evaluate(self._predict, points))
 
     def linearize(self, points: Array) -> tuple[Array, Array]:
         """Return the residuals r (B, M), and their Jacobian J (B, M, K + P)."""
         predicted, slopes = self.space.linearize(self._predict, points)
-        white = self._whiten(predicted.copy()[:, :, None])[:, :, 0]
-        return white - self.targets, self._whiten(slopes)
+        return self._whiten_rows(predicted) - self.targets, self._whiten(slopes)
 
     def misfit(self, points: Array) -> Array:
         """Return |r|², the part of χ² that some universe could remove."""

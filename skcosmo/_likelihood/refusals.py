@@ -1,12 +1,11 @@
 """Refusing a setup that makes no sense, or whose data cannot answer what it asks."""
 
-import warnings
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from .._checks import require_positive
+from .._checks import require_positive, warn
 from .._cosmology.parameters import COSMOLOGICAL, GROWTH_INDEX, LOG_DRIFT, REMEDIES, W_BEYOND
 from ..datasets import HubbleDiagram
 from ..datasets._overlap import is_summary, require_independent
@@ -57,10 +56,9 @@ def _check_early_mocks(setup: Setup) -> None:
     rulers = [probe for probe, needs in pairs if needs.is_early or "r_d" in needs.parameters]
     horizons = [p.true_sound_horizon for p in rulers if p.true_sound_horizon is not None]
     if horizons and np.ptp(horizons) > 0.02:
-        warnings.warn(
+        warn(
             f"These mocks have r_d from {min(horizons):.2f} to {max(horizons):.2f} Mpc. To "
-            "simulate one universe, pass all probes to make_mock in one list.",
-            stacklevel=2,
+            "simulate one universe, pass all probes to make_mock in one list."
         )
 
 

@@ -81,12 +81,9 @@ class Term:
         if not self.has_fitted_scatter:
             return self
         y, cov = values_and_covariance(probes, universe)
-        predictors = self.predictors[:-1]
-        if self.catalogue is None:
-            term = type(self)(self.name, self.n_rows, predictors, *_whitened(y, cov))
-        else:
-            term = replace(self, predictors=predictors)
-            term = term.from_catalogue(replace(self.catalogue, cov=cov))
+        catalogue = None if self.catalogue is None else replace(self.catalogue, cov=cov)
+        compressed = _whitened(y, cov) if catalogue is None else catalogue.compress()
+        term = type(self)(self.name, self.n_rows, self.predictors[:-1], *compressed, catalogue)
         residuals = y - predictions(probes, universe)
         return term._with_scatter(measure_scatter(probes, cov, universe, residuals, n_fitted), cov)
 

@@ -62,7 +62,7 @@ class Universes:
         inputs = {k: v[[draw]] if isinstance(v, np.ndarray) else v for k, v in self.inputs.items()}
         return replace(self, inputs=inputs)
 
-    def first(self) -> Universe:
+    def as_universe(self) -> Universe:
         """Return the first draw by itself."""
         inputs = self.inputs.items()
         return self.space.universe({k: v[0] if np.ndim(v) else v for k, v in inputs})  # type: ignore[index]
@@ -80,7 +80,7 @@ class Universes:
         return values if values.flags.writeable else values.copy(order="K")
 
     def _require_determined(self, result: str, compute: OfUniverse) -> None:
-        if _GIVEN_MATTER in self.inputs:
+        if _GIVEN_MATTER in self.inputs:  # any value will do
             self.degeneracy.require_determined(result, lambda u: compute(WithMatter(u, 0.25)))
         else:
             self.degeneracy.require_determined(result, compute)

@@ -26,6 +26,16 @@ NAMED_DATA = {
     "desi-dr1": "fetch_desi_dr1",
     "sdss-dr16": "fetch_sdss_dr16",
 }
+DEFAULT_DATA = {
+    "magnitude": ["pantheon-plus-compressed"],
+    "dark-energy": ["pantheon-quasars-compressed"],
+    "expansion": ["pantheon-plus-compressed", "chronometers"],
+}
+_SUMMARIES = {
+    "magnitude": "the supernovae's absolute magnitude M_B, and whether it is constant",
+    "dark-energy": "the dark-energy integral I(z), and whether flat LCDM is enough",
+    "expansion": "H(z), Om(z), q(z) and w(z) from any combination of probes",
+}
 _NAMES = (
     f"Named data: {', '.join(NAMED_DATA)}. The first seven ship with the package; the others are "
     "downloaded once, into $SKCOSMO_DATA or your cache folder."
@@ -40,12 +50,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"skcosmo {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    magnitude = _command(
-        commands,
-        "magnitude",
-        "the supernovae's absolute magnitude M_B, and whether it is constant",
-        "apparent magnitudes (default: pantheon-plus-compressed)",
-    )
+    magnitude = _command(commands, "magnitude")
     magnitude.add_argument(
         "--edges",
         nargs="+",
@@ -53,15 +58,7 @@ def build_parser() -> ArgumentParser:
         metavar="Z",
         help="limits of the redshift layers (default: 0 0.5 1 1.5 2, as far as there are data)",
     )
-    several = {"nargs": "+", "action": "extend"}
-    any_data = "one or more data sets; a file is a Hubble diagram (default: {})"
-    dark_energy = _command(
-        commands,
-        "dark-energy",
-        "the dark-energy integral I(z), and whether flat LCDM is enough",
-        any_data.format("pantheon-quasars-compressed"),
-        **several,
-    )
+    dark_energy = _command(commands, "dark-energy")
     dark_energy.add_argument(
         "--omega-m",
         nargs="+",
@@ -69,13 +66,7 @@ def build_parser() -> ArgumentParser:
         help="matter densities to scan; the first is the one tested "
         "(default: fitted if the data determine it, and otherwise 0.3 0.2 0.4)",
     )
-    expansion = _command(
-        commands,
-        "expansion",
-        "H(z), Om(z), q(z) and w(z) from any combination of probes",
-        any_data.format("pantheon-plus-compressed chronometers"),
-        **several,
-    )
+    expansion = _command(commands, "expansion")
     expansion.add_argument(
         "--omega-m", type=float, help="assume this matter density for w(z), if no probe gives one"
     )
@@ -135,9 +126,18 @@ def _joint_options(command: ArgumentParser) -> None:
     )
 
 
-def _command(commands: Any, name: str, summary: str, data: str, **several: Any) -> ArgumentParser:
+def _command(commands: Any, name: str) -> ArgumentParser:
+    summary, default = _SUMMARIES[name], f"(default: {' '.join(DEFAULT_DATA[name])})"
     command = commands.add_parser(name, help=summary, description=f"Find {summary}.", epilog=_NAMES)
-    command.add_argument("--data", metavar="NAME_OR_FILE", help=data, **several)
+    if name == "magnitude":
+        command.add_argument(
+            "--data", metavar="NAME_OR_FILE", help=f"apparent magnitudes {default}"
+        )
+    else:
+        text = f"one or more data sets; a file is a Hubble diagram {default}"
+        command.add_argument(
+            "--data", metavar="NAME_OR_FILE", help=text, nargs="+", action="extend"
+        )
     command.add_argument("--out", metavar="DIR", help="write figures, tables and summary.json here")
     command.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
     command.add_argument("--figure-format", choices=["png", "pdf", "svg"], default="png")

@@ -10,13 +10,8 @@ from ..datasets import Chronometers, Dataset, DistanceLadder, HubbleDiagram, Qua
 from ..datasets._bad_file import BadFile
 from ..datasets._releases import PANTHEON_M_B, QUASARS
 from ..datasets._standard_probes import APPARENT, MODULUS
-from ._parser import NAMED_DATA
+from ._parser import DEFAULT_DATA, NAMED_DATA
 
-_DEFAULTS = {
-    "magnitude": ["pantheon-plus-compressed"],
-    "dark-energy": ["pantheon-quasars-compressed"],
-    "expansion": ["pantheon-plus-compressed", "chronometers"],
-}
 _ARGUMENTS: dict[str, dict[str, Any]] = {
     "quasar-fluxes-drift": {"drift": True},
     "chronometers-all-systematics": {"systematics": "all"},
@@ -41,7 +36,7 @@ def load(options: Namespace) -> list[Dataset]:
     given = [options.data] if isinstance(options.data, str) else options.data or []
     paths = {name: getattr(options, name, None) for name in ("chronometers", "bao")}
     if not given and not (options.command != "magnitude" and any(paths.values())):
-        given = _DEFAULTS[options.command]
+        given = DEFAULT_DATA[options.command]
     names = [name for name in map(_known_name, given) if name]
     files = [text for text in given if not _known_name(text)]
     for path in files:
@@ -82,15 +77,14 @@ def _known_name(text: str) -> str | None:
 
 def _read(kind: str, paths: list[str], options: Namespace) -> list[Dataset]:
     read, prefix = _READERS[kind]
-    names = {argument: prefix + _OPTIONS.get(argument, argument) for argument in _READER_ARGUMENTS}
-    flags = {argument: "--" + name.replace("_", "-") for argument, name in names.items()}
-    given = {argument: vars(options).get(name) for argument, name in names.items()}
-    settings = {argument: value for argument, value in given.items() if value is not None}
-    for argument in settings:
-        if argument != "z_min" and len(paths) != 1:
-            raise ValueError(
-                f"{flags[argument]} goes with one file of your own, passed as --{kind}."
-            )
+    flags, settings = {}, {}
+    for argument in _READER_ARGUMENTS:
+        option = prefix + _OPTIONS.get(argument, argument)
+        flags[argument] = flag = "--" + option.replace("_", "-")
+        if (value := vars(options).get(option)) is not None:
+            if argument != "z_min" and len(paths) != 1:
+                raise ValueError(f"{flag} goes with one file of your own, passed as --{kind}.")
+            settings[argument] = value
     factor = settings.pop("error_scale", None)
     if "labels" in settings:
         pairs = (text.partition("=") for text in settings["labels"])
@@ -98,9 +92,8 @@ def _read(kind: str, paths: list[str], options: Namespace) -> list[Dataset]:
     try:
         found = [read(path, **settings) for path in paths]
     except BadFile as error:
-        raise ValueError(
-            error.advising(f"{flags.get(error.argument)} {error.value}".strip())
-        ) from None
+        option = f"{flags.get(error.argument, '')} {error.value}".strip()
+        raise ValueError(error.advising(option)) from None
     return found if factor is None else [data.with_errors_scaled(factor) for data in found]
 
 

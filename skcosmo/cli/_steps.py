@@ -69,10 +69,10 @@ def asymmetric(median: float, lower: float, upper: float) -> str:
 
 
 def curve_line(
-    report: Report, model: EnsembleRegressor, name: str, last: float, usual: Sequence[float]
+    report: Report, model: EnsembleRegressor, name: str, last: float, wanted: Sequence[float]
 ) -> tuple[str, pd.DataFrame]:
     """Write a curve at those of some redshifts that the data reach, and tabulate it."""
-    curve = model.reconstruct([at for at in usual if at <= last] or [last], name)
+    curve = model.reconstruct([at for at in wanted if at <= last] or [last], name)
     rows = curve.to_frame().assign(set_by_prior=curve.set_by_prior)
     cells = [
         f"{name}({row.z:.3g}) = {asymmetric(row.median, row.lower_68, row.upper_68)}"

@@ -33,6 +33,8 @@ _LABELS = {
 _CONVERTED = {"D_A": "D_M", "H": "D_H", "r_d/D_V": "D_V"}
 #: Distances over r_d are below this, and above it in Mpc. H·r_d is above the second, in km/s.
 _MOST_OVER_R_D, _MOST_RATE = 120, 2000
+#: A rate that gives a higher D_H/r_d is in another unit.
+_MOST_FROM_RATE = 45
 _PLAUSIBLE = 0.01, 100_000
 #: c/(H₀ r_d) is near 30. A distance that would put it outside this range is mistyped.
 _PLAUSIBLE_SCALE = 6, 150
@@ -115,7 +117,7 @@ def _row_by_row(
         _unused.refuse_measurements(source.table, source.taken, source.unused)
     if source.cov is None:
         _unused.refuse_correlations(source.table, _correlations(source))
-    if errors is None and source.kind is None:  # the rows lie on no one curve to scatter about
+    if errors is None and source.cov_kind is None:  # the rows lie on no one curve to scatter about
         errors, source.errors_are_rough = 0.003 * y, True
     return source.z, kinds, y, source.covariance(errors, None)
 
@@ -154,7 +156,7 @@ def _fiducial(source: Source, given: float | None) -> float:
 def _correlations(source: Source) -> list[int]:
     """Return the columns named like a correlation. Refuse any other that is negative."""
     named = _unused.correlations(source.table, "(?!rs|rd[^mva]|rd$|ratio|redshift)r.*|.*corr.*")
-    negative = [i for i in source.unused if (abs(source.table.sample(i) + 0.5) < 0.5).any()]
+    negative = [i for i in source.unused if any(-1 < r < 0 for r in source.table.sample(i))]
     _unused.refuse_correlations(source.table, [index for index in negative if index not in named])
     return [index for index in named if index not in source.taken]
 
@@ -185,16 +187,16 @@ def _labels(source: Source, codes: Mapping[int | str, str] | None) -> list[str]:
 
 def _column_with_errors(source: Source, kind: str, index: int) -> tuple[Array, Array]:
     """Return one quantity's values and errors, which are NaN where a redshift has none."""
-    table, source.chosen[kind] = source.table, index
+    table = source.table
     named = columns.find(table, "error", columns.error_names(_LABELS[kind])[:2])
     beside = index + 1 if index + 1 in columns.matches(table, columns.ERROR) else None
     if (error := table.attached.get(index) or named or beside) is None:
         raise ValueError(f"{table.label(index)} needs one total error: in its cells, or beside it.")
-    source.chosen[f"{kind} error"] = error
+    source.chosen |= {kind: index, f"{kind} error": error}
     has_value = table.has_digits(index)
     values = source.values(index, *_PLAUSIBLE, has_value)
     errors = source.sigmas(error, values, has_value)
-    has_error = table.numbers(error, rows=False) > 0
+    has_error = np.nan_to_num(table.numbers(error, rows=False), posinf=0) > 0
     table.require(has_value | ~has_error, index, "is no value, though it has an error")
     return values, errors
 
@@ -236,24 +238,22 @@ def _unfolded(source: Source, quantities: dict[str, int]) -> _Rows:
 
 def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tuple[Array, Array]:
     """Return the values as D_M, D_H and D_V over r_d, and their derivatives by the given ones."""
-    is_in_mpc = np.char.startswith(kinds, "D_") & (y > _MOST_OVER_R_D)
+    is_in_mpc = np.strings.startswith(kinds, "D_") & (y > _MOST_OVER_R_D)
     ratios, rates = np.where(is_in_mpc, y / fiducial, y), np.where(y > _MOST_RATE, y, y * fiducial)
     cases = [kinds == "D_A", kinds == "H", kinds == "r_d/D_V"]
     converted = np.select(cases, [(1 + z) * ratios, C_LIGHT / rates, 1 / y], ratios)
-    rows = [
-        f"{kind} = {value:g} at z = {at:g}" for kind, value, at in zip(kinds, y, z, strict=True)
-    ]
-    if (is_scaled := np.isnan(converted)).any():
-        raise BadFile(
-            f"{rows[is_scaled.argmax()]} is mistyped, or else scaled to a fiducial r_d, which the "
-            "file does not state in Mpc. Give that as",
-            "fiducial_sound_horizon",
-        )
-    # In a coasting universe, each of these is c/(H₀ r_d).
-    scales = converted * np.where(np.isin(kinds, ["D_H", "H"]), 1 + z, 1 / np.log1p(z.clip(1e-9)))
-    is_distance, (lowest, highest) = ~np.isin(kinds, ["F_AP", "fsigma8"]), _PLAUSIBLE_SCALE
-    is_wrong = is_distance & ((scales < lowest) | (scales > highest))
-    is_wrong |= converted > np.where(kinds == "H", 45, _MOST_OVER_R_D)
-    if is_wrong.any():
-        raise ValueError(f"{rows[is_wrong.argmax()]} is mistyped, or in no unit that fits BAO.")
-    return converted, converted / y * np.where(cases[1] | cases[2], -1, 1)
+    for row in zip(z, kinds, y, converted, strict=True):
+        _require_plausible(*row)
+    return converted, converted / y * np.where(np.isin(kinds, ["H", "r_d/D_V"]), -1, 1)
+
+
+def _require_plausible(z: float, kind: str, value: float, converted: float) -> None:
+    row = f"{kind} = {value:g} at z = {z:g}"
+    if np.isnan(converted):
+        cause = "is scaled to a fiducial r_d that the file does not state in Mpc, or is mistyped"
+        raise BadFile(f"{row} {cause}. Give that r_d as", "fiducial_sound_horizon")
+    # In a coasting universe, this is c/(H₀ r_d).
+    scale = converted * (1 + z) if kind in ("D_H", "H") else converted / np.log1p(max(z, 1e-9))
+    fits_z = kind in ("F_AP", "fsigma8") or _PLAUSIBLE_SCALE[0] < scale < _PLAUSIBLE_SCALE[1]
+    if not fits_z or converted > (_MOST_FROM_RATE if kind == "H" else _MOST_OVER_R_D):
+        raise ValueError(f"{row} is in no unit that fits BAO, or is mistyped.")

@@ -27,8 +27,10 @@ SURVEY = "idsurvey|survey"
 _DEVIATION = "(1sigma(?=[eu]))?(errors|error|err|sigma|sig|std|uncertainty|unc)"
 ERROR = f"({_DEVIATION}(2|sq|squared)?|variance|var)"
 VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
-ONE_SIDED = (
-    r"(?i)plus|minus|upper|lower|(?<![a-z])(up|down|hi|high|lo|low)(?![a-z])|['^_][+-]|[+-]'"
+#: What marks an upper and a lower error, in a name as it is written.
+SIDES = (
+    r"(?i)plus|upper|(?<![a-z])(up|hi|high)(?![a-z])|\+(?!-)",
+    r"(?i)minus|lower|(?<![a-z])(down|lo|low)(?![a-z])|['^_]-|(?<!\+)-'",
 )
 SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematics?", "stat|statistical", "renorm|final|tot|total"
 #: What brackets may hold that changes nothing, as in D_M(z_eff).
@@ -82,10 +84,9 @@ class UnclearColumn(BadFile):
     """No column plays a role, or else several ``candidates`` could."""
 
     def __init__(self, role: str, table: Table, candidates: Sequence[int] = ()) -> None:
-        self.candidates = " or ".join(map(table.label, candidates))
         cause = f"found no {role} column. {listing(table)}"
         if candidates:
-            cause = f"the {role} could be {self.candidates}."
+            cause = f"the {role} could be {' or '.join(map(table.label, candidates))}."
         if role in ("redshift", "value", "error"):
             super().__init__(f"{cause} Name it with", role)
         else:

@@ -7,7 +7,6 @@ import numpy as np
 from .._batch import Operand, Values
 from .._checks import Array, require
 from .._cosmology.universe import Universe
-from ._dataset import assign
 from ._standard_probes import APPARENT, USUAL_LEVELS, HubbleDiagram
 
 #: Between the absolute magnitude of any calibrator and the apparent one of any supernova.
@@ -42,7 +41,6 @@ class DistanceLadder(HubbleDiagram):
         super().__post_init__()
         rule = "near −19 for calibrators, being m − μ, and apparent magnitudes for the others"
         require((self.y < LOWEST_APPARENT) == self.is_calibrator, self.y, "y", rule)
-        assign(self)
 
     def _level(self) -> float:
         return USUAL_LEVELS[APPARENT]

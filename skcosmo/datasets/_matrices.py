@@ -19,7 +19,7 @@ from ._formats import FITS, as_text, fits_data, read_bytes, refuse_a_stand_in
 from ._tables import COMMENT_MARK, mostly_numbers
 
 KINDS = ("total", "systematics", "inverse")
-_DECLARE = "If it is the total covariance after all, declare it as 'total', and otherwise with"
+_DECLARE = "Unless it is the 'total' after all, declare it with"
 
 
 def read_matrix(path: Path, n_rows: int) -> Array:
@@ -120,10 +120,12 @@ def require_total(
 
 def require_row_order(totals: Array, errors: Array) -> None:
     """Refuse total errors that do not belong to the error column row by row."""
-    logs, usual = np.log([totals, errors]), np.median(totals / errors)
+    logs, median_ratio = np.log([totals, errors]), np.median(totals / errors)
     can_tell = len(errors) >= 20 and (logs.std(axis=1) > 0.1).all()
     is_unrelated = can_tell and np.corrcoef(logs)[0, 1] < 0.4
-    if usual < 1.7 and (is_unrelated or np.mean(totals < 0.55 * min(usual, 1) * errors) > 0.05):
+    if median_ratio < 1.7 and (
+        is_unrelated or np.mean(totals < 0.55 * min(median_ratio, 1) * errors) > 0.05
+    ):
         raise ValueError(
             "the matrix's diagonal does not follow the error column. Was the table sorted without "
             "it? If they do belong together, remove that column, or declare a total matrix as such."

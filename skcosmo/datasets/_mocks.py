@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import consecutive, fingerprint
-from .._checks import MAX_REDSHIFT, Array, Seed, as_generator, require_finite, require_option
+from .._checks import Seed, as_generator, require_finite, require_option
 from .._cosmology.astropy_universe import AstropyUniverse, Cosmology, Magnitude
-from .._cosmology.grid import Grid
-from .._cosmology.gridded import RateUniverse
 from .._cosmology.parameters import COSMOLOGICAL, DERIVED, GROWTH_INDEX, M_B, R_D, SIGMA_8
-from .._cosmology.universe import QUANTITIES, Candles, Universe
+from .._cosmology.universe import Universe
 from .._covariance import Covariance, join
 from .._units import as_floats
 from ._dataset import Dataset, Origin, altered
@@ -147,7 +145,7 @@ def true_universe(
     for diagram, column in zip(named.diagrams, named.zero_points, strict=True):
         values[column] = diagram.zero_point.start
     first = named.zero_points[0] if named.diagrams else M_B.name
-    usual = values.pop(first, M_B.start)
+    default = values.pop(first, M_B.start)
     values["r_d"] = as_floats(sound_horizon, "Mpc").item()
     priors = [one.probe for one in named.probes if isinstance(one.probe, ParameterProbe)]
     derived = DERIVED.keys() - COSMOLOGICAL.keys()  # they follow from the cosmology
@@ -156,7 +154,7 @@ def true_universe(
         known = dict.fromkeys([*named.parameters, *_OF_GROWTH, *further_names, *map(str, measured)])
         require_option(name, "Each key of parameters", known)
         values[name] = as_floats(value, None).item()
-    magnitude = usual if absolute_magnitude is None else absolute_magnitude
+    magnitude = default if absolute_magnitude is None else absolute_magnitude
     late = AstropyUniverse(cosmology, magnitude, values, first)
     if any(needs_of(one, late.values, late.candles).is_early for one in named.probes):
         return AstropyUniverse(cosmology, magnitude, values, first, early=True)
@@ -189,17 +187,3 @@ def add_noise(probes: Sequence[Probe], rng: np.random.Generator) -> list[Probe]:
                 y += np.sqrt(exact.true_extra_variance) * rng.standard_normal(len(y))
             noisy[position] = altered(exact, y=y, mock="noisy")
     return noisy
-
-
-def rows_that_measure(probe: Probe, quantity: str) -> Array:
-    """Tell which rows of a probe are a quantity itself, where its parameters have their start."""
-    if isinstance(probe, HubbleDiagram):
-        is_calibrator = getattr(probe, "is_calibrator", np.zeros(len(probe), dtype=bool))
-        return ~is_calibrator & (quantity in ("m", "mu"))
-    named, grid = name_probes(as_probes([probe])), Grid.up_to(MAX_REDSHIFT, 16)
-    starts = {name: p.start for name, p in ({"M_B": M_B} | COSMOLOGICAL | named.parameters).items()}
-    # Any universe will do in which no two quantities are equal.
-    universe = RateUniverse(grid, 0.6 * grid.x + 0.1 * grid.x**2, starts, Candles())
-    with np.errstate(all="ignore"):
-        values = QUANTITIES[quantity].compute(universe, probe.z)
-        return abs(named.probes[0].predict(universe) - values) <= 1e-6 * abs(values)

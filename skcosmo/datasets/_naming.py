@@ -120,21 +120,20 @@ def name_probes(probes: Sequence[Probe], taken: Iterable[str] = ()) -> NamedProb
     declared = {origin: probe.all_parameters for origin, probe in first_cuts.items()}
     uses = Counter([*taken, *DERIVED, *(p.name for p in chain(*declared.values()))])
 
-    names: dict[Origin, str] = {}
-    columns: dict[Origin, dict[str, str]] = {}
+    named: dict[Origin, NamedProbe] = {}
     parameters: dict[str, Parameter] = {}
     for origin, probe in first_cuts.items():
+        in_use = {other.name for other in named.values()}
         candidates = chain([probe.name], (f"{probe.name} {number}" for number in count(2)))
-        name = next(one for one in candidates if one not in names.values())
-        names[origin], columns[origin] = name, {}
+        name, columns = next(one for one in candidates if one not in in_use), {}
         for parameter in declared[origin]:
             clashes = uses[parameter.name] > 1 and parameter.name not in COSMOLOGICAL | EARLY
             column = f"{name}_{parameter.name}" if clashes else parameter.name
             label = "" if clashes else parameter.label
             parameters.setdefault(column, replace(parameter, name=column, label=label))
-            columns[origin][parameter.name] = column
-    named = [NamedProbe(probe, names[probe.origin], columns[probe.origin]) for probe in probes]
-    return NamedProbes(tuple(named), parameters)
+            columns[parameter.name] = column
+        named[origin] = NamedProbe(probe, name, columns)
+    return NamedProbes(tuple(named[p.origin]._replace(probe=p) for p in probes), parameters)
 
 
 def correlated_groups(probes: Sequence[Probe]) -> list[list[int]]:

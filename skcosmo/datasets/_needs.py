@@ -7,9 +7,20 @@ import numpy as np
 
 from .._batch import Operand
 from .._checks import MAX_REDSHIFT, Array
-from .._cosmology.parameters import COSMOLOGICAL, EARLY, GROWTH_INDEX, MU_OFFSET, UnknownParameter
-from .._cosmology.universe import Candles, Universe
-from ._naming import NamedProbe
+from .._cosmology.grid import Grid
+from .._cosmology.gridded import RateUniverse
+from .._cosmology.parameters import (
+    COSMOLOGICAL,
+    EARLY,
+    GROWTH_INDEX,
+    M_B,
+    MU_OFFSET,
+    UnknownParameter,
+)
+from .._cosmology.universe import QUANTITIES, Candles, Universe
+from ._naming import NamedProbe, as_probes, name_probes
+from ._probe import Probe
+from ._standard_probes import HubbleDiagram
 
 
 class _NotedValues(dict[str, float]):
@@ -75,3 +86,17 @@ def needs_of(named: NamedProbe, values: Mapping[str, float], candles: Candles) -
         hint = " M_B needs apparent magnitudes, not distance moduli." if has_moduli else ""
         raise ValueError(f"{named.name}: {error}{hint}") from None
     return Needs(listener.redshifts, listener.values.read)
+
+
+def rows_that_measure(probe: Probe, quantity: str) -> Array:
+    """Tell which rows of a probe are a quantity itself, where its parameters have their start."""
+    if isinstance(probe, HubbleDiagram):
+        is_calibrator = getattr(probe, "is_calibrator", np.zeros(len(probe), dtype=bool))
+        return ~is_calibrator & (quantity in ("m", "mu"))
+    named, grid = name_probes(as_probes([probe])), Grid.up_to(MAX_REDSHIFT, 16)
+    starts = {name: p.start for name, p in ({"M_B": M_B} | COSMOLOGICAL | named.parameters).items()}
+    # Any universe will do in which no two quantities are equal.
+    universe = RateUniverse(grid, 0.6 * grid.x + 0.1 * grid.x**2, starts, Candles())
+    with np.errstate(all="ignore"):
+        values = QUANTITIES[quantity].compute(universe, probe.z)
+        return abs(named.probes[0].predict(universe) - values) <= 1e-6 * abs(values)

@@ -49,7 +49,7 @@ def _evidence_of_overlap(a: Dataset, b: Dataset) -> str | None:
     if a.mock == b.mock == "exact":  # forecasts of one universe agree wherever they meet
         return None
     both = _rows_at_equal_redshift(a, b)
-    if _is_beyond_chance(np.sum(both["y_a"] == both["y_b"]), both, np.append(a.y, b.y)):
+    if _is_beyond_chance(np.sum(both["y_a"] == both["y_b"]), both["error_a"], np.append(a.y, b.y)):
         return "they have rows in common"
     if a.mock and b.mock:
         return None
@@ -83,13 +83,12 @@ def _rows_at_equal_redshift(a: Dataset, b: Dataset) -> pd.DataFrame:
     return tables[0].merge(tables[1], on=["z", "repeat"], suffixes=("_a", "_b"))
 
 
-def _is_beyond_chance(n_equal: int, pairs: pd.DataFrame, values: Array) -> bool:
+def _is_beyond_chance(n_equal: int, errors: Array, values: Array, n_pairs: Array | int = 1) -> bool:
     """Tell whether so many pairs of equal redshift have equal values only by rounding."""
     if not n_equal:
         return False
-    n_pairs = pairs.get("n_pairs", 1)
     resolution = np.diff(np.unique(values)).min(initial=np.inf)
-    chances = np.minimum(resolution / (np.sqrt(4 * np.pi) * pairs["error_a"]), 1)
+    chances = np.minimum(resolution / (np.sqrt(4 * np.pi) * errors), 1)
     # A few rows do not show their rounding, and those are seldom equal by chance.
     expected = np.sum(n_pairs * chances) if len(values) > 200 else 0
     return bool(pdtrc(n_equal - 1, 1.5 * expected) < 1e-4)
@@ -100,12 +99,16 @@ def count_repeated_rows(data: Dataset) -> int:
     if np.diff(np.sort(row_keys(data.z, data.y, data.cov.errors))).all():  # as in most data
         return 0
     labels = getattr(data, "quantity", "")
-    rows = pd.DataFrame({"z": data.z, "y": data.y, "error_a": data.cov.errors, "label": labels})
-    alike = rows.value_counts(["z", "error_a", "label"]).reset_index()
-    alike["n_pairs"] = alike["count"] * (alike["count"] - 1) / 2
+    rows = pd.DataFrame({"z": data.z, "y": data.y, "error": data.cov.errors, "label": labels})
+    alike = rows.value_counts(["z", "error", "label"]).reset_index()
+    n_pairs = alike["count"] * (alike["count"] - 1) / 2
     copies = rows.value_counts()
     n_equal = int(np.sum(copies * (copies - 1) // 2))
-    return int(np.sum(copies - 1)) if _is_beyond_chance(n_equal, alike, data.y) else 0
+    return (
+        int(np.sum(copies - 1))
+        if _is_beyond_chance(n_equal, alike["error"], data.y, n_pairs)
+        else 0
+    )
 
 
 def _name_the_same_objects(a: Dataset, b: Dataset) -> bool:

@@ -92,7 +92,7 @@ def read_hubble_diagram(
     if not table.names:
         identifiers = [i for i in range(len(table.columns)) if not table.is_numeric(i)]
     groups, surveys = (
-        np.char.strip(np.array(table.columns[found[0]], dtype=str)) if found else None
+        np.strings.strip(np.array(table.columns[found[0]], dtype=str)) if found else None
         for found in (identifiers, columns.matches(table, columns.SURVEY))
     )
     data = HubbleDiagram(z, y, total, groups=groups, surveys=surveys, **source.about)
@@ -162,16 +162,14 @@ def read_chronometers(
         if np.std(levels) > 0.5 and np.std(np.log(y / z.clip(1e-6))) < np.std(levels) / 2:
             raise ValueError("the values grow as distances do, and are no H(z).")
         if not lowest < today < highest:
-            too_low, too_high = (
-                "magnitudes or distance moduli",
-                "distances, or H·r_d (see read_bao)",
-            )
-            what = too_low if today < lowest else too_high
+            what = "distances, or H·r_d (see read_bao)"
+            if today < lowest:
+                what = "magnitudes or distance moduli"
             raise ValueError(f"as H(z), the values would mean H₀ = {today:.0f}. Are they {what}?")
         errors = source.errors(y, columns.RATE, error)
-        ratios = np.exp(levels) / today
         if errors is not None:
-            is_near = (abs(np.log(ratios)) < 0.7) | (abs(y - y / ratios) < 10 * errors)
+            expected = y * today / np.exp(levels)
+            is_near = (abs(np.log(y / expected)) < 0.7) | (abs(y - expected) < 10 * errors)
             source.table.require(
                 is_near, index, "lies too far from the other rows to be H at its z"
             )

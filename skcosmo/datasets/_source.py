@@ -31,16 +31,21 @@ class Source:
     errors_are_rough = False
 
     def __init__(
-        self, path: PathLike, cov: PathLike | None, kind: str | None, redshift: Column, *units: str
+        self,
+        path: PathLike,
+        cov: PathLike | None,
+        cov_kind: str | None,
+        redshift: Column,
+        *units: str,
     ) -> None:
-        require_option(kind, "cov_kind", (None, *KINDS) if cov is not None else [None])
+        require_option(cov_kind, "cov_kind", (None, *KINDS) if cov is not None else [None])
         if cov is not None and not isinstance(cov, str | os.PathLike):
             raise TypeError("cov must be a file. For arrays, use HubbleDiagram(z, y, cov).")
         asked_for = [columns.normalise(redshift)] if isinstance(redshift, str) else []
         pattern = "|".join([*columns.REDSHIFT, columns.HELIOCENTRIC, *asked_for])
         table = read_table(Path(path), lambda name: re.fullmatch(pattern, columns.normalise(name)))
         _unused.refuse_a_grid(table)
-        self.table, self.cov, self.kind, self.units = table, cov, kind, units
+        self.table, self.cov, self.cov_kind, self.units = table, cov, cov_kind, units
         self.name = Path(path).name
         self.chosen: dict[str, int] = {}
         self.notes: list[str] = []
@@ -64,12 +69,12 @@ class Source:
         return [index for index in self.numeric if index not in self.taken]
 
     def choose(
-        self, role: str, names: columns.Names, given: Column, usual: int | None = None
+        self, role: str, names: columns.Names, given: Column, fallback: int | None = None
     ) -> int:
-        """Return a role's column: as given or named; or ``usual``; or with no header the next."""
+        """Return a role's column: as given or named, the fallback, or with no header the next."""
         last = max(self.chosen.values(), default=-1)
         following = [index for index in self.unused if index > last and not self.table.names]
-        options = columns.find(self.table, role, names, given), usual, *following
+        options = columns.find(self.table, role, names, given), fallback, *following
         if (index := next((one for one in options if one is not None), None)) is None:
             raise columns.UnclearColumn(role, self.table)
         self.chosen[role] = index
@@ -108,10 +113,10 @@ class Source:
         """Refuse further rows that are printed beside the first, and would be dropped."""
         table, distance = self.table, self.chosen["value"] - self.chosen["redshift"]
         z = table.sample(self.chosen["redshift"])
-        usual = np.nanmedian(level(z, table.sample(self.chosen["value"])))
+        median_level = np.nanmedian(level(z, table.sample(self.chosen["value"])))
         for index in (i for i in self.unused if i + distance in self.unused):
             other = table.sample(index)
-            is_alike = abs(level(other, table.sample(index + distance)) - usual) < 0.7
+            is_alike = abs(level(other, table.sample(index + distance)) - median_level) < 0.7
             is_alike &= other < _USUAL_REDSHIFTS  # errors beside years may pass for rates
             if np.sum(is_alike & (abs(other - z) > 0.02)) > 0.6 * np.isfinite(other).sum():
                 raise ValueError(
@@ -124,7 +129,7 @@ class Source:
     ) -> Array | None:
         """Return the errors. Beside a total matrix they are optional, and only a yardstick."""
         table, value = self.table, self.chosen["value"]
-        is_needed = table.precision is None and (self.cov is None or self.kind == "systematics")
+        is_needed = table.precision is None and (self.cov is None or self.cov_kind == "systematics")
         stems = columns.name_of(table, value) or "none", "|".join(family)
         several: Any = given if isinstance(given, list | tuple) else [given]
         attached = table.attached.get(value)  # an error in the value's own cell comes first
@@ -135,16 +140,18 @@ class Source:
             if is_needed:
                 raise
             return None
-        self.chosen["error"], first = used[0], self.sigmas(used[0], y, rows=is_needed)
+        first = self.sigmas(used[0], y, rows=is_needed)
         self.errors_are_rough = columns.name_of(table, used[0]).endswith("diag")
         if not is_needed:
             del self.chosen["error"]
             return first if (first > 0).all() else None
+        self.chosen["error"] = used[0]
         if given is None and self.errors_are_rough:
             advice = "Fit with the release's total covariance alone: pass it as"
             raise BadFile(f"{table.label(used[0])} is for plots only. {advice}", "cov")
         table.require(first > 0, used[0], "is not a positive error")
-        if len(used) > 1 and all(re.search(columns.ONE_SIDED, table.label(i)) for i in used):
+        labels = " ".join(map(table.label, used))
+        if len(used) > 1 and all(re.search(side, labels) for side in columns.SIDES):
             raise ValueError("upper and lower errors do not add. Give their mean as one column.")
         if given is None and self.cov is None:
             used += _unused.further_errors(table, used[0], stems[0], self.unused)
@@ -174,12 +181,12 @@ class Source:
             if not np.allclose(self.factor, 1):
                 raise ValueError("the values had to be converted, so the matrix's unit is unclear.")
             matrix = read_matrix(Path(self.cov), len(self.z))
-            if self.kind is None:
+            if self.cov_kind is None:
                 require_total(matrix, errors, self.errors_are_rough, self.z, smooth)
-            total = total_covariance(matrix, self.kind or "total", errors)
-            if errors is not None and self.kind in (None, "inverse"):
+            total = total_covariance(matrix, self.cov_kind or "total", errors)
+            if errors is not None and self.cov_kind in (None, "inverse"):
                 require_row_order(total.errors, errors)
-        self.notes.append(f"{self.kind or 'total'} covariance from {Path(self.cov).name}")
+        self.notes.append(f"{self.cov_kind or 'total'} covariance from {Path(self.cov).name}")
         return total
 
     @property

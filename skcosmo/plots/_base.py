@@ -1,4 +1,4 @@
-"""What all figures share: the Display frame, the palette and the labels."""
+"""What all figures share: the Display frame and the labels."""
 
 import re
 from abc import ABC, abstractmethod
@@ -15,18 +15,11 @@ from .._cosmology.models import NAMED_MODELS
 from .._cosmology.parameters import COSMOLOGICAL, DERIVED, EARLY, MU_OFFSET
 from .._cosmology.universe import QUANTITIES
 from .._likelihood.parameter_table import LABELS, UNITS
+from ._palette import Style
 
-#: Okabe and Ito's palette, which all common forms of colour blindness can tell apart.
-BLUE, ORANGE, GREEN, PURPLE, AMBER = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"
-COLORS = BLUE, ORANGE, GREEN, PURPLE, "#56B4E9", AMBER
-GREY = "#555555"
 REDSHIFT = "Redshift $z$"
 #: One Axes, or one for each panel.
 type Panels = Axes | Sequence[Axes] | Array
-#: Keyword arguments for matplotlib.
-type Style = dict[str, Any]
-#: Many rows, without their errors.
-CLOUD: Style = {"color": GREY, "markersize": 2, "alpha": 0.35, "rasterized": True}
 _KNOWN: dict[str, Any] = {**COSMOLOGICAL, **EARLY, **DERIVED, **QUANTITIES}
 _KNOWN |= {p.name: p for p in (MU_OFFSET, *NAMED_MODELS["w0wa"].parameters)}
 
@@ -57,16 +50,6 @@ def parameter_label(table: pd.DataFrame, name: str) -> str:
         return axis_label(name)
     label, unit = table.attrs[LABELS][name] or plain(name), table.attrs[UNITS][name]
     return f"{label} [{plain(unit)}]" if unit else label
-
-
-def color(index: int) -> str:
-    """Cycle through the palette."""
-    return COLORS[index % len(COLORS)]
-
-
-def shading(color: str, alpha: float, label: str | None = None) -> Style:
-    """Return the style of a band."""
-    return {"color": color, "alpha": alpha, "linewidth": 0, "label": label}
 
 
 def _legend_above(ax: Axes) -> None:

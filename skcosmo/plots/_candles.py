@@ -16,9 +16,10 @@ from .._hubble_law import MAG
 from .._likelihood import Undetermined
 from ..datasets import Dataset, DistanceLadder, QuasarFluxes
 from ..datasets._quasar_fluxes import PIVOT_LUMINOSITY, log_scale
-from ._base import BLUE, CLOUD, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, plain
+from ._base import REDSHIFT, Display, Panels, axis_label, plain
 from ._elements import Points, binned, draw_band, draw_points, mark_prior, redshift_grid
 from ._magnitude import shade_sh0es
+from ._palette import BLUE, CLOUD, ORANGE, Style
 
 
 def _to_ratio(change: ArrayLike) -> Array:

@@ -18,7 +18,8 @@ from .._estimators.wrappers import Estimator, fitted_step
 from .._inference.magnitude import PAPER_EDGES
 from .._likelihood.parameter_table import independent_columns
 from .._summary import with_errors
-from ._base import BLUE, Display, Panels, color, parameter_label, plain
+from ._base import Display, Panels, parameter_label, plain
+from ._palette import BLUE, color
 
 _CELLS, _REACH = 121, 6.0
 _LINES = "solid", "dashed", "dashdot", "dotted"

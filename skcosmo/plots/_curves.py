@@ -17,21 +17,9 @@ from .._draws import Draws
 from .._estimators.wrappers import Estimator, fitted_step
 from .._units import as_floats
 from ..datasets import Probe
-from ..datasets._mocks import rows_that_measure
+from ..datasets._needs import rows_that_measure
 from ..validation import LCDMFit
-from ._base import (
-    BLUE,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    REDSHIFT,
-    Display,
-    Panels,
-    Style,
-    axis_label,
-    plain,
-    symbol,
-)
+from ._base import REDSHIFT, Display, Panels, axis_label, plain, symbol
 from ._elements import (
     Points,
     binned,
@@ -42,6 +30,7 @@ from ._elements import (
     prior_dominated,
     redshift_grid,
 )
+from ._palette import BLUE, GREEN, ORANGE, PURPLE, Style
 
 #: The colour and the line of each further curve on one Axes. They differ in print too.
 _CURVE_STYLES = (
@@ -70,20 +59,20 @@ def _as_reference(
     quantity, named = curve.quantity, None if label is None else plain(label)
     scale = {k: np.mean(v) for k, v in known.items() if k != "omega_m" and v is not None}
     if isinstance(model, LCDMFit):
-        usual = rf"ΛCDM, $\Omega_m$ = {model.omega_m:.3f}"
-        return Reference(named or usual, partial(model.curve, quantity=quantity, **scale))
+        default = rf"ΛCDM, $\Omega_m$ = {model.omega_m:.3f}"
+        return Reference(named or default, partial(model.curve, quantity=quantity, **scale))
     if hasattr(model, "fit"):
         fit = fitted_step(model, "universes_")
-        usual = plain(getattr(fit.setup_.model, "name", "reference"))
-        return Reference(named or usual, lambda z: fit.reconstruct(z, quantity, **scale).median)
-    usual, magnitude = plain(model.name or "reference"), scale.get("absolute_magnitude")
+        default = plain(getattr(fit.setup_.model, "name", "reference"))
+        return Reference(named or default, lambda z: fit.reconstruct(z, quantity, **scale).median)
+    default, magnitude = plain(model.name or "reference"), scale.get("absolute_magnitude")
     if quantity == "m" and magnitude is None:
         tightest = np.where(curve.z > 0, curve.std, np.inf).argmin()
         magnitude = curve.mean[tightest] - model.distmod(curve.z[tightest]).value
-        usual += f", zero point matched at $z$ = {curve.z[tightest]:.2g}"
+        default += f", zero point matched at $z$ = {curve.z[tightest]:.2g}"
     zero_point = M_B.start if magnitude is None else as_floats(magnitude, "mag").item()
     truth = AstropyUniverse(model, zero_point, {}, early=is_early)
-    return Reference(named or usual, partial(QUANTITIES[quantity].compute, truth))
+    return Reference(named or default, partial(QUANTITIES[quantity].compute, truth))
 
 
 def _measurements_of(quantity: str, data: Probe) -> Probe:

@@ -17,22 +17,9 @@ from .._estimators.tables import TableLike
 from .._estimators.wrappers import Estimator, fitted_step
 from ..datasets import HubbleDiagram
 from ..metrics import delta_lcdm, distance_response
-from ._base import (
-    AMBER,
-    BLUE,
-    GREEN,
-    ORANGE,
-    PURPLE,
-    REDSHIFT,
-    Display,
-    Panels,
-    Style,
-    axis_label,
-    color,
-    plain,
-    shading,
-)
+from ._base import REDSHIFT, Display, Panels, axis_label, plain
 from ._elements import BANDS, draw_band, draw_data, mark_prior, prior_dominated, redshift_grid
+from ._palette import AMBER, BLUE, GREEN, ORANGE, PURPLE, Style, color, shading
 
 _REGIMES = {
     "phantom": (PURPLE, "$w < -1$"),
@@ -200,8 +187,9 @@ class DeltaLCDMDisplay(Display):
         observed = [delta_lcdm(estimator, X, z_range=pair) for pair in ranges]
         return cls(band, observed, error, label).plot(ax)
 
-    def __post_init__(self) -> None:
-        self._n_panels = len(self.observed)
+    @property
+    def _n_panels(self) -> int:  # type: ignore[override]
+        return len(self.observed)
 
     def _draw(self, *axes: Axes) -> None:
         ranges = self.band.groupby(["z_low", "z_high"], sort=False)

@@ -9,18 +9,8 @@ from matplotlib.axes import Axes
 
 from .._estimators.wrappers import Estimator, fitted_step
 from ..validation import Coverage, coverage
-from ._base import (
-    BLUE,
-    GREY,
-    ORANGE,
-    REDSHIFT,
-    Display,
-    Panels,
-    Style,
-    color,
-    shading,
-    symbol,
-)
+from ._base import REDSHIFT, Display, Panels, symbol
+from ._palette import BLUE, GREY, ORANGE, Style, color, shading
 
 
 @dataclass(eq=False, repr=False)
@@ -49,9 +39,9 @@ class TrainingCurveDisplay(Display):
         return cls(model.loss_curve_, model.validation_loss_curve_, by_epoch).plot(ax)
 
     def _draw(self, ax: Axes) -> None:
-        epochs = np.arange(len(self.training)) + 1
-        ax.plot(epochs, self.training, color=BLUE, label="training")
+        ax.plot(np.arange(len(self.training)) + 1, self.training, color=BLUE, label="training")
         if len(self.validation):
+            epochs = np.arange(len(self.validation)) + 1
             ax.plot(epochs, self.validation, color=ORANGE, label="validation")
         ax.set_yscale("log" if max(self.training) > 10 * min(self.training) else "linear")
         labels = ("Epoch", r"$\chi^2$ per row") if self.by_epoch else ("Step", r"$\chi^2$ + prior")

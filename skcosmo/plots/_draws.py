@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from .._checks import Array
 from .._draws import Draws
 from .._estimators.wrappers import Estimator, fitted_step
-from ._base import BLUE, ORANGE, REDSHIFT, Display, Panels, Style, axis_label, symbol
+from ._base import REDSHIFT, Display, Panels, axis_label, symbol
 from ._elements import redshift_grid
+from ._palette import BLUE, ORANGE, Style
 
 
 @dataclass(eq=False, repr=False)

@@ -12,7 +12,8 @@ from .._draws import Draws
 from .._estimators.wrappers import Estimator
 from .._units import as_floats
 from ..datasets import Dataset
-from ._base import CLOUD, GREY, Style, plain, shading
+from ._base import plain
+from ._palette import CLOUD, GREY, Style, shading
 
 #: More rows than this are shown in bins, or as a cloud.
 MANY_ROWS = 100

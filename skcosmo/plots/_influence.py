@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 
 from .._estimators.wrappers import Estimator
 from ..validation import influence
-from ._base import BLUE, GREY, Display, Panels, color, plain, shading, symbol
+from ._base import Display, Panels, plain, symbol
+from ._palette import BLUE, GREY, color, shading
 
 _MARKERS = "osD^vP"
 

@@ -13,27 +13,16 @@ from .._checks import Array
 from .._estimators.wrappers import Estimator, fitted_step
 from .._inference.magnitude import PAPER_EDGES
 from ..datasets import load_published_magnitudes
-from ._base import (
-    BLUE,
-    GREY,
-    ORANGE,
-    PURPLE,
-    REDSHIFT,
-    Display,
-    Panels,
-    Style,
-    axis_label,
-    color,
-    plain,
-    shading,
-)
+from ._base import REDSHIFT, Display, Panels, axis_label, plain
+from ._elements import BANDS
+from ._palette import BLUE, GREY, ORANGE, PURPLE, Style, color, shading
 
 _M_B = axis_label("M_B")
 _WHISKER: Style = {"fmt": "o", "markersize": 4, "capsize": 2}
 
 
 def _intervals(inference: Estimator) -> dict[int, tuple[float, float]]:
-    return {percent: inference.interval(percent / 100) for percent in (68, 95)}
+    return {percent: inference.interval(percent / 100) for percent, _ in BANDS}
 
 
 def shade_sh0es(span: Callable[..., object]) -> None:
@@ -73,7 +62,7 @@ class PosteriorDisplay(Display):
         for i, (label, density) in enumerate(self.densities.items(), 1):
             shade, linestyle = (BLUE, "-") if i == len(self.densities) else (color(i), "--")
             ax.plot(density, color=shade, linestyle=linestyle, label=plain(label))
-        for (percent, (low, high)), alpha in zip(self.intervals.items(), (0.3, 0.15), strict=False):
+        for (percent, (low, high)), (_, alpha) in zip(self.intervals.items(), BANDS, strict=False):
             inside = density.loc[low:high]
             ax.fill_between(inside.index, inside, **shading(BLUE, alpha, f"{percent}%"))
         ax.set_xlim(density.index[density > 1e-4 * density.max()][[0, -1]])

@@ -11,8 +11,9 @@ from .._draws import Draws
 from .._estimators.wrappers import Estimator, fitted_step
 from ..datasets import Probe
 from ..datasets._dataset import altered
-from ._base import BLUE, GREY, REDSHIFT, Display, Panels, Style, plain
+from ._base import REDSHIFT, Display, Panels, plain
 from ._elements import draw_data
+from ._palette import BLUE, GREY, Style
 
 
 @dataclass(eq=False, repr=False)

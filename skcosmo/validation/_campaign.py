@@ -5,9 +5,9 @@ import io
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import FunctionType
-from typing import Any
 
 import numpy as np
 
@@ -59,36 +59,29 @@ class Campaign:
         """Stack ``task(seeds)`` over chunks of mocks."""
         seeds = as_generator(self.random_state).integers(2**63, size=self.n_mocks)
         tasks = [(seeds[chunk],) for chunk in chunks(self.n_mocks, size)]
+        run = partial(
+            run_tasks, task, n_jobs=self.n_jobs, label="mocks", is_thread_safe=is_thread_safe
+        )
         if self.checkpoint is None:
-            return np.concatenate(
-                list(run_tasks(task, tasks, self.n_jobs, "mocks", is_thread_safe))
-            )
+            return np.concatenate(list(run(tasks)))
 
         # A user's function can change without its name or even its code, through what it calls. So
         # the first mock is always run, and its result is part of every chunk's name.
         key = _digest((__version__, _digest(task), task(seeds[:1])))
-        files = [Path(self.checkpoint, f"{_digest((key, chunk))}.npy") for (chunk,) in tasks]
-        results: list[Any] = [
-            _load(f, len(chunk)) for f, (chunk,) in zip(files, tasks, strict=True)
-        ]
-        missing = [index for index, result in enumerate(results) if result is None]
-        finished = run_tasks(
-            task, [tasks[i] for i in missing], self.n_jobs, "mocks", is_thread_safe
-        )
-        for index, result in zip(missing, finished, strict=True):
+        files = {Path(self.checkpoint, f"{_digest((key, job[0]))}.npy"): job for job in tasks}
+        missing = [file for file, (chunk,) in files.items() if not _is_whole(file, len(chunk))]
+        for file, result in zip(missing, run([files[file] for file in missing]), strict=True):
             with staged(self.checkpoint) as scratch:
-                np.save(scratch / files[index].name, result)
-            results[index] = result
-        return np.concatenate(results)
+                np.save(scratch / file.name, result)
+        return np.concatenate([np.load(file) for file in files])
 
 
-def _load(file: Path, n_mocks: int) -> Array | None:
-    """Return a finished chunk, or None if it is missing or damaged."""
+def _is_whole(file: Path, n_mocks: int) -> bool:
+    """Tell a finished chunk from one that is missing or damaged."""
     try:
-        result = np.load(file)
+        return np.shape(np.load(file))[:1] == (n_mocks,)
     except EOFError, FileNotFoundError, ValueError:
-        return None
-    return result if np.shape(result)[:1] == (n_mocks,) else None
+        return False
 
 
 class _StablePickler(pickle.Pickler):

@@ -36,8 +36,6 @@ from ._campaign import Campaign, documented
 from ._mock_fits import MockFits
 from ._models import single_fit_in, without_draws
 
-_LEVELS = 0.68, 0.95
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Coverage:
@@ -238,13 +236,12 @@ class _Measurement:
         if not hasattr(final_step(model), "reconstruct"):
             require_option(name, "Without BootstrapRegressor, quantity", [self.measured])
             mean, std = model.predict(self.z[:, None], return_std=True)
-            levels = [0.5, *np.ravel([central_levels(level) for level in _LEVELS])]
-            return mean + ndtri([*levels, np.nan])[:, None] * std
+            levels = [0.5, *central_levels(0.68), *central_levels(0.95)]
+            return np.vstack([mean + ndtri(levels)[:, None] * std, np.full(len(mean), np.nan)])
         draws = self._draws(final_step(model), name)
         center = draws.median if name in ("I", "w") or draws.singular.any() else draws.mean
-        ends = [end for level in _LEVELS for end in draws.interval(level)]
-        share = np.nan * draws.z if draws.prior_share is None else draws.prior_share
-        return np.vstack([center, *ends, share])
+        share = np.full(len(draws.z), np.nan) if draws.prior_share is None else draws.prior_share
+        return np.vstack([center, *draws.interval(0.68), *draws.interval(0.95), share])
 
     def _draws(self, model: Estimator, name: str) -> Draws:
         z, is_inference = self.z, isinstance(model, AbsoluteMagnitudeInference)

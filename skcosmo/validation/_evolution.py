@@ -106,7 +106,8 @@ def evolution_test(
         return significance(_CONSTANT, *_with_and_without_drift(inference, given), campaign)
     if isinstance(steps, str):
         require_option(steps, "As a word, steps", ["search"])
-    jumps = (_from_bins if method == "bins" else _from_joint_fit)(inference, given, steps)
+    find_jumps = _from_bins if method == "bins" else _from_joint_fit
+    jumps = find_jumps(inference, given, steps)
     return _significance_of(jumps, isinstance(steps, str), n_mocks, as_generator(random_state))
 
 
@@ -117,23 +118,19 @@ def _significance_of(
     at, score, information, are_partial = jumps
     # Under the null, the score of the jumps is Gaussian, with their information as covariance.
     root = np.linalg.cholesky(information)
+    axes = root / np.sqrt(information.diagonal())[:, None]
 
-    def gains(scores: Array) -> Array:
-        if search:
-            return scores**2 / information.diagonal()
-        return np.sum(np.linalg.solve(root, scores.T) ** 2, axis=0)[:, None]
+    def gains(white: Array) -> Array:
+        return np.max((white @ axes.T) ** 2, axis=1) if search else np.sum(white**2, axis=1)
 
-    normals = (rng.standard_normal((c.stop - c.start, len(at))) for c in chunks(n_mocks, 10_000))
-    null = np.concatenate([gains(normal @ root.T).max(axis=1) for normal in normals])
-    observed = gains(score[None])[0]
-    best = float(at[observed.argmax()]) if search else None
-    statistic, tail = float(observed.max()), None
+    sizes = (part.stop - part.start for part in chunks(n_mocks, 10_000))
+    null = np.concatenate([gains(rng.standard_normal((size, len(at)))) for size in sizes])
+    statistic, tail = gains(np.linalg.solve(root, score)[None]).item(), None
+    best = float(at[np.argmax(score**2 / information.diagonal())]) if search else None
     if needs_weights(statistic, null) and search:
-        axes = root / np.sqrt(information.diagonal())[:, None]
         tail = tail_of_maximum(statistic, null, axes, rng)
     elif needs_weights(statistic, null):
-        ones = np.ones(len(at))
-        tail = tail_of_form(statistic, null, ones, lambda x: gains(x @ root.T)[:, 0], rng, n_mocks)
+        tail = tail_of_form(statistic, null, np.ones(len(at)), gains, rng, n_mocks)
     hypothesis = _OTHERWISE_CONSTANT if are_partial else _CONSTANT
     return SignificanceResult(hypothesis, statistic, null, step_redshift=best, tail=tail)
 
@@ -149,17 +146,21 @@ def _with_and_without_drift(estimator: Estimator, given: FitArguments) -> tuple[
     return best, fit_again(best, setup)
 
 
+def _with_data_around(z: Array, steps: Array, fewest: int) -> Array:
+    """Keep the steps that split the data differently, with so many rows on each side."""
+    below, first = np.unique(np.searchsorted(np.sort(z), steps), return_index=True)
+    return steps[first[(below >= fewest) & (below <= len(z) - fewest)]]
+
+
 def _step_redshifts(z: Array, steps: ArrayLike | None) -> Array:
     """Return the steps that were asked for, or those of the usual ones that the data allow."""
-    if steps is not None and not isinstance(steps, str):
-        at = np.unique(as_floats(steps))
-        layer_masks(z, [0, *at, np.inf])
+    if steps is None:
+        at = _with_data_around(z, np.array(PAPER_EDGES[1:-1]), 1)
+    elif isinstance(steps, str):
+        at = _with_data_around(z, np.arange(_SPACING, z.max(), _SPACING).round(6), _FEWEST)
     else:
-        at, fewest = np.array(PAPER_EDGES[1:-1]), 1
-        if steps is not None:
-            at, fewest = np.arange(_SPACING, z.max(), _SPACING).round(6), _FEWEST
-        below, first = np.unique(np.searchsorted(np.sort(z), at), return_index=True)
-        at = at[first[(below >= fewest) & (below <= len(z) - fewest)]]
+        at = np.unique(as_floats(steps))
+        layer_masks(z, [0, *at, np.inf])  # refuses an empty layer
     if not len(at):
         raise ValueError("No step has data on both sides. Choose the redshifts with steps=.")
     return at

@@ -1,6 +1,5 @@
 """The gain of a free fit over a restricted one, for mocks that train as members of one batch."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._arrays import chunks
-from .._checks import Array, as_generator, draw_seed
+from .._checks import Array, as_generator, draw_seed, warn
 from .._engine import Members
 from .._fitting import BestFit, Problem
 from .._fitting.fits import fit_on
@@ -86,8 +85,10 @@ class Gains:
         size, batch_size = self._sizes(campaign.n_mocks)
         gains = campaign.run(partial(self.of_plain, size), batch_size, self.free.is_thread_safe)
         if (failed := np.isnan(gains)).any():
-            message = f"{failed.sum()} of {len(gains)} mocks did not converge, and were left out."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(
+                f"{failed.sum()} of {len(gains)} mocks did not converge, and were left out.",
+                ConvergenceWarning,
+            )
         return gains[~failed]
 
 

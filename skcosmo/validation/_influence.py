@@ -1,7 +1,6 @@
 """Which parts of the data a result rests on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -101,10 +100,10 @@ def influence(
         parts = list(_own_groups(probes[0].probe, np.asarray(groups), X is not None))
     require_count(len(parts), "The number of parts to leave out", 1, _MAX_PARTS)
 
-    refit = _Refit(clone(fitted).set_params(probes=None), probes, campaign)
+    template = clone(fitted).set_params(probes=None)
     parts.insert(0, _Part("nothing", {}))
-    tasks = [(part,) for part in parts]
-    results = list(run_tasks(refit, tasks, n_jobs, "parts", best.problem.is_thread_safe))
+    tasks = [(part, template, probes, campaign) for part in parts]
+    results = list(run_tasks(_without, tasks, n_jobs, "parts", best.problem.is_thread_safe))
     table = pd.DataFrame(results, index=pd.Index([part.label for part in parts], name="left_out"))
 
     names = list(independent_columns(fitted.parameters_))
@@ -116,16 +115,17 @@ def influence(
 
 
 def _usual_parts(probes: Sequence[NamedProbe], z_edges: Array) -> Iterator[_Part]:
-    names = list(dict.fromkeys(named.name for named in probes))
-    cuts = {name: {i: n.probe for i, n in enumerate(probes) if n.name == name} for name in names}
-    if len(names) > 1:
-        for name in names:
-            yield _Part(name, {i: np.ones(len(probe), bool) for i, probe in cuts[name].items()})
-    for name in names:
-        z = np.concatenate([probe.z for probe in cuts[name].values()])
-        for label, low, high in _ranges(next(iter(cuts[name].values())), z, z_edges):
-            if 0 < np.sum((z >= low) & (z < high)) < len(z):
-                rows = {i: (probe.z >= low) & (probe.z < high) for i, probe in cuts[name].items()}
+    by_name: dict[str, dict[int, Probe]] = {}
+    for position, named in enumerate(probes):
+        by_name.setdefault(named.name, {})[position] = named.probe
+    if len(by_name) > 1:
+        for name, cuts in by_name.items():
+            yield _Part(name, {i: np.ones(len(probe), bool) for i, probe in cuts.items()})
+    for name, cuts in by_name.items():
+        z = np.concatenate([probe.z for probe in cuts.values()])
+        for label, low, high in _ranges(cuts[min(cuts)], z, z_edges):
+            rows = {i: (probe.z >= low) & (probe.z < high) for i, probe in cuts.items()}
+            if 0 < sum(mask.sum() for mask in rows.values()) < len(z):
                 yield _Part(f"{name}: {label}", rows)
 
 
@@ -159,34 +159,29 @@ def _own_groups(main: Probe, labels: Array, has_x: bool) -> Iterator[_Part]:
         yield _Part(str(name), {0: codes == code})
 
 
-@dataclass(frozen=True)
-class _Refit:
-    """Fits and tests the data without one part."""
-
-    template: SingleFitRegressor
-    probes: Sequence[NamedProbe]
-    campaign: Campaign
-
-    def __call__(self, part: _Part) -> dict[str, object]:
-        kept = []
-        for position, named in enumerate(self.probes):
-            left_out = part.rows.get(position, np.zeros(1, bool))
-            if not left_out.any():
-                kept.append(named)
-            elif not left_out.all():
-                kept.append(named._replace(probe=named.probe[~left_out]))
-        row: dict[str, object] = {"rows": sum(int(rows.sum()) for rows in part.rows.values())}
-        try:
-            with unjudged():
-                model = clone(self.template).set_params(probes=[named.probe for named in kept])
-                best = model.fit(None, None).best_fit_
-            row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
-            null = lcdm_beside(best)
-            result = significance("", best, null, self.campaign, only_pvalue=bool(part.rows))
-        except ValueError as error:
-            return {**row, "is_bound": False, "note": str(error)}
-        numbers = ("statistic", "pvalue", "sigma", "is_bound")
-        return {**row, **{name: getattr(result, name) for name in numbers}, "note": ""}
+def _without(
+    part: _Part, template: SingleFitRegressor, probes: Sequence[NamedProbe], campaign: Campaign
+) -> dict[str, object]:
+    """Fit and test the data without one part."""
+    kept = []
+    for position, named in enumerate(probes):
+        left_out = part.rows.get(position, np.zeros(1, bool))
+        if not left_out.any():
+            kept.append(named)
+        elif not left_out.all():
+            kept.append(named._replace(probe=named.probe[~left_out]))
+    row: dict[str, object] = {"rows": sum(int(rows.sum()) for rows in part.rows.values())}
+    try:
+        with unjudged():
+            model = clone(template).set_params(probes=[named.probe for named in kept])
+            best = model.fit(None, None).best_fit_
+        row |= {**_best_values(model, kept), "tension": tensions_of(best).max()}
+        null = lcdm_beside(best)
+        result = significance("", best, null, campaign, only_pvalue=bool(part.rows))
+    except ValueError as error:
+        return {**row, "is_bound": False, "note": str(error)}
+    numbers = ("statistic", "pvalue", "sigma", "is_bound")
+    return {**row, **{name: getattr(result, name) for name in numbers}, "note": ""}
 
 
 def _best_values(model: SingleFitRegressor, kept: Sequence[NamedProbe]) -> dict[str, float]:

@@ -70,26 +70,25 @@ def lcdm_test(
     require_option(statistic, "statistic", ("chi2", "delta_lcdm"))
     campaign = Campaign(n_mocks, random_state, n_jobs, checkpoint)
     best, model = exact_fit(estimator, FitArguments(X, y, cov)).best_fit_, without_draws(estimator)
-    null = lcdm_beside(best)
-    inner = single_fit_in(model)
+    null, inner, is_delta = lcdm_beside(best), single_fit_in(model), statistic == "delta_lcdm"
     require_an_alternative(best)
 
     is_exact = inner is not None and getattr(inner, "solver", "gauss-newton") == "gauss-newton"
-    if statistic == "chi2" and is_exact and not any(map(is_search, all_inside(model))):
+    if is_exact and not is_delta and not any(map(is_search, all_inside(model))):
         return significance(name_of(null.setup), best, null, campaign)
 
     main = None if X is None else best.setup.probes[0]
-    if (main is None and statistic != "chi2") or (main is not None and len(main) != len(X)):
+    if (main is None and is_delta) or (main is not None and len(main) != len(X)):
         raise ValueError("This statistic needs X and y, without rows at z = 0.")
-    fits = MockFits.of(model if statistic == "chi2" else estimator, as_table(X), main)
-    is_delta, assumed = statistic == "delta_lcdm", best.setup.model.assumed_omega_m
+    fits = MockFits.of(estimator if is_delta else model, as_table(X), main)
+    assumed = best.setup.model.assumed_omega_m
     if is_delta and assumed and (network := single_fit_in(fits.estimator)):
         network.set_params(omega_m=assumed)  # every mock's Δ is from the same ΛCDM as the data's
     exact = noise_free(null.setup.named, null.universe)[: len(fits.probes)]
     task = _RefittedStatistic(replace(fits, probes=exact), z_range if is_delta else None)
     # One seed for the data's fit, so that only the mocks depend on random_state.
     observed = task.of(fits.fit(seed=0), main)
-    return SignificanceResult(name_of(null.setup), observed, campaign.run(task), is_delta)
+    return SignificanceResult(name_of(null.setup), observed, campaign.run(task), two_sided=is_delta)
 
 
 @dataclass(frozen=True)

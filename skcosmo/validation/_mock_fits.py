@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class MockFits:
             raise ValueError("Mocks need fits, but a FrozenEstimator never refits. Unwrap it.")
         for search in filter(is_search, parts):
             grid = getattr(search, "param_grid", getattr(search, "param_distributions", {}))
-            for name in set().union(*(grid if isinstance(grid, list) else [grid])):
+            for name in chain(*grid) if isinstance(grid, list) else grid:
                 if name.endswith(("probes", "chronometers")):
                     raise ValueError(f"Mocks cannot replace the data that a search sets as {name}.")
         estimator = clone(estimator)
