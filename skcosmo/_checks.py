@@ -1,4 +1,4 @@
-"""The package's limits, and checks on numbers that name the row at fault."""
+"""The package's limits, its warnings, and checks on numbers that name the row at fault."""
 
 import contextlib
 import os
