@@ -8,7 +8,7 @@ from astropy.cosmology import FlatLambdaCDM
 from hypothesis import settings
 
 from skcosmo import Covariance, datasets
-from skcosmo.datasets._download import REGISTRY
+from skcosmo.datasets._download import REGISTRY, fetch
 
 matplotlib.use("Agg")
 settings.register_profile("quick", max_examples=12, deadline=None, derandomize=True, database=None)
@@ -22,6 +22,17 @@ def downloads():
     if not folder or not all(Path(folder, name).exists() for name in REGISTRY):
         pytest.skip("needs the full catalogues in SKCOSMO_DATA")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def _no_catalogue_without_downloads(request, monkeypatch):
+    """Fail a test that would download on a machine which lacks the catalogues."""
+
+    def checked(name):
+        assert "downloads" in request.fixturenames, "This test needs the fixture downloads."
+        return fetch(name)
+
+    monkeypatch.setattr("skcosmo.datasets._releases.fetch", checked)
 
 
 @pytest.fixture(scope="session")

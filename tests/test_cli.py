@@ -308,6 +308,7 @@ def test_a_files_name_does_not_become_a_spreadsheet_formula(tmp_path, survey):
     assert pd.read_csv(tmp_path / "pulls.csv")["probe"][0].startswith("'=1+1")
 
 
+@pytest.mark.usefixtures("downloads")
 def test_nor_does_a_column_that_is_named_after_a_file(tmp_path, survey):
     table, _ = save(survey, tmp_path, "=1+1")
     words = ["--data", table, "quasar-fluxes", "--scatter", "fit", "--influence"]

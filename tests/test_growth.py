@@ -102,6 +102,7 @@ def test_all_members_converge_where_only_growth_holds_the_matter(omega_m):
     assert draws.quantile(0.16) < omega_m < draws.quantile(0.84)
 
 
+@pytest.mark.usefixtures("downloads")
 def test_a_free_curve_cannot_fit_the_index_without_the_matter_density():
     probes = [datasets.load_pantheon_plus_compressed(), datasets.fetch_sdss_dr16()]
     with pytest.raises(ValueError, match="cannot tell its index"):
