@@ -300,7 +300,7 @@ def as_covariance(cov: CovarianceLike, y: ArrayLike, unit: Unit | None = None) -
 
 def floored(cov: Covariance, least_errors: Array) -> Covariance:
     """Raise each row's own error to at least the given one."""
-    missing = np.maximum(least_errors**2 - cov._noise.row_variances, 0)
+    missing = np.maximum(least_errors**2 - cov._noise.row_variances(), 0)
     # Never cov itself, whose data set would then travel to every worker.
     return widened(cov, missing) if missing.any() else Covariance._from_noise(cov._noise)
 

@@ -32,6 +32,10 @@ def central_levels(level: float) -> list[float]:
     return [(1 - level) / 2, (1 + level) / 2]
 
 
+#: The levels of the median, and of both ends of the 68% and the 95% interval.
+TABLE_LEVELS = [0.5, *central_levels(0.68), *central_levels(0.95)]
+
+
 def _quantiles(samples: Array, levels: list[float]) -> Array:
     # Interpolating towards an infinite draw would give NaN.
     method = "hazen" if np.isfinite(samples).all() else "inverted_cdf"
@@ -40,9 +44,8 @@ def _quantiles(samples: Array, levels: list[float]) -> Array:
 
 def quantile_columns(samples: Array, prior_share: Array | None) -> dict[str, Array]:
     """Return the columns of a table of draws (n_draws, n): the median, and both intervals."""
-    levels = [0.5, *central_levels(0.68), *central_levels(0.95)]
     names = "median", "lower_68", "upper_68", "lower_95", "upper_95"
-    columns = dict(zip(names, _quantiles(samples, levels), strict=True))
+    columns = dict(zip(names, _quantiles(samples, TABLE_LEVELS), strict=True))
     return columns if prior_share is None else {**columns, "prior_share": prior_share}
 
 

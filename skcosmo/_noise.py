@@ -20,9 +20,10 @@ class Noise(Protocol):
     """A positive-definite matrix C."""
 
     variances: Array
-    #: The same without the systematics, where those are stored apart.
-    row_variances: Array
     independent: bool
+
+    def row_variances(self) -> Array:
+        """Return the diagonal without the systematics, where those are stored apart."""
 
     def dense(self) -> Array:
         """Return C."""
@@ -62,7 +63,7 @@ class Dense:
 
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
-        self.variances = self.row_variances = matrix.diagonal()
+        self.variances = matrix.diagonal()
 
     def __reduce__(self) -> tuple[type, tuple[Array]]:
         return Dense, (self.matrix,)  # without the factor, which would double the size
@@ -82,6 +83,9 @@ class Dense:
                 "Does it hold only the systematics, or the same row twice?"
             )
         return factor
+
+    def row_variances(self) -> Array:
+        return self.variances
 
     def dense(self) -> Array:
         return self.matrix.copy()
@@ -122,11 +126,13 @@ class LowRank:
     def __init__(self, errors: Array, systematics: Array) -> None:
         self.errors, self.systematics = errors, systematics
         self.independent = systematics.shape[1] == 0
-        self.row_variances = errors**2
-        self.variances = self.row_variances + np.einsum("ij,ij->i", systematics, systematics)
+        self.variances = self.row_variances() + np.einsum("ij,ij->i", systematics, systematics)
+
+    def row_variances(self) -> Array:
+        return self.errors**2
 
     def dense(self) -> Array:
-        return np.diag(self.row_variances) + self.systematics @ self.systematics.T
+        return np.diag(self.row_variances()) + self.systematics @ self.systematics.T
 
     def take(self, rows: Array) -> LowRank:
         return LowRank(self.errors[rows], self.systematics[rows])
@@ -160,7 +166,7 @@ class LowRank:
 
     def precisions(self) -> Array:
         directions, shares = self._modes
-        return (1 - directions**2 @ (shares * (2 - shares))) / self.row_variances
+        return (1 - directions**2 @ (shares * (2 - shares))) / self.row_variances()
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((n, len(self.errors))) * self.errors
@@ -170,7 +176,7 @@ class LowRank:
         return LowRank(factor * self.errors, factor * self.systematics)
 
     def widened(self, variances: Array) -> LowRank:
-        return LowRank(np.sqrt(self.row_variances + variances), self.systematics)
+        return LowRank(np.sqrt(self.row_variances() + variances), self.systematics)
 
     def log_determinant(self) -> float:
         return 2 * (np.log(self.errors).sum() - np.log1p(-self._modes[1]).sum())
@@ -184,13 +190,15 @@ class Blocks:
         self.rows = [np.flatnonzero(owner == index) for index in range(len(parts))]
         self.independent = all(part.independent for part in parts)
         self.variances = self._join([part.variances for part in parts])
-        self.row_variances = self._join([part.row_variances for part in parts])
 
     def _pieces(self) -> Iterator[tuple[Noise, Array]]:
         return zip(self.parts, self.rows, strict=True)
 
     def _join(self, pieces: Sequence[Array]) -> Array:
         return np.concatenate(pieces, axis=-1)[..., np.argsort(np.concatenate(self.rows))]
+
+    def row_variances(self) -> Array:
+        return self._join([part.row_variances() for part in self.parts])
 
     def dense(self) -> Array:
         matrix = np.zeros((len(self.owner), len(self.owner)))

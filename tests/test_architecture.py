@@ -56,10 +56,7 @@ def test_no_module_reaches_into_the_private_names_of_another():
     for file, tree in trees.items():
         nodes = list(ast.walk(tree))
         defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        defined |= {node.id for node in nodes if isinstance(node, ast.Name)} | {
-            "_asdict",
-            "_replace",
-        }
+        defined |= {node.id for node in nodes if isinstance(node, ast.Name)} | {"_replace"}
         for node in nodes:
             if isinstance(node, ast.ImportFrom):
                 names = [alias.name for alias in node.names if node.module and node.level]

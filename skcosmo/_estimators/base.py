@@ -383,7 +383,7 @@ def kind_of_y(estimator: object) -> type[Probe] | None:
 
 def rows_to_score(model: CurveRegressor, given: FitArguments) -> Measurements:
     """Return the measurements, with their part of a fold's covariance if none is given."""
-    require_aligned(**given._asdict())
+    require_aligned(X=given.X, y=given.y, cov=given.cov, sample_weight=given.sample_weight)
     z = model._redshifts(given.X)
     if not given.errors and model.fold_:
         given = given._replace(

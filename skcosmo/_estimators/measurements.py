@@ -101,17 +101,18 @@ def require_its_own_rows(rows: Measurements) -> None:
     if (origin := described(rows.cov)) is None:
         return
     data, z, y = origin.data, rows.z, rows.y
-    if not np.array_equal(origin.z, z):
-        if np.array_equal(np.sort(origin.z), np.sort(z)):
+    own_z, own_y = origin.z, origin.y
+    if not np.array_equal(own_z, z):
+        if np.array_equal(np.sort(own_z), np.sort(z)):
             raise ValueError("The rows are not in the order of cov. data[order] reorders both.")
-        if (abs(origin.z - z) > 0.01 * (1 + z)).any():
+        if (abs(own_z - z) > 0.01 * (1 + z)).any():
             raise ValueError(
                 f"X does not hold the redshifts of {data.name}, whose cov this is. Was X scaled? "
                 "If other redshifts are meant, build a data set of them."
             )
-    if len(y) > 2 and np.ptp(origin.y) > 0 and not np.array_equal(origin.y, y):
-        factor = (y - y.mean()) @ (origin.y - origin.y.mean()) / (len(y) * origin.y.var())
-        if np.ptp(y - factor * origin.y) < 1e-6 * np.ptp(y) and not 0.5 < factor < 2:
+    if len(y) > 2 and np.ptp(own_y) > 0 and not np.array_equal(own_y, y):
+        factor = (y - y.mean()) @ (own_y - own_y.mean()) / (len(y) * own_y.var())
+        if np.ptp(y - factor * own_y) < 1e-6 * np.ptp(y) and not 0.5 < factor < 2:
             raise ValueError(
                 f"y is that of {data.name} times {factor:.3g}, but its cov is not scaled. Do not "
                 "transform y: the fit needs it in its own unit."

@@ -42,10 +42,8 @@ def fit_with_scatter(
         return best
     weighed_at, share, last_shift = best.parameters, 1.0, np.zeros(1)  # (1, P)
     for _ in range(_MOST_REWEIGHINGS):
-        universe, likelihood = (
-            best.universes(best.curves, weighed_at).as_universe(),
-            best.likelihood,
-        )
+        universe = best.universes(best.curves, weighed_at).as_universe()
+        likelihood = best.likelihood
         pieces = zip(likelihood.terms, setup.groups, best.effective_parameters(), strict=True)
         terms = (term.reweighed(group, universe, n_fitted) for term, group, n_fitted in pieces)
         best = fit_on(setup, problem.for_likelihood(likelihood.with_terms(terms)), degeneracy, rng)

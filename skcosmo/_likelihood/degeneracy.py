@@ -102,9 +102,10 @@ class Degeneracy:
         """Refuse a fit that does not determine a parameter."""
         if self.is_determined(name):
             return
-        why = f"It {self.remedy([name])}"
         if name in self.unused:
             why = "No prediction depends on it near its start."
+        else:
+            why = f"It {self.remedy([name])}"
         raise ValueError(f"These data do not determine {name}. {why}")
 
     def remedy(self, names: list[str]) -> str:

@@ -118,7 +118,10 @@ class Term:
 
     def from_catalogue(self, catalogue: Catalogue, rows: Array | None = None) -> Self:
         """Compress anew: resampled rows, or only some."""
-        return replace(self, **catalogue.compress(rows)._asdict(), catalogue=catalogue)
+        whitening, target, chi2_floor = catalogue.compress(rows)
+        return replace(
+            self, whitening=whitening, target=target, chi2_floor=chi2_floor, catalogue=catalogue
+        )
 
     def __getitem__(self, members: slice | Array) -> Self:
         shared = isinstance(self.whitening, Covariance)

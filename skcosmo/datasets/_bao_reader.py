@@ -88,10 +88,11 @@ def read_bao(
             source.notes.append(f"converted{scale}")
         final = np.array([_CONVERTED.get(kind, kind) for kind in kinds])
         is_repeat = _are_repeats(z, kinds)
-        if cov is not None or not is_repeat.any():
-            return BAO(z, converted, total, final, **source.about)
-        source.notes.append("left out rows that repeat D_M and D_H")
-        return BAO(z, converted, total, final, **source.about)[~is_repeat]
+        drops_repeats = cov is None and is_repeat.any()
+        if drops_repeats:
+            source.notes.append("left out rows that repeat D_M and D_H")
+        data = BAO(z, converted, total, final, **source.about)
+        return data[~is_repeat] if drops_repeats else data
 
 
 def _quantity_columns(table: Table) -> dict[str, int]:

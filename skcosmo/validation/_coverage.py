@@ -19,7 +19,7 @@ from .._cosmology.parameters import (
     step_parameter,
 )
 from .._cosmology.universe import QUANTITIES, Candles
-from .._draws import SET_BY_PRIOR, Draws, central_levels, draws_of
+from .._draws import SET_BY_PRIOR, TABLE_LEVELS, Draws, draws_of
 from .._estimators import SingleFitRegressor
 from .._estimators.base import kind_of_y
 from .._estimators.wrappers import Estimator, final_step
@@ -236,8 +236,8 @@ class _Measurement:
         if not hasattr(final_step(model), "reconstruct"):
             require_option(name, "Without BootstrapRegressor, quantity", [self.measured])
             mean, std = model.predict(self.z[:, None], return_std=True)
-            levels = [0.5, *central_levels(0.68), *central_levels(0.95)]
-            return np.vstack([mean + ndtri(levels)[:, None] * std, np.full(len(mean), np.nan)])
+            quantiles = mean + ndtri(TABLE_LEVELS)[:, None] * std
+            return np.vstack([quantiles, np.full(len(mean), np.nan)])
         draws = self._draws(final_step(model), name)
         center = draws.median if name in ("I", "w") or draws.singular.any() else draws.mean
         share = np.full(len(draws.z), np.nan) if draws.prior_share is None else draws.prior_share
