@@ -1,12 +1,15 @@
 import gzip
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from astropy.cosmology import FlatLambdaCDM
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 from numpy.testing import assert_allclose
 
+from skcosmo import datasets
 from skcosmo.datasets import read_bao, read_chronometers, read_hubble_diagram
 
 ROWS = [(0.05, 36.7, 0.15), (0.3, 40.95, 0.12), (0.1, 38.3, 0.2), (0.8, 43.5, 0.25)]
@@ -474,14 +477,81 @@ def test_a_slipped_decimal_in_bao_is_named(write, row, fiducial):
         read_bao(write(f"1 22 0.44 DM\n1 17 0.34 DH\n{row}\n"), fiducial_sound_horizon=fiducial)
 
 
-@pytest.mark.parametrize("names", ["err_plus err_minus", "e_up e_low", "+err -err", "err+ err-"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "err_plus err_minus",
+        "e_up e_low",
+        "+err -err",
+        "err+ err-",
+        "errUp errLow",
+        "E_H e_H",
+        "errhi errlo",
+        "err_p err_m",
+        "sigma_pos sigma_neg",
+        "erru errd",
+    ],
+)
 def test_upper_and_lower_errors_are_not_added(write, names):
     path = write(f"z H {names}\n0.2 75 6 4\n0.5 90 9 7\n1 120 14 10\n")
     with pytest.raises(ValueError, match="upper and lower errors do not add"):
         read_chronometers(path, error=[2, 3])
 
 
-@pytest.mark.parametrize("names", ["+-stat +-sys", "stat_up sys_up"])
+def write_measurements(write, data, z):
+    """Write a data set under other redshifts, and return the file and its reader."""
+    read, name = {
+        datasets.HubbleDiagram: (read_hubble_diagram, "m"),
+        datasets.Chronometers: (read_chronometers, "H"),
+        datasets.BAO: (read_bao, "value"),
+    }[type(data)]
+    table = pd.DataFrame({"z": z, name: data.y, "error": data.cov.errors})
+    table["label"] = getattr(data, "quantity", "none")
+    return write(table.to_csv(index=False)), read
+
+
+@pytest.mark.parametrize("name", ["survey", "chronometers", "bao"])
+@pytest.mark.parametrize("variable", ["1 + z", "the scale factor"])
+def test_another_variable_does_not_pass_for_the_redshift(write, request, name, variable):
+    data = request.getfixturevalue(name)
+    path, read = write_measurements(write, data, (1 + data.z) ** (1 if "z" in variable else -1))
+    with pytest.raises(ValueError, match=re.escape(f"fits the values as {variable}, and not")):
+        read(path)
+
+
+def test_a_column_that_is_asked_for_holds_redshifts(write, chronometers):
+    path, read = write_measurements(write, chronometers, 1 / (1 + chronometers.z))
+    assert_allclose(read(path, redshift="z").z, 1 / (1 + chronometers.z))
+
+
+@pytest.mark.parametrize("span", [(0.05, 1), (0.5, 0.7), (0.7, 1), (1.01, 1.3), (1.1, 2.5)])
+@pytest.mark.parametrize(("h0", "omega_m"), [(60, 0.2), (70, 0.3), (80, 0.5)])
+def test_redshifts_on_one_side_of_one_are_read(write, span, h0, omega_m):
+    truth, z = FlatLambdaCDM(h0, omega_m), np.linspace(*span, 10)
+    rates = datasets.Chronometers(z, 100 + z, (8 + 8 * z) ** 2)
+    distances = datasets.BAO(z, 10 + z, 0.3**2 + 0 * z, ["D_M", "D_H"] * 5)
+    for data in (
+        datasets.make_hubble_diagram(truth, z, 0.15, random_state=0),
+        *(datasets.make_mock(truth, like, random_state=0) for like in (rates, distances)),
+    ):
+        path, read = write_measurements(write, data, z)
+        assert_allclose(read(path).z, z)
+
+
+@pytest.mark.parametrize("read", [read_hubble_diagram, read_chronometers])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5 13.6 0.2 DM_over_rs\n0.5 21.9 0.4 DH_over_rs\n",
+        "z DM/rd err DH/rd err\n0.5 13.6 0.2 21.9 0.4\n0.7 17.4 0.2 19.5 0.3\n",
+    ],
+)
+def test_bao_are_sent_to_their_own_reader(write, read, text):
+    with pytest.raises(ValueError, match="Use read_bao, or --bao"):
+        read(write(text))
+
+
+@pytest.mark.parametrize("names", ["+-stat +-sys", "stat_up sys_up", "e_H e_m", "E_stat E_sys"])
 def test_errors_of_one_side_or_both_do_add(write, names):
     path = write(f"z H {names}\n0.2 75 3 4\n0.5 90 6 8\n1 120 5 12\n")
     assert_allclose(read_chronometers(path, error=[2, 3]).cov.errors, [5, 10, 13])

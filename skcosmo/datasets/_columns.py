@@ -27,10 +27,10 @@ SURVEY = "idsurvey|survey"
 _DEVIATION = "(1sigma(?=[eu]))?(errors|error|err|sigma|sig|std|uncertainty|unc)"
 ERROR = f"({_DEVIATION}(2|sq|squared)?|variance|var)"
 VARIANCE = "^var|variance|var$|(err|sig)[a-z]*(2|sq|squared)[a-z]*$"
-#: What marks an upper and a lower error, in a name as it is written.
+#: What marks an upper and a lower error, in a quoted name as it is written. CDS has E_ and e_.
 SIDES = (
-    r"(?i)plus|upper|(?<![a-z])(up|hi|high)(?![a-z])|\+(?!-)",
-    r"(?i)minus|lower|(?<![a-z])(down|lo|low)(?![a-z])|['^_]-|(?<!\+)-'",
+    r"(?i)plus|upper|(up|hi|high|pos|max)(?![a-z])|(_|err)[pu]'|\+(?!-)|(?-i:'E_)",
+    r"(?i)minus|lower|(down|dn|lo|low|neg|min)(?![a-z])|(_|err)[dlm]'|['^_]-|(?<!\+)-'|(?-i:'e_)",
 )
 SYSTEMATIC, STATISTICAL, FINAL = "syst?|systematics?", "stat|statistical", "renorm|final|tot|total"
 #: What brackets may hold that changes nothing, as in D_M(z_eff).

@@ -1,6 +1,8 @@
 """Users' own tables of magnitudes and of H(z)."""
 
+import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +19,9 @@ from ._standard_probes import MODULUS, USUAL_LEVELS, Chronometers, HubbleDiagram
 from ._tables import Table
 
 _PLAUSIBLE_MAGNITUDES, _PLAUSIBLE_RATES, _PLAUSIBLE_H0 = (5, 60), (10, 100_000), (40, 130)
+_USUAL_H0 = 70
+#: A distance over the sound horizon, as only BAO have.
+_OVER_RULER = "(bao)?d[mhva]x?(over)?r(s|d|drag).*"
 
 
 def read_hubble_diagram(
@@ -62,6 +67,7 @@ def read_hubble_diagram(
         require_between(scatter, "scatter (or 'fit')", 0, np.inf, closed=True)
     with blame(path):
         source = Source(path, cov, cov_kind, redshift, "mag")
+        _refuse_bao(source.table, columns.magnitude_names(False, False), value)
         table, z, names = source.table, source.z, _magnitude_names(source.table, value)
         index = source.choose("value", names, value, _modulus_in(source))
         if columns.name_of(table, index) == "mudif":  # SNANA's bins, as offsets from a reference
@@ -69,6 +75,7 @@ def read_hubble_diagram(
             table.columns[index] = table.numbers(index) + table.numbers(reference)
         y = source.values(index, *_PLAUSIBLE_MAGNITUDES)
         source.refuse_a_second_block(_magnitude_level)
+        source.refuse_other_than_redshifts(z, lambda tried: np.std(_magnitude_level(tried, y)))
         for helio in set(columns.matches(table, columns.HELIOCENTRIC)) & set(source.unused):
             z_helio = table.numbers(helio)
             table.require(abs(z_helio - z) < 0.05 * (1 + z), helio, "is far from the redshift")
@@ -98,6 +105,15 @@ def read_hubble_diagram(
     data = HubbleDiagram(z, y, total, groups=groups, surveys=surveys, **source.about)
     data = data.with_fitted_scatter() if scatter == "fit" else data
     return data if keep.all() else data[keep]
+
+
+def _refuse_bao(table: Table, names: columns.Names, given: Column) -> None:
+    """Refuse a table that names BAO distances, in its header or first row, and not our values."""
+    if given is not None or columns.matches(table, "|".join(names)):
+        return
+    words = [*(table.names or ()), *(str(cells[0]) for cells in table.columns)]
+    if any(re.fullmatch(_OVER_RULER, columns.normalise(word)) for word in words):
+        raise ValueError("this is a table of BAO. Use read_bao, or --bao.")
 
 
 def _magnitude_level(z: Array, y: Array) -> Array:
@@ -154,6 +170,7 @@ def read_chronometers(
     """
     with blame(path):
         source = Source(path, cov, cov_kind, redshift, H_UNIT)
+        _refuse_bao(source.table, columns.RATE, value)
         index, z = source.choose("value", columns.RATE, value), source.z
         y = source.values(index, *_PLAUSIBLE_RATES)
         source.refuse_a_second_block(_rate_level)
@@ -161,6 +178,7 @@ def read_chronometers(
         today, (lowest, highest) = np.exp(np.median(levels)), _PLAUSIBLE_H0
         if np.std(levels) > 0.5 and np.std(np.log(y / z.clip(1e-6))) < np.std(levels) / 2:
             raise ValueError("the values grow as distances do, and are no H(z).")
+        source.refuse_other_than_redshifts(z, partial(_rate_misfit, y=y))
         if not lowest < today < highest:
             what = "distances, or H·r_d (see read_bao)"
             if today < lowest:
@@ -174,6 +192,10 @@ def read_chronometers(
                 is_near, index, "lies too far from the other rows to be H at its z"
             )
     return Chronometers(z, y, source.covariance(errors, y), **source.about)
+
+
+def _rate_misfit(z: Array, y: Array) -> float:
+    return float(np.linalg.norm(_rate_level(z, y) - np.log(_USUAL_H0)))
 
 
 def _rate_level(z: Array, y: Array) -> Array:

@@ -20,6 +20,8 @@ from ._matrices import KINDS, read_matrix, require_row_order, require_total, tot
 
 #: Most redshifts of any table lie below this.
 _USUAL_REDSHIFTS = 8
+#: Fewer rows may follow another variable than z by chance.
+_FEWEST_TO_JUDGE = 8
 
 
 class Source:
@@ -46,7 +48,7 @@ class Source:
         table = read_table(Path(path), lambda name: re.fullmatch(pattern, columns.normalise(name)))
         _unused.refuse_a_grid(table)
         self.table, self.cov, self.cov_kind, self.units = table, cov, cov_kind, units
-        self.name = Path(path).name
+        self.name, self.is_redshift_named = Path(path).name, redshift is not None
         self.chosen: dict[str, int] = {}
         self.notes: list[str] = []
         self.numeric = [i for i in range(len(table.columns)) if table.is_numeric(i)]
@@ -56,7 +58,7 @@ class Source:
                 del self.numeric[0]  # the numbers of rows or objects, before the redshifts
         better = _unused.beside_heliocentric(table) if redshift is None else None
         self.z = table.numbers(self.choose("redshift", columns.REDSHIFT, redshift, better))
-        _unused.heed_remarks(table, self.chosen["redshift"], is_asked_for=redshift is not None)
+        _unused.heed_remarks(table, self.chosen["redshift"], self.is_redshift_named)
 
     @property
     def taken(self) -> list[int]:
@@ -123,6 +125,23 @@ class Source:
                     f"a second block of the table starts at {table.label(index)}. Move its rows "
                     "under the first."
                 )
+
+    def refuse_other_than_redshifts(self, z: Array, misfit: Callable[[Array], float]) -> None:
+        """Refuse a column of 1 + z or of scale factors, given how badly any redshifts fit."""
+        if self.is_redshift_named or len(z) < _FEWEST_TO_JUDGE:
+            return
+        if z.min() > 1:
+            variable, meant = "1 + z", z - 1
+        elif z.min() > 0 and z.max() <= 1:
+            variable, meant = "the scale factor", 1 / z - 1
+        else:
+            return
+        if misfit(meant) < misfit(z) / 2:
+            raise BadFile(
+                f"{self.table.label(self.chosen['redshift'])} fits the values as {variable}, and "
+                "not as z. Convert it; or if it does hold redshifts, name it with",
+                "redshift",
+            )
 
     def errors(
         self, y: Array, family: columns.Names, given: Column | Sequence[Column]
