@@ -65,9 +65,11 @@ def test_the_refusal_names_a_wrong_row_and_possible_degrees_of_freedom():
             sk.MagnitudeANN(probes=[replace(desi, y=y)]).fit(None, None)
         return str(error.value)
 
-    assert f"misses {desi.y[3] / 2:g} at z = {desi.z[3]:g}" in refusal(3, 0.5)
-    for row in (0, 2):  # these fits run away
-        assert 0 <= int(re.search(r"for (\S+) degrees", refusal(row, 10))[1]) <= len(desi)
+    for row, factor in [(3, 0.5), (0, 10), (2, 10)]:  # the last two fits run away
+        message = refusal(row, factor)
+        assert f"row of {desi.y[row] * factor:g} at z = {desi.z[row]:g}" in message
+        assert "with_errors_scaled" not in message
+        assert 0 <= int(re.search(r"for (\S+) degrees", message)[1]) <= len(desi)
 
 
 def test_a_mild_excess_gets_a_warning(lcdm):

@@ -1,5 +1,6 @@
 """Judging each data set's stated errors by its own scatter, or estimating them from it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ _HIGH, _GROSS, _CHANCE = 1.25, 2.0, 1e-6
 _LOW, _CHANCE_OF_LOW = 0.3, 1e-4
 #: A few distances that conflict with other probes are reported as that, unless they are this bad.
 _HOPELESS = 10.0
+#: Up to so many rows, each may be left out in turn to find a wrong one.
+_FEW_ROWS = 20
+#: Those fits are cut short, since all that keep the wrong row may run away.
+_SEARCH_NODES, _SEARCH_STEPS = 24, 30
 
 _CAUSES = {
     HubbleDiagram: (
@@ -45,8 +50,6 @@ class Goodness(NamedTuple):
 
     chi2: float
     dof: float
-    #: Names the row that the curve misses most, if that is known.
-    worst_row: str = ""
 
     def exceeds(self, ratio: float, noise_dof: float = np.inf) -> bool:
         """Tell whether χ² per degree is above a ratio, and beyond chance.
@@ -64,28 +67,51 @@ class Goodness(NamedTuple):
         return bool(dof > 1 and chi2 < _LOW * dof and chdtr(dof, chi2) < _CHANCE_OF_LOW)
 
 
+class Suspect(NamedTuple):
+    """A row that may be wrong, and how well all others fit."""
+
+    z: float
+    value: float
+    without: Goodness
+
+    @property
+    def explains_all(self) -> bool:
+        """Whether the other rows scatter as their errors say."""
+        return self.without.chi2 < _GROSS * max(self.without.dof, 1)
+
+
 class NoCurveFits(ValueError):
     """A data set scatters far more than its errors say."""
 
-    def __init__(self, kind: type, name: str, goodness: Goodness) -> None:
-        super().__init__(kind, name, goodness)
-        causes = next((text for base, text in _CAUSES.items() if issubclass(kind, base)), None)
-        self.cause = (
+    def __init__(self, kind: type, name: str, goodness: Goodness, suspect: Suspect | None) -> None:
+        super().__init__(kind, name, goodness, suspect)
+        facts = (
             f"No smooth curve fits {name} within its errors: the least χ² is {goodness.chi2:.4g} "
-            f"for {goodness.dof:.0f} degrees of freedom.{goodness.worst_row} Likely causes: errors "
-            "σ given where variances σ² are expected, or the reverse; an inverse or "
-            "systematics-only matrix; errors in another unit or row order; a wrong row; "
-            f"{causes or 'a wrong formula'}. If the errors really are too small, enlarge them:"
+            f"for {goodness.dof:.0f} degrees of freedom."
         )
-        self.factor = f"{np.sqrt(goodness.chi2 / max(goodness.dof, 1)):.3g}"
+        if suspect is not None and suspect.without.chi2 < goodness.chi2:
+            row = f"the row of {suspect.value:g} at z = {suspect.z:g}"
+            facts += f" Without {row} it is {suspect.without.chi2:.4g}."
+        if suspect is not None and suspect.explains_all:
+            self.message = self.for_command_line = f"{facts} Check that row."
+            return
+        causes = next((text for base, text in _CAUSES.items() if issubclass(kind, base)), None)
+        advice = (
+            f"{facts} Likely causes: errors σ given where variances σ² are expected, or the "
+            "reverse; an inverse or systematics-only matrix; errors in another unit or row order; "
+            f"wrong rows; {causes or 'a wrong formula'}. If the errors really are too small, "
+            "enlarge them:"
+        )
+        factor = f"{np.sqrt(goodness.chi2 / max(goodness.dof, 1)):.3g}"
         flag = {Chronometers: "--chronometers-", BAO: "--bao-"}.get(kind, "--")
-        self.for_command_line = f"{self.cause} {flag}error-scale {self.factor}."
+        self.for_command_line = f"{advice} {flag}error-scale {factor}."
+        self.message = (
+            f"{advice} data.with_errors_scaled({factor}), or pass sample_weight=1/σ² in place of "
+            "cov to have their size estimated."
+        )
 
     def __str__(self) -> str:
-        return (
-            f"{self.cause} data.with_errors_scaled({self.factor}), or pass sample_weight=1/σ² in "
-            "place of cov to have their size estimated."
-        )
+        return self.message
 
 
 def chi2_about_polynomial(z: Array, values: Array, cov: Covariance, n_terms: int) -> float:
@@ -126,15 +152,17 @@ def judge_each_term(
         is_rescaled = probes[0] is rescaled and noise_dof < np.inf
         if isinstance(probes[0], ParameterProbe) or (is_rescaled and noise_dof == 0):
             continue
+        alone = None
         if goodness.exceeds(_HIGH):  # the model, or another probe, may be to blame
-            goodness = _goodness_alone(best.setup, probes)
+            alone = _fit_alone(best.setup, probes)
+            goodness = _goodness_of(alone)
             is_conflict = term.catalogue is None and tensions[index] > CONFLICT
             if is_conflict and not goodness.exceeds(_HOPELESS):
                 continue
         elif goodness.is_too_low:
             goodness = Goodness(goodness.chi2, term.n_rows - best.effective_parameters()[index])
         if not is_rescaled:
-            _judge(probes[0], goodness)
+            _judge(probes[0], goodness, alone)
         elif goodness.exceeds(_GROSS, noise_dof):
             raise ValueError(
                 "No expansion history passes through these data: the best misses them by "
@@ -145,9 +173,8 @@ def judge_each_term(
 
 def judge_probe(probe: Probe, goodness: Goodness) -> None:
     """Judge a probe by itself, given its scatter about some curve from outside a joint fit."""
-    if goodness.exceeds(_HIGH):
-        goodness = _goodness_alone(flat_and_free(probe), [probe])
-    _judge(probe, goodness)
+    alone = _fit_alone(flat_and_free(probe), [probe]) if goodness.exceeds(_HIGH) else None
+    _judge(probe, goodness if alone is None else _goodness_of(alone), alone)
 
 
 def judge_curve(data: Dataset, chi2: float) -> None:
@@ -161,9 +188,10 @@ def judge_curve(data: Dataset, chi2: float) -> None:
     _judge(data, goodness)
 
 
-def _judge(data: Dataset, goodness: Goodness) -> None:
+def _judge(data: Dataset, goodness: Goodness, alone: BestFit | None = None) -> None:
     if goodness.exceeds(_GROSS):
-        raise NoCurveFits(type(data), data.name, goodness)
+        suspect = None if alone is None else _suspect_row(alone)
+        raise NoCurveFits(type(data), data.name, goodness, suspect)
     has_noise = goodness.chi2 > 0.02 * goodness.dof  # a forecast's rows may well be identical
     if has_noise and not data.allows_repeats and (n_repeats := count_repeated_rows(data)):
         raise ValueError(
@@ -184,13 +212,30 @@ def _judge(data: Dataset, goodness: Goodness) -> None:
     warn(f"{size}, so error bars will be {effect}")
 
 
-def _goodness_alone(setup: Setup, probes: list[Probe]) -> Goodness:
+def _fit_alone(setup: Setup, probes: Sequence[Probe]) -> BestFit:
     """Fit a lenient free curve to some probes of a setup."""
-    best = fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
-    dof = sum(map(len, probes)) - sum(best.effective_parameters())
-    goodness = Goodness(sum(best.chi2_by_term), dof)
-    if not goodness.exceeds(_GROSS):
-        return goodness
-    pulls = FitReport(best).pulls
-    z, value = pulls[["z", "value"]].iloc[abs(pulls["pull"]).fillna(0).argmax()]
-    return goodness._replace(worst_row=f" The curve misses {value:g} at z = {z:g} the most.")
+    return fit_best(setup.model_free(probes), LENIENT, GaussNewton(), must_be_determined=False)
+
+
+def _goodness_of(best: BestFit) -> Goodness:
+    n_rows = sum(map(len, best.setup.probes))
+    return Goodness(sum(best.chi2_by_term), n_rows - sum(best.effective_parameters()))
+
+
+def _suspect_row(alone: BestFit) -> Suspect | None:
+    """Find the row without which a lone probe fits best.
+
+    A fit to a few rows bends to a wrong one and misses others, so its largest pull may not be it.
+    """
+    probe, *others = alone.setup.probes
+    if others or len(probe) < 2:
+        return None
+    by_pull = np.argsort(-abs(FitReport(alone).pulls["pull"].to_numpy()))
+    solver, suspects = GaussNewton(max_iter=_SEARCH_STEPS), []
+    for row in by_pull[: _FEW_ROWS if len(probe) <= _FEW_ROWS else 1]:
+        setup = alone.setup.model_free([probe[np.arange(len(probe)) != row]])
+        rest = fit_best(setup, LENIENT, solver, _SEARCH_NODES, must_be_determined=False)
+        suspects.append(Suspect(probe.z[row], probe.y[row], _goodness_of(rest)))
+        if suspects[-1].explains_all:
+            break
+    return min(suspects, key=lambda suspect: suspect.without.chi2)
