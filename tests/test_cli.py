@@ -41,8 +41,10 @@ def test_a_command_imports_only_what_it_needs(call, unneeded):
 
 def test_results_are_written_when_nobody_reads_what_is_printed(tmp_path):
     command = [sys.executable, "-m", "skcosmo", "magnitude", "--mocks", "19", "--out", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
     assert summary(tmp_path)["M_B"] == pytest.approx(-19.4, abs=0.1)
 
 

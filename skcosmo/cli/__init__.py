@@ -32,6 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("ignore", TensionWarning)  # the results lead with it
             command = import_module(f"._{options.command.replace('-', '_')}", __name__)
             command.run(datasets, options).deliver()
+    except BrokenPipeError:  # as after `| head`. Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (FloatingPointError, OSError, ValueError) as error:
         # Where the advice for Python does not apply, the error has its own for the command line.
         print(f"skcosmo: error: {getattr(error, 'for_command_line', error)}", file=sys.stderr)
