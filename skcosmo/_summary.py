@@ -10,6 +10,7 @@ from ._checks import Array
 from ._draws import PRIOR_NOTE, SET_BY_PRIOR, quantile_columns, with_stars
 from ._likelihood.parameter_table import LABELS, UNITS
 
+CONFLICT_NOTE = "The data disagree, so these errors do not hold."
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 
 
@@ -44,14 +45,24 @@ class Summary(pd.DataFrame):
     """A DataFrame of medians and intervals. Anything that is cut from it is a plain one."""
 
     @classmethod
-    def of(cls, draws: pd.DataFrame, assumption: str = "", share: Array | None = None) -> Self:
+    def of(
+        cls,
+        draws: pd.DataFrame,
+        has_conflict: bool,
+        assumption: str = "",
+        share: Array | None = None,
+    ) -> Self:
         """Summarise a table like ``parameters_``."""
         table = pd.DataFrame(quantile_columns(draws.to_numpy(float), share))
         table.iloc[(draws.nunique() == 1).to_numpy(), 1:] = np.nan  # no spread is no interval
         table["unit"] = [draws.attrs[UNITS].get(name, "") for name in draws]
         summary = cls(table.set_axis(pd.Index(draws.columns, name="parameter")))
-        labels = draws.attrs[LABELS]
-        summary.attrs = {LABELS: labels, "assumption": assumption, "n_draws": len(draws)}
+        notes = [CONFLICT_NOTE] if has_conflict else []
+        if assumption:
+            notes.append(f"With {assumption}.")
+        if summary._is_marked.any():
+            notes.append(PRIOR_NOTE)
+        summary.attrs = {LABELS: draws.attrs[LABELS], "notes": notes, "n_draws": len(draws)}
         return summary
 
     def _rounded(self, latex: bool = False) -> pd.DataFrame:
@@ -74,18 +85,17 @@ class Summary(pd.DataFrame):
         return self._rounded().to_string() + self._footnote("\n{}")
 
     def _footnote(self, form: str) -> str:
-        assumption = self.attrs.get("assumption")
-        notes = [f"With {assumption}."] if assumption else []
-        if self._is_marked.any():
-            notes.append(PRIOR_NOTE)
-        return "".join(map(form.format, notes))
+        return "".join(map(form.format, self.attrs["notes"]))
 
     def _repr_html_(self) -> str:
         return self._rounded().to_html() + self._footnote("<p>{}</p>")
 
     def to_latex(self, *arguments: Any, **options: Any) -> str | None:
-        """Write a ``tabular`` with each parameter's symbol. Takes the options of pandas' own."""
+        """Write a ``tabular`` with the parameters' symbols and any notes. Takes pandas' options."""
         table = self._rounded(latex=True).rename(columns=latex_text)
         table["unit"] = table["unit"].map(latex_text)
         table.index = [self.attrs[LABELS].get(name) or latex_text(name) for name in table.index]
+        for note in self.attrs["notes"]:
+            in_math = note.replace("H₀", "$H_0$").replace("Ω_m", r"$\Omega_m$")
+            table.loc[rf"\rlap{{\footnotesize {in_math}}}"] = ""  # which widens no column
         return table.to_latex(*arguments, **{**options, "escape": False})

@@ -163,6 +163,15 @@ def test_the_summary_is_a_table_of_quantiles_that_rounds_itself():
     assert "best fit" in str(model.estimator_.summary())
 
 
+def test_every_form_of_the_summary_says_when_the_data_disagree():
+    priors = [datasets.GaussianPrior("r_d", 147.09, 0.26), datasets.GaussianPrior("H0", 76, 0.5)]
+    with pytest.warns(sk.TensionWarning):
+        summary = fit(sk.MagnitudeANN(probes=[SN, DESI, *priors])).summary()
+    for text in (str(summary), summary._repr_html_(), summary.to_latex()):
+        assert "The data disagree" in text
+    assert "disagree" not in str(fit(sk.MagnitudeANN(probes=[SN, DESI, priors[0]])).summary())
+
+
 def test_a_users_names_stay_text_in_the_summary():
     parameter = sk.Parameter(r"<b>_50%\input{x}", 0.0, unit="a&b")
     model = sk.ParametricRegressor(
@@ -188,6 +197,7 @@ def test_sampling_noise_is_not_printed_as_a_skew():
 def test_results_state_what_they_assume():
     fixed = sk.IofZRegressor(0.3, probes=[SN, DESI, CMB]).fit(None, None)
     assert str(fixed.summary()).endswith("With Ω_m fixed at 0.3.")
+    assert r"With $\Omega_m$ fixed at 0.3." in fixed.summary().to_latex()
     assert fixed.reconstruct([1], "H").assumption == "Ω_m fixed at 0.3"
     free = sk.IofZRegressor(probes=[SN, DESI, CMB]).fit(None, None)
     assumptions = [free.reconstruct([z], "w").assumption for z in (2.33, 3)]

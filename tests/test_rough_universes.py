@@ -133,7 +133,7 @@ def test_a_parameter_that_the_prior_sets_is_starred(real):
     model = sk.BootstrapRegressor(sk.HubbleRateANN(probes=[data[data.z > 1]]), random_state=0)
     summary = model.fit(None, None).summary()
     assert "*" in repr(summary).splitlines()[1]
-    assert "*" in summary.to_latex()
+    assert "* set by the prior" in summary.to_latex()
     assert "*" not in repr(real.summary())
 
 

@@ -18,6 +18,7 @@ from .._checks import Array, Seed, as_generator, warn
 from .._covariance import CovarianceLike, Description
 from .._draws import Draws
 from .._fitting.report import FitTables
+from .._fitting.tension import CONFLICT
 from .._likelihood import Setup, Universes, events
 from .._likelihood.parameter_table import tabulate
 from .._likelihood.universes import Known, Reader
@@ -312,7 +313,8 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
             One row per column of ``parameters_``, with ``median``, ``lower_68``, ``upper_68``,
             ``lower_95``, ``upper_95`` and ``unit``, and for an ensemble of networks
             ``prior_share``. A single fit has no intervals. It prints, shows in a notebook and gives
-            ``to_latex()`` rounded to its errors, with a star where the prior sets them.
+            ``to_latex()`` rounded to its errors, with a star where the prior sets them. Notes
+            under it name what was fixed, and say if the data disagree.
         """
         check_is_fitted(self, "parameters_")
         names = tabulate(self.universes_).columns
@@ -323,7 +325,9 @@ class CurveRegressor(RegressorMixin, RedshiftEstimator, ABC):
         share = self._prior_share_of(read, np.zeros(len(names)), Known())
         if share is not None:  # that of a column which the user has added is not known
             share = pd.Series(share, names).reindex(self.parameters_.columns).to_numpy()
-        return Summary.of(self.parameters_, " and ".join(self.universes_.fixed_values), share)
+        has_conflict = (self.fit_report_["tension"] > CONFLICT).any()
+        assumption = " and ".join(self.universes_.fixed_values)
+        return Summary.of(self.parameters_, has_conflict, assumption, share)
 
     def _predict(
         self, X: TableLike, *, derivative: bool, std: bool = False, cov: bool = False

@@ -240,7 +240,9 @@ class AbsoluteMagnitudeInference(MetaEstimatorMixin, TransformerMixin, RedshiftE
         check_is_fitted(self)
         levels = (np.arange(2000) + 0.5) / 2000
         draws = pd.DataFrame({M_B.name: self.posterior_.quantile(levels)})
-        return Summary.of(labelled(draws, {M_B.name: M_B}))
+        assert isinstance(self.report_, JointReport)
+        has_conflict = bool(self.report_.conflict(self.chi2_))
+        return Summary.of(labelled(draws, {M_B.name: M_B}), has_conflict)
 
     def posterior(self, n_draws: int | None = None) -> pd.Series:
         """Tabulate the posterior density, in 1/mag, against M_B in mag.

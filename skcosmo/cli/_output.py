@@ -20,11 +20,11 @@ from ..datasets._standard_probes import ParameterProbe
 # These import torch, which bad input should not wait for.
 lazy from .._estimators.base import RedshiftEstimator
 lazy from .._fitting.tension import describe_conflict
+lazy from .._summary import CONFLICT_NOTE
 lazy from ..validation import SignificanceResult
 
 FORMAT_VERSION = 1
 _SUMMARY = "summary.json"
-_CONFLICT_NOTE = "The data disagree, so these errors do not hold."
 
 
 def check_destination(options: Namespace) -> None:
@@ -163,8 +163,7 @@ class Report:
     def _write(self, folder: Path) -> None:
         for name, parameters in self.parameters.items():
             self.tables[name] = parameters.reset_index()
-            remark = f"% {_CONFLICT_NOTE}\n" if self.conflict else ""
-            (folder / f"{name}.tex").write_text(f"{remark}{parameters.to_latex()}", "utf-8")
+            parameters.to_latex(folder / f"{name}.tex")
         for name, table in self.tables.items():
             words = {key: table[key].map(_as_text) for key in table.select_dtypes(exclude="number")}
             safe = table.assign(**words).rename(columns=_as_text)
@@ -172,7 +171,7 @@ class Report:
         for name, draw in self.figures.items():
             figure = draw().figure_
             if self.conflict:
-                figure.text(0.5, 1, _CONFLICT_NOTE, ha="center", va="bottom", weight="bold")
+                figure.text(0.5, 1, CONFLICT_NOTE, ha="center", va="bottom", weight="bold")
             extent = "tight" if self.conflict else None  # which takes in the note
             figure.savefig(
                 folder / f"{name}.{self.options.figure_format}", dpi=150, bbox_inches=extent
