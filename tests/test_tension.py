@@ -138,7 +138,8 @@ def test_the_inference_of_the_magnitude_has_a_report(survey, chronometers):
 
     assert list(fit(chronometers).fit_report_["rows"]) == [150, 32]
     with pytest.warns(sk.TensionWarning, match="chronometers"):
-        fit(replace(chronometers, y=chronometers.y + 80 * (1 - chronometers.z)))
+        tilted = fit(replace(chronometers, y=chronometers.y + 80 * (1 - chronometers.z)))
+    assert "The data disagree" in str(tilted.summary())
 
 
 @pytest.mark.parametrize("wrap", [lambda model: model, lambda m: sk.BootstrapRegressor(m, 10)])
