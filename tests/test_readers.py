@@ -524,15 +524,15 @@ def test_a_column_that_is_asked_for_holds_redshifts(write, chronometers):
     assert_allclose(read(path, redshift="z").z, 1 / (1 + chronometers.z))
 
 
-@pytest.mark.parametrize("span", [(0.05, 1), (0.5, 0.7), (0.7, 1), (1.01, 1.3), (1.1, 2.5)])
+@pytest.mark.parametrize("span", [(0.05, 1), (0.5, 0.7), (0.7, 1), (1.01, 1.3), (1.1, 2.5), (2, 5)])
 @pytest.mark.parametrize(("h0", "omega_m"), [(60, 0.2), (70, 0.3), (80, 0.5)])
 def test_redshifts_on_one_side_of_one_are_read(write, span, h0, omega_m):
     truth, z = FlatLambdaCDM(h0, omega_m), np.linspace(*span, 10)
     rates = datasets.Chronometers(z, 100 + z, (8 + 8 * z) ** 2)
-    distances = datasets.BAO(z, 10 + z, 0.3**2 + 0 * z, ["D_M", "D_H"] * 5)
+    distances = [datasets.BAO(z, 10 + z, 0.1**2 + 0 * z, [kind] * 10) for kind in ("D_M", "D_H")]
     for data in (
         datasets.make_hubble_diagram(truth, z, 0.15, random_state=0),
-        *(datasets.make_mock(truth, like, random_state=0) for like in (rates, distances)),
+        *(datasets.make_mock(truth, like, random_state=0) for like in (rates, *distances)),
     ):
         path, read = write_measurements(write, data, z)
         assert_allclose(read(path).z, z)

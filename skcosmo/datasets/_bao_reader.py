@@ -87,10 +87,10 @@ def read_bao(
             scale = f" for a fiducial r_d of {ruler:g} Mpc" if ruler > 0 else ""
             source.notes.append(f"converted{scale}")
         final = np.array([_CONVERTED.get(kind, kind) for kind in kinds])
-        is_distance = np.strings.startswith(final, "D_")
-        distances = final[is_distance], converted[is_distance]
+        is_rising = np.isin(final, ["D_M", "D_V"])  # D_H alone could follow either variable
         source.refuse_other_than_redshifts(
-            z[is_distance], lambda tried: np.std(np.log(_hubble_scale(tried, *distances)))
+            z[is_rising],
+            lambda tried: np.std(np.log(converted[is_rising] / _coasting_distance(tried))),
         )
         is_repeat = _are_repeats(z, kinds)
         drops_repeats = cov is None and is_repeat.any()
@@ -253,10 +253,9 @@ def _over_sound_horizon(z: Array, kinds: Array, y: Array, fiducial: float) -> tu
     return converted, converted / y * np.where(np.isin(kinds, ["H", "r_d/D_V"]), -1, 1)
 
 
-def _hubble_scale(z: Array | float, kind: Array | str, distance: Array | float) -> Array:
-    """Return the c/(H₀ r_d) that distances over r_d would mean in a coasting universe."""
-    is_radial = np.isin(kind, ["D_H", "H"])
-    return distance * np.where(is_radial, 1 + z, 1 / np.log1p(np.maximum(z, 1e-9)))
+def _coasting_distance(z: Array | float) -> Array:
+    """Return D_M in units of c/H₀, in a coasting universe."""
+    return np.log1p(np.maximum(z, 1e-9))
 
 
 def _require_plausible(z: float, kind: str, value: float, converted: float) -> None:
@@ -264,7 +263,8 @@ def _require_plausible(z: float, kind: str, value: float, converted: float) -> N
     if np.isnan(converted):
         cause = "is scaled to a fiducial r_d that the file does not state in Mpc, or is mistyped"
         raise BadFile(f"{row} {cause}. Give that r_d as", "fiducial_sound_horizon")
-    scale = _hubble_scale(z, kind, converted)
+    # In a coasting universe, this is c/(H₀ r_d).
+    scale = converted * (1 + z) if kind in ("D_H", "H") else converted / _coasting_distance(z)
     fits_z = kind in ("F_AP", "fsigma8") or _PLAUSIBLE_SCALE[0] < scale < _PLAUSIBLE_SCALE[1]
     if not fits_z or converted > (_MOST_FROM_RATE if kind == "H" else _MOST_OVER_R_D):
         raise ValueError(f"{row} is in no unit that fits BAO, or is mistyped.")

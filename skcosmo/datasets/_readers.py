@@ -19,7 +19,8 @@ from ._standard_probes import MODULUS, USUAL_LEVELS, Chronometers, HubbleDiagram
 from ._tables import Table
 
 _PLAUSIBLE_MAGNITUDES, _PLAUSIBLE_RATES, _PLAUSIBLE_H0 = (5, 60), (10, 100_000), (40, 130)
-_USUAL_H0 = 70
+#: A universe's H(z) may well differ by this share from that of ΛCDM with this H₀.
+_USUAL_OFFSET, _USUAL_H0 = 0.2, 70
 #: A distance over the sound horizon, as only BAO have.
 _OVER_RULER = "(bao)?d[mhva]x?(over)?r(s|d|drag).*"
 
@@ -195,7 +196,8 @@ def read_chronometers(
 
 
 def _rate_misfit(z: Array, y: Array) -> float:
-    return float(np.linalg.norm(_rate_level(z, y) - np.log(_USUAL_H0)))
+    offsets = _rate_level(z, y) - np.log(_USUAL_H0)
+    return max(float(np.sqrt(np.mean(offsets**2))), _USUAL_OFFSET)
 
 
 def _rate_level(z: Array, y: Array) -> Array:

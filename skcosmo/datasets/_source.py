@@ -21,7 +21,7 @@ from ._matrices import KINDS, read_matrix, require_row_order, require_total, tot
 #: Most redshifts of any table lie below this.
 _USUAL_REDSHIFTS = 8
 #: Fewer rows may follow another variable than z by chance.
-_FEWEST_TO_JUDGE = 8
+_FEWEST_TO_JUDGE = 5
 
 
 class Source:
