@@ -301,6 +301,7 @@ if __name__ == "__main__":
     parser.add_argument("job", nargs="*", help=", ".join(jobs(1)))
     arguments, rows = parser.parse_args(), {}
     for name in arguments.job or jobs(1):
+        print(f"Timing {name}", file=sys.stderr)
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             try:
                 rows[name] = pool.submit(measure, name, 1 if arguments.full else 0.1).result()
