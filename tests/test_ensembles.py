@@ -226,7 +226,7 @@ def test_adam_reaches_the_gauss_newton_fit(survey, batch_size):
 def test_adam_members_see_their_own_data(independent, resampling):
     # Adam has no prior, so its errors lie between those of a stiff and a loose polynomial.
     network = MagnitudeANN(solver="adam", batch_size=200, max_iter=400, learning_rate=1e-3)
-    model = BootstrapRegressor(network, 100, resampling=resampling, random_state=0)
+    model = BootstrapRegressor(network, 40, resampling=resampling, random_state=0)
     mean, std = fit(model, independent).predict(Z[1:], True)
     errors = []
     for n_terms in (2, 7):

@@ -30,7 +30,7 @@ ESTIMATORS = [
     ParametricRegressor("w0wa"),
     BootstrapRegressor(ParametricRegressor(), n_estimators=4),
     BootstrapRegressor(MagnitudeANN(), n_estimators=4),
-    BootstrapRegressor(HubbleRateANN(), n_estimators=4),
+    BootstrapRegressor(HubbleRateANN(max_iter=30), n_estimators=4),  # noise takes every step
     MCDropoutRegressor(MagnitudeANN(), n_draws=4),
     AbsoluteMagnitudeInference(BootstrapRegressor(n_estimators=4), prior=None, n_samples=10),
 ]

@@ -333,10 +333,10 @@ class Level(Probe):
 
 @pytest.mark.parametrize("kind", ["bootstrap", "dropout", "scan"])
 def test_a_bound_cuts_the_draws_off_and_does_not_pile_them_up(kind, bao):
-    def fit(measured):
+    def fit(measured, n_draws=300):
         network = sk.IofZRegressor(0.3, probes=[bao, Level([0.5], [measured], [0.1**2])])
         ensemble = sk.MCDropoutRegressor if kind == "dropout" else sk.BootstrapRegressor
-        model = ensemble(network, 300, random_state=0)
+        model = ensemble(network, n_draws, random_state=0)
         if kind == "scan":
             return sk.omega_m_scan(model, None, None, omega_m=[0.3, 0.25]).estimators[1]
         return model.fit(None, None)
@@ -346,7 +346,7 @@ def test_a_bound_cuts_the_draws_off_and_does_not_pile_them_up(kind, bao):
     assert (draws.mean(), draws.std()) == pytest.approx((exact.mean(), exact.std()), rel=0.15)
     if kind == "dropout":
         with pytest.raises(ValueError, match="level beyond its bounds"):
-            fit(-0.35)
+            fit(-0.35, n_draws=20)
 
 
 def test_a_probe_can_ask_for_the_distance_to_recombination(bao):
