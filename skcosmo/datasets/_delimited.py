@@ -44,8 +44,7 @@ def read_delimited(text: str, is_redshift: IsRedshift) -> Table:
     n_marked = text.count("\n", 0, max(map(text.rfind, "#%!/")) + 1) + 1
     bare = _COMMENT.sub("", "\n".join(lines[:n_marked])).split("\n") + lines[n_marked:]
     sample = [*filter(str.strip, bare)][-SAMPLE:]
-    separator = max(_SEPARATORS, key=lambda option: _shape(sample, option)[0])
-    width = _shape(sample, separator)[1]
+    separator, width = _layout(sample)
     data_lines = (n for n, line in enumerate(bare) if _is_data(_split(line, separator), width))
     if (first := next(data_lines, None)) is None:
         raise ValueError(_why_no_rows(text))
@@ -204,6 +203,14 @@ def _is_footer(line: str, separator: str, typical: Cells) -> bool:
 def _split(line: str, separator: str) -> Cells:
     line = " ".join(line.split()) if separator == " " else line
     return [*map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))]
+
+
+def _layout(lines: list[str]) -> tuple[str, int]:
+    """Return the separator that lines up the most numbers, and the usual number of fields."""
+    text = "".join(lines) + " "  # white space of any kind is always tried
+    shapes = {option: _shape(lines, option) for option in _SEPARATORS if option in text}
+    separator = max(shapes, key=lambda option: shapes[option][0])
+    return separator, shapes[separator][1]
 
 
 def _shape(lines: list[str], separator: str) -> tuple[int, int]:

@@ -51,12 +51,21 @@ class Table:
 
     def is_numeric(self, index: int) -> bool:
         """Tell a column of numbers from one of names or notes."""
+        if self._holds_floats(index):
+            return True
         cells = [str(cell) for cell in self.columns[index][:SAMPLE]]
         return mostly_numbers([cell for cell in cells if not _BLANK.fullmatch(cell)])
 
     def sample(self, index: int) -> Array:
         """Return a column's first rows, with NaN for any that is no number."""
-        return np.array([number(str(cell)) for cell in self.columns[index][:SAMPLE]], dtype=float)
+        cells = self.columns[index][:SAMPLE]
+        numbers = cells if self._holds_floats(index) else [number(str(cell)) for cell in cells]
+        return np.array(numbers, dtype=float)
+
+    def _holds_floats(self, index: int) -> bool:
+        """Tell a column that is plain numbers already, with no mask and no unit."""
+        cells = self.columns[index]
+        return type(cells) is np.ndarray and cells.dtype == float and cells.ndim == 1
 
     def is_whole(self, index: int) -> bool:
         """Tell a column that has no fractions, as the numbers of rows and the names of objects."""
@@ -95,6 +104,8 @@ class Table:
     def split_errors(self) -> None:
         """Move the errors of cells such as 78.7 ± 9.7 and 35.56(7) to columns of their own."""
         for index, cells in enumerate(list(self.columns)):
+            if self._holds_floats(index):
+                continue
             if any(_WITH_ERROR.fullmatch(str(cell)) for cell in cells[:SAMPLE]):
                 self.columns[index], errors = zip(*map(_value_and_error, cells), strict=True)
                 self.attached[index] = len(self.columns)
@@ -103,8 +114,9 @@ class Table:
 
 
 def _value_and_error(cell: Any) -> tuple[str, str]:
-    if not (found := _WITH_ERROR.fullmatch(str(cell))):
-        return str(cell), ""
+    text = str(cell)
+    if not (found := ("±" in text or "(" in text) and _WITH_ERROR.fullmatch(text)):
+        return text, ""
     value, decimals, after_sign, bracketed = found.groups()
     in_last_digits = bracketed and bracketed.isdecimal()
     return value, f"{bracketed}e-{len(decimals)}" if in_last_digits else after_sign or bracketed
@@ -134,7 +146,7 @@ def number(cell: str) -> float | None:
 
 def count_numbers(cells: Cells) -> int:
     """Count the numbers in some cells. One with its error holds two."""
-    return sum((number(cell) is not None) + bool(_WITH_ERROR.fullmatch(cell)) for cell in cells)
+    return sum((number(cell) is not None) + bool(_value_and_error(cell)[1]) for cell in cells)
 
 
 def mostly_numbers(cells: Cells) -> bool:
