@@ -73,6 +73,18 @@ def test_a_search_is_paid_for_far_out():
     assert tail_of_maximum(9, null, axes, rng).pvalue == pytest.approx(np.mean(plain > 0), rel=0.04)
 
 
+def test_a_step_far_beyond_six_sigma_gets_a_bound(lcdm):
+    z = np.linspace(0.02, 1.6, 600)
+    data = datasets.make_hubble_diagram(
+        lcdm, z, 0.1, absolute_magnitude=lambda z: -19.4 + 2 * (z < 0.7), random_state=0
+    )
+    model = sk.MagnitudeANN(magnitude_steps=[0.7, 1.2])
+    result = evolution_test(model, data.X, data.y, cov=data.cov)
+    assert result.is_bound
+    assert result.sigma == pytest.approx(6.5)
+    assert "is rejected at more than 6.5σ" in str(result)
+
+
 def test_a_step_in_the_magnitude_is_measured_at_five_sigma(lcdm):
     z = np.linspace(0.02, 1.6, 600)
     data = datasets.make_hubble_diagram(
@@ -85,7 +97,8 @@ def test_a_step_in_the_magnitude_is_measured_at_five_sigma(lcdm):
         for s in ([0.7], "search")
     )
     assert 4 < fixed.sigma < 6.5
-    assert fixed.pvalue == pytest.approx(chi2.sf(fixed.statistic, 1), rel=0.1)
+    assert fixed.pvalue / chi2.sf(fixed.statistic, 1) == pytest.approx(1)
+    assert (fixed.pvalue_std, fixed.is_bound) == (0, False)
     assert 5 < searched.pvalue / chi2.sf(searched.statistic, 1) <= 15
 
 

@@ -86,7 +86,7 @@ def test_nor_does_the_statistic_of_evolution(survey, method):
         for seed in range(3)
     ]
     assert np.ptp([result.statistic for result in results]) < 1e-9
-    assert len({result.pvalue for result in results}) > 1
+    assert len({result.null_distribution[0] for result in results}) == 3
 
 
 @pytest.mark.parametrize("network", [sk.MagnitudeANN, sk.IofZRegressor])

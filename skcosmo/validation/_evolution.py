@@ -25,7 +25,7 @@ from ._campaign import Campaign
 from ._gains import significance
 from ._models import exact_fit, require_ours, single_fit_in, without_draws
 from ._result import SignificanceResult
-from ._tails import needs_weights, tail_of_form, tail_of_maximum
+from ._tails import needs_weights, tail_of_chi2, tail_of_maximum
 
 _CONSTANT = "A constant M_B"
 _OTHERWISE_CONSTANT = "An M_B that changes only by the fit's other steps or drift"
@@ -82,7 +82,8 @@ def evolution_test(
         a joint fit with a ``magnitude_drift`` has that tested, unless ``steps`` are given.
     n_mocks : int, optional
         The size of ``null_distribution``: by default 9999 for jumps and 999 for a drift. Small
-        p-values come from further, weighted mocks, as in :func:`lcdm_test`.
+        p-values come from further, weighted mocks, as in :func:`lcdm_test`, or for jumps at given
+        redshifts from the χ² distribution.
     n_jobs : int, optional
         joblib workers for the mocks of a drift. Results do not depend on it.
     random_state : int, Generator or RandomState, optional
@@ -130,7 +131,7 @@ def _significance_of(
     if needs_weights(statistic, null) and search:
         tail = tail_of_maximum(statistic, null, axes, rng)
     elif needs_weights(statistic, null):
-        tail = tail_of_form(statistic, null, np.ones(len(at)), gains, rng, n_mocks)
+        tail = tail_of_chi2(statistic, len(at))
     hypothesis = _OTHERWISE_CONSTANT if are_partial else _CONSTANT
     return SignificanceResult(hypothesis, statistic, null, step_redshift=best, tail=tail)
 

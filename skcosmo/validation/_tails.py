@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, bdtrc, log_ndtr, ndtr, ndtri_exp, softmax
+from scipy.special import bdtr, bdtrc, chdtrc, log_ndtr, ndtr, ndtri_exp, softmax
 
 from .._checks import Array
 from .._quadratic_form import sigma_of, tilt_for, value_at
@@ -138,6 +138,12 @@ def _interest(shortfalls: Array, log_ratios: Array, highest_offset: float) -> Ar
     is_within_reach = shortfalls < 1.5 * max(highest_offset, 0) + 0.05
     log_chances = np.minimum(0.8 * log_ratios, 0.2 * log_ratios)
     return softmax(np.where(is_within_reach, log_chances, -np.inf))
+
+
+def tail_of_chi2(statistic: float, dof: int) -> Tail:
+    """Return the tail of a gain that is a plain sum of squares. That needs no mocks."""
+    pvalue, least = float(chdtrc(dof, statistic)), float(2 * ndtr(-_FARTHEST))
+    return Tail(max(pvalue, least), 0.0, pvalue < least)
 
 
 def tail_of_maximum(statistic: float, null: Array, axes: Array, rng: np.random.Generator) -> Tail:
