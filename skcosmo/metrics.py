@@ -1,6 +1,7 @@
 """χ² scorers for model selection, paper 1's distance from ΛCDM, and the figure of merit."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,8 @@ from ._estimators.folds import ROUTING_FIX
 from ._estimators.measurements import FitArguments, residuals_of
 from ._estimators.tables import TableLike
 from ._estimators.wrappers import Estimator, final_step, fitted_step, transformed
+from ._likelihood.universes import Known
+from ._smooth_table import smooth_table
 from ._units import as_floats, require_aligned, standard_unit, unit_of
 
 __all__ = [
@@ -139,13 +142,16 @@ def distance_response(z: ArrayLike, omega_m: float = 0.3) -> Array:
 
 def _distance_change(grid: Grid, change: Array | float, z: Array, omega_m: float) -> Array:
     """Return the first-order change in y for a change in I at the nodes (paper 1, Eq. 16)."""
+    lcdm: Inputs = {"size": np.zeros(1), "omega_m": float(omega_m), "omega_k": 0.0}
 
-    def distance(inputs: Values) -> Operand:
+    def distance(z: Array, inputs: Values) -> Operand:
         integral = inputs["size"] * (change + np.zeros(len(grid)))
         return FreeIntegral().universe(grid, integral, inputs, Candles()).D(z)
 
-    lcdm: Inputs = {"size": np.zeros(1), "omega_m": float(omega_m), "omega_k": 0.0}
-    return np.array(linearize(distance, lcdm, ["size"])[1][0, :, 0])
+    def slopes(z: Array) -> Array:
+        return np.array(linearize(partial(distance, z), lcdm, ["size"])[1][0])
+
+    return smooth_table(slopes, z)[:, 0]
 
 
 def delta_lcdm(
@@ -176,14 +182,13 @@ def delta_lcdm(
     float
     """
     is_table = np.ndim(X) > 1  # and not the bare redshifts
-    model = fitted_step(estimator)
+    model = fitted_step(estimator, "universes_")
     z = any_redshifts(model, transformed(estimator, X) if is_table else X)
     z = z[(z > z_range[0]) & (z <= z_range[1])]
     if not len(z):
         raise ValueError(f"The bin from z = {z_range[0]:g} to {z_range[1]:g} is empty.")
     grid = Grid.up_to(z.max(), _N_NODES)
-    nodes = grid.z
-    integral = model.reconstruct(nodes, "I", omega_m=omega_m)
+    integral = model.universes_.given(Known(omega_m)).reconstruct(grid.z, "I")
     if len(integral.samples) == 1:
         raise ValueError("Δ_ΛCDM needs error bars. Wrap the network in BootstrapRegressor.")
     if integral.singular.any():
@@ -191,6 +196,6 @@ def delta_lcdm(
     if omega_m is None:
         omega_m = float(np.mean(model.universes_.matter_density()))
     # The error over x is smooth, so it too comes from the nodes.
-    error = model.reconstruct(nodes, "D").std[1:] / grid.x[1:]
-    error = np.log1p(z) * np.interp(np.log1p(z), grid.x[1:], error)
+    distance, x = model.universes_.reconstruct(grid.z, "D"), np.log1p(z)
+    error = x * np.interp(x, grid.x[1:], distance.std[1:] / grid.x[1:])
     return float(np.mean(_distance_change(grid, integral.mean, z, omega_m) / error))

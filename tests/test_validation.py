@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import joblib
@@ -112,6 +113,13 @@ def test_delta_lcdm_is_the_mean_shift_of_the_distances_over_their_error(lcdm, su
     assert delta_lcdm(model, data.X, z_range=(1, 3)) == pytest.approx(
         pulls[data.z > 1].mean(), rel=0.05
     )
+    many = np.tile(data.z, 200_000 // len(data))
+    tracemalloc.start()
+    of_many = delta_lcdm(model, many)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert of_many == pytest.approx(delta_lcdm(model, data.X), rel=1e-8)
+    assert peak < 20 * many.nbytes
 
 
 @pytest.mark.parametrize("w0", [-0.6, -1, -1.5])
