@@ -310,6 +310,11 @@ def widened(cov: Covariance, variances: Array) -> Covariance:
     return Covariance._from_noise(cov._noise.widened(variances))
 
 
+def weights_of(cov: Covariance) -> Array:
+    """Return each row's 1/σ², which takes no account of correlations."""
+    return 1 / cov._noise.variances
+
+
 def log_determinant(cov: Covariance) -> float:
     """Return ln det C."""
     return float(cov._noise.log_determinant())

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from scipy import linalg
 
 from ._arrays import chunks
 from ._checks import Array
+lazy from ._parallel import threads
 
 #: Gives the requested rows of a tall matrix, so that the whole never has to exist.
 type TallMatrix = Callable[[slice | Array], Array]
@@ -138,11 +139,18 @@ class LowRank:
         return LowRank(self.errors[rows], self.systematics[rows])
 
     def gram(self, matrix: TallMatrix) -> Array:
-        total: Any = 0.0
-        for rows in chunks(len(self.errors), _CHUNK):
-            white = np.hstack([self.systematics[rows], matrix(rows)])
-            white /= self.errors[rows, None]
-            total = total + white.T @ white
+        def products(rows: slice, columns: Array) -> Array:
+            weights = 1 / self.errors[rows, None]
+            shifts, white = self.systematics[rows] * weights, columns * weights
+            cross = shifts.T @ white
+            return np.block([[shifts.T @ shifts, cross], [cross.T, white.T @ white]])
+
+        parts = chunks(len(self.errors), _CHUNK)
+        if len(parts) == 1:
+            total = products(parts[0], matrix(parts[0]))
+        else:  # this thread builds the next rows, while others multiply
+            with threads() as pool:
+                total = sum(pool.map(products, parts, map(matrix, parts), buffersize=4))
         rank = self.systematics.shape[1]  # Woodbury's identity
         inner, cross = total[:rank, :rank] + np.eye(rank), total[:rank, rank:]
         return total[rank:, rank:] - cross.T @ np.linalg.solve(inner, cross)

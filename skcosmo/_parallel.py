@@ -50,6 +50,14 @@ small_matrices = SharedLimit(
 )
 
 
+@contextmanager
+def threads() -> Iterator[ThreadPoolExecutor]:
+    """Yield a pool of as many threads as OpenMP may use, which take the place of BLAS's own."""
+    allowed = [pool.num_threads for pool in _pools().select(user_api="openmp").lib_controllers]
+    with small_matrices(), ThreadPoolExecutor(min(*allowed, cpu_count(), _MOST_THREADS)) as pool:
+        yield pool
+
+
 def progress[Result](items: Iterable[Result] | None, total: int, label: str) -> tqdm:
     """Wrap ``items`` in a bar that shows only on a terminal, and only after a second."""
     return tqdm(items, total=total, desc=label, disable=None, delay=1, leave=False)
@@ -70,10 +78,7 @@ def run_tasks[Result](
     if len(tasks) == 1:
         yield function(*tasks[0])
     elif is_thread_safe and n_jobs is None and configured_jobs is None:
-        allowed = [pool.num_threads for pool in _pools().select(user_api="openmp").lib_controllers]
-        n_threads = min(*allowed, cpu_count(), _MOST_THREADS)
-        # joblib's own threads look for results only every 10 ms.
-        with small_matrices(), ThreadPoolExecutor(n_threads) as pool:
+        with threads() as pool:  # joblib's own look for results only every 10 ms
             yield from progress(pool.map(lambda task: function(*task), tasks), len(tasks), label)
     elif tasks:
         streams = backend.supports_return_generator

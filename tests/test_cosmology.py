@@ -29,6 +29,14 @@ def test_grid_integrates_and_differentiates_across_panels():
     assert_allclose(grid.running_mean @ np.cos(grid.x), np.sinc(grid.x / np.pi), atol=1e-12)
 
 
+@pytest.mark.parametrize("n_nodes", [2, 5, 16, 256])
+def test_grid_gives_the_polynomial_on_its_nodes_beside_them_and_between(n_nodes):
+    grid, rng = Grid.up_to(2.0, n_nodes), np.random.default_rng(0)
+    polynomial = np.polynomial.Chebyshev(rng.normal(size=n_nodes), domain=[0, np.log(3)])
+    z = np.concatenate([grid.z, np.nextafter(grid.z, 1), [1e-100, 1e-12], rng.uniform(0, 2, 50)])
+    assert_allclose(grid.interpolate(polynomial(grid.x), z), polynomial(np.log1p(z)), atol=1e-9)
+
+
 @pytest.mark.parametrize("network", [MagnitudeANN, IofZRegressor])
 def test_compressed_chi2_equals_the_dense_one(network, survey, chronometers, bao):
     model = network(probes=[chronometers, bao, GaussianPrior("r_d", 147, 3)], random_state=0)

@@ -1,4 +1,5 @@
 import pickle
+import threading
 import tracemalloc
 
 import numpy as np
@@ -50,6 +51,19 @@ def test_gram_equals_a_dense_solve(cov, matrix):
     assert_allclose(cov.gram(design), design.T @ np.linalg.solve(matrix, design))
     assert_allclose(pickle.loads(pickle.dumps(cov)).gram(design), cov.gram(design))
     assert_allclose(cov.errors**2, matrix.diagonal())
+
+
+@each_form
+def test_gram_in_chunks_calls_a_users_function_from_one_thread_alone(cov, matrix, monkeypatch):
+    monkeypatch.setattr("skcosmo._noise._CHUNK", 2)
+    design, callers = np.vander(np.linspace(0, 1, N), 4), set()
+
+    def rows_of_design(rows):
+        callers.add(threading.current_thread())
+        return design[rows]
+
+    assert_allclose(cov.gram(rows_of_design), design.T @ np.linalg.solve(matrix, design))
+    assert callers == {threading.current_thread()}
 
 
 @each_form

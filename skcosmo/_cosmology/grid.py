@@ -17,12 +17,15 @@ _OUTER_NODES = 12
 _OUTER_EDGES = np.log(10) * np.array([0, 0.2, 0.55, 1])
 #: A fit asks for the same few redshifts at every step. Matrices of up to this many rows are kept.
 _CACHED_ROWS, _CACHED_MATRICES = 2048, 64
+#: Stands for the distance between a node and a row that lies on it, by which we divide.
+_NO_GAP = 1e-100
 
 
 class _Rule(NamedTuple):
     """Matrices that act on values at the nodes of [0, 1]."""
 
     nodes: Array
+    barycentric: Array
     to_coefficients: Array
     derivative: Array
     running_mean: Array
@@ -50,7 +53,9 @@ def _rule(n: int) -> _Rule:
     # Gauss-Legendre on [0, x] is exact here, and has no 0/0 at the first node.
     points, weights = legendre.leggauss(n)
     inside = chebyshev.chebvander(np.outer(t + 1, points + 1) / 2 - 1, n - 1)
-    return _Rule((t + 1) / 2, inverse, derivative, weights / 2 @ inside @ inverse)
+    barycentric = (-1.0) ** np.arange(n)
+    barycentric[[0, -1]] /= 2
+    return _Rule((t + 1) / 2, barycentric, inverse, derivative, weights / 2 @ inside @ inverse)
 
 
 class _Panel(NamedTuple):
@@ -62,10 +67,14 @@ class _Panel(NamedTuple):
     width: float
 
     def basis(self, x: Array, order: int) -> Array:
-        derivative = np.linalg.matrix_power(self.rule.derivative / self.width, order)
-        scaled = 2 * (x - self.start) / self.width - 1
-        polynomials = chebyshev.chebvander(scaled, len(self.rule.nodes) - 1)
-        return polynomials @ (self.rule.to_coefficients @ derivative)
+        """Return the matrix (rows, nodes), by the barycentric formula (Berrut, Trefethen 2004)."""
+        gaps = (x - self.start) / self.width - self.rule.nodes[:, None]  # (nodes, rows)
+        gaps += _NO_GAP
+        shares = np.divide(self.rule.barycentric[:, None], gaps, out=gaps)
+        shares *= 1 / shares.sum(axis=0)
+        if order == 0:
+            return shares.T
+        return shares.T @ np.linalg.matrix_power(self.rule.derivative / self.width, order)
 
 
 class Grid:
@@ -133,12 +142,13 @@ class Grid:
 
         It has columns only as far as the last panel that z reaches.
         """
-        x, rule = np.log1p(z), f"at most {self.z[-1]:.3g}, ten times the 1 + z of the last data"
-        require(x <= self.edges[-1] * (1 + 1e-9), z, "Redshifts to predict at", rule)
-        panel_of = np.searchsorted(self.edges[1:-1] * (1 + 1e-12), x)
-        last = panel_of.max(initial=0)
-        if last == 0:
+        x, ends = np.log1p(z), self.edges[1:] * (1 + 1e-12)
+        if x.max(initial=0) <= ends[0]:
             return self._panels[0].basis(x, order)
+        rule = f"at most {self.z[-1]:.3g}, ten times the 1 + z of the last data"
+        require(x <= self.edges[-1] * (1 + 1e-9), z, "Redshifts to predict at", rule)
+        panel_of = np.searchsorted(ends[:-1], x)
+        last = panel_of.max()
         matrix = np.zeros((len(x), self._panels[last].nodes.stop))
         for index, panel in enumerate(self._panels[: last + 1]):
             matrix[panel_of == index, panel.nodes] = panel.basis(x[panel_of == index], order)

@@ -92,9 +92,8 @@ class Search:
         is_better = (loss <= self.loss) & np.isfinite(forecast)
         is_detour = ~is_better & (loss - forecast < self.loss) & (self.n_detours < _MOST_DETOURS)
         turns_back, is_good = ~is_better & ~is_detour, is_better & ~self._is_poor(loss)
-        length = np.select(
-            [is_good, is_better, is_detour], [1, _CAUTIOUS, self.length], _BACKTRACK * self.length
-        )
+        length = np.where(turns_back, _BACKTRACK, 1) * self.length
+        length[is_better], length[is_good] = _CAUTIOUS, 1
         shares = torch.as_tensor(np.where(is_detour, 1, length)[:, None], device=step.device)
         best, trial = self.trial, torch.addcmul(self.trial, shares, step)
         if not is_better.all():
@@ -102,7 +101,7 @@ class Search:
             best[worse], step[worse] = self.best[worse], self.step[worse]
             loss[worse], forecast[worse] = self.loss[worse], self.forecast[worse]
             trial[back] = best[back] + shares[back] * step[back]
-        change = np.select([turns_back, is_good], [_STIFFEN, _RELAX_LAYERS], 1)
+        change = np.where(turns_back, _STIFFEN, np.where(is_good, _RELAX_LAYERS, 1))
         self.damping_of_all = np.maximum(change * self.damping_of_all, 1)
         self.trial, self.best, self.loss = trial, best, loss
         self.step, self.forecast, self.length = step, forecast, length

@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing
 
 from .._arrays import chunks, thinning
 from .._checks import Array, draw_seed, require_option
-from .._covariance import Covariance, described, standardized
+from .._covariance import Covariance, described, standardized, weights_of
 from .._draws import Draws, draws_of
 from .._estimators.measurements import FitArguments, Measurements, as_probe, require_its_own_rows
 from .._estimators.tables import TableLike, has_named_columns, with_redshifts
@@ -49,7 +49,7 @@ def _error_arguments(model: Estimator, cov: Covariance) -> dict[str, object]:
     inner = getattr(model, "estimator", getattr(model, "regressor", None))
     if "sample_weight" not in arguments and passes_on and hasattr(inner, "fit"):
         return _error_arguments(inner, cov)
-    return {"sample_weight": cov.errors**-2} if passes_on or "sample_weight" in arguments else {}
+    return {"sample_weight": weights_of(cov)} if passes_on or "sample_weight" in arguments else {}
 
 
 def fit_with_errors(model: Estimator, X: TableLike, y: Array, cov: Covariance) -> Estimator:

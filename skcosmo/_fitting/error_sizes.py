@@ -9,7 +9,7 @@ from scipy.special import chdtr, chdtrc, fdtrc
 from .._arrays import row_keys
 from .._checks import Array, warn
 from .._cosmology.grid import Grid
-from .._covariance import Covariance
+from .._covariance import Covariance, weights_of
 from .._engine import GaussNewton
 from .._hubble_law import hubble_law
 from .._likelihood import Setup
@@ -115,11 +115,12 @@ class NoCurveFits(ValueError):
 
 
 def chi2_about_polynomial(z: Array, values: Array, cov: Covariance, n_terms: int) -> float:
-    """Return the least χ² of a polynomial in ln(1 + z)."""
-    grid, values = Grid.up_to(z.max(), n_terms), values - values.mean()
+    """Return the least χ² of a polynomial in ln(1 + z), for values (n,) or the best of (k, n)."""
+    grid, values = Grid.up_to(z.max(), n_terms), (values - values.mean(axis=-1, keepdims=True)).T
     gram = cov.gram(lambda rows: np.column_stack([grid.basis(z[rows]), values[rows]]))
-    explained = gram[-1, :-1] @ np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-12)[0]
-    return float(gram[-1, -1] - explained)
+    of_basis, cross = gram[:n_terms, :n_terms], gram[:n_terms, n_terms:]
+    explained = np.sum(cross * np.linalg.lstsq(of_basis, cross, rcond=1e-12)[0], axis=0)
+    return float(np.min(gram.diagonal()[n_terms:] - explained))
 
 
 def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Covariance, int]:
@@ -131,7 +132,7 @@ def scaled_to_scatter(z: Array, values: Array, relative: Covariance) -> tuple[Co
     n_terms = int(np.clip(2 + len(np.unique(z)) // 8, 2, 12))
     chi2, dof = chi2_about_polynomial(z, values, relative, n_terms), max(n_distinct - n_terms, 1)
     # Noise-free data get errors of a thousandth of their spread.
-    weights = relative.errors**-2
+    weights = weights_of(relative)
     spread = np.cov(values, aweights=weights, ddof=0)
     floor = (1e-6 * spread + 1e-12) * weights.sum() / n_distinct
     return Covariance(max(chi2 / dof, floor) / weights), dof
@@ -182,8 +183,8 @@ def judge_curve(data: Dataset, chi2: float) -> None:
     goodness = Goodness(chi2, len(data))
     if goodness.exceeds(_HIGH) or goodness.is_too_low:  # that fit may be too stiff, or interpolate
         n_terms = int(np.clip(len(np.unique(data.z)) // 3, 2, 24))
-        trends = [0, hubble_law(data.z)] if data.z.min() > 0 else [0]
-        least = min(chi2_about_polynomial(data.z, data.y - t, data.cov, n_terms) for t in trends)
+        values = np.array([data.y, data.y - hubble_law(data.z)]) if data.z.min() > 0 else data.y
+        least = chi2_about_polynomial(data.z, values, data.cov, n_terms)
         goodness = Goodness(least, len(data) - n_terms)
     _judge(data, goodness)
 

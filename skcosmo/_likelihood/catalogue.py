@@ -10,7 +10,7 @@ from .._batch import Operand
 from .._checks import Array
 from .._cosmology.grid import Grid
 from .._cosmology.universe import Universe
-from .._covariance import Covariance
+from .._covariance import Covariance, weights_of
 from ..datasets._dataset import altered, detached
 from ..datasets._naming import NamedProbe
 from ..datasets._probe import Probe
@@ -91,7 +91,7 @@ class Catalogue:
         for named in probes:
             probe = named.probe
             remainder = probe.y - probe.trend_of_rows()
-            level = float(np.average(remainder, weights=probe.cov.errors**-2))
+            level = float(np.average(remainder, weights=weights_of(probe.cov)))
             values.append(remainder - level)
             predictors.append(at_redshifts(named, grid.z, level))
         z = np.concatenate([named.probe.z for named in probes])

@@ -93,9 +93,8 @@ class Space:
     def coordinates(self, values: Array) -> Array:
         """Convert the parameters' values (..., P) to their coordinates."""
         positive = np.maximum(values, 0)
-        return np.select(
-            [self.is_logarithmic, self.is_squared], [np.log(positive), positive**2], values
-        )
+        plain_or_squared = np.where(self.is_squared, positive**2, values)
+        return np.where(self.is_logarithmic, np.log(positive), plain_or_squared)
 
     def of_parameters(self, array: Array) -> Array:
         """Return the parameters' part (..., P) of an array (..., K + P)."""

@@ -12,7 +12,7 @@ from .._batch import Operand, Values
 from .._checks import Array, require, require_between, require_option
 from .._cosmology.parameters import H0, M_B, MU_OFFSET, PLAUSIBLE_H0, Parameter
 from .._cosmology.universe import QUANTITIES, Universe
-from .._covariance import Covariance, CovarianceLike, described
+from .._covariance import Covariance, CovarianceLike, described, weights_of
 from .._hubble_law import hubble_law
 from .._units import H_UNIT, as_floats, unit_of
 from ._dataset import altered, assign
@@ -113,7 +113,7 @@ class Chronometers(Probe):
     @property
     def parameters(self) -> Sequence[Parameter]:  # type: ignore[override]
         """H₀, starting from where the values put it."""
-        today = np.average(abs(self.y) / (1 + self.z), weights=self.cov.errors**-2)
+        today = np.average(abs(self.y) / (1 + self.z), weights=weights_of(self.cov))
         return (replace(H0, start=max(today, 1e-6)),)
 
     def predict(self, universe: Universe, p: Values) -> Operand:  # noqa: ARG002

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from .._checks import Array
-from .._covariance import least_squares
+from .._covariance import least_squares, weights_of
 from .._draws import Draws
 from .._estimators.wrappers import Estimator
 from .._units import as_floats
@@ -100,7 +100,7 @@ def binned(data: Dataset, model: Array) -> Points:
     bin_of = np.unique(np.floor(place / 2 * _N_BINS), return_inverse=True)[1]
     indicators = np.eye(bin_of.max() + 1)
     means, cov = least_squares(data.cov, lambda rows: indicators[bin_of[rows]], residuals)
-    weights = data.cov.errors**-2
+    weights = weights_of(data.cov)
     z = np.bincount(bin_of, weights * data.z) / np.bincount(bin_of, weights)
     return Points(z, means, np.sqrt(cov.diagonal()), f"{plain(data.name)}, binned")
 
