@@ -139,18 +139,20 @@ class LowRank:
         return LowRank(self.errors[rows], self.systematics[rows])
 
     def gram(self, matrix: TallMatrix) -> Array:
-        def products(rows: slice, columns: Array) -> Array:
-            weights = 1 / self.errors[rows, None]
-            shifts, white = self.systematics[rows] * weights, columns * weights
+        def whitened(rows: slice) -> Array:
+            return matrix(rows) * (1 / self.errors[rows, None])
+
+        def products(rows: slice, white: Array) -> Array:
+            """Return Bᵀ B for these rows of B = [U A] / errors."""
+            shifts = self.systematics[rows] * (1 / self.errors[rows, None])
             cross = shifts.T @ white
             return np.block([[shifts.T @ shifts, cross], [cross.T, white.T @ white]])
 
-        parts = chunks(len(self.errors), _CHUNK)
-        if len(parts) == 1:
-            total = products(parts[0], matrix(parts[0]))
-        else:  # this thread builds the next rows, while others multiply
+        first, *others = chunks(len(self.errors), _CHUNK)
+        total = products(first, whitened(first))
+        if others:  # this thread builds the next rows, while the pool multiplies
             with threads() as pool:
-                total = sum(pool.map(products, parts, map(matrix, parts), buffersize=4))
+                total += sum(pool.map(products, others, map(whitened, others), buffersize=4))
         rank = self.systematics.shape[1]  # Woodbury's identity
         inner, cross = total[:rank, :rank] + np.eye(rank), total[:rank, rank:]
         return total[rank:, rank:] - cross.T @ np.linalg.solve(inner, cross)

@@ -54,13 +54,13 @@ def test_gram_equals_a_dense_solve(cov, matrix):
 
 
 @each_form
-def test_gram_in_chunks_calls_a_users_function_from_one_thread_alone(cov, matrix, monkeypatch):
+def test_gram_in_chunks_takes_a_function_that_is_not_thread_safe(cov, matrix, monkeypatch):
     monkeypatch.setattr("skcosmo._noise._CHUNK", 2)
-    design, callers = np.vander(np.linspace(0, 1, N), 4), set()
+    design, buffer, callers = np.vander(np.linspace(0, 1, N), 4), np.empty((N, 4)), set()
 
     def rows_of_design(rows):
         callers.add(threading.current_thread())
-        return design[rows]
+        return np.positive(design[rows], out=buffer[: len(design[rows])])
 
     assert_allclose(cov.gram(rows_of_design), design.T @ np.linalg.solve(matrix, design))
     assert callers == {threading.current_thread()}

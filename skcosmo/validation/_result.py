@@ -34,7 +34,7 @@ class SignificanceResult:
     step_redshift : float or None
         Where a step in M_B fits best, if it was searched for.
     tail : tuple or None
-        What weighted mocks found, if any were run. Its ``note`` says why they were not trusted.
+        The estimate of a small p-value. Its ``note`` says why weighted mocks were not trusted.
     """
 
     hypothesis: str
@@ -52,7 +52,7 @@ class SignificanceResult:
 
     @property
     def _estimate(self) -> Tail:
-        """That of the plain mocks, unless the weighted ones give a more precise one."""
+        """That of the plain mocks, unless the tail is more precise."""
         sides, n_mocks = 1 + self.two_sided, len(self.null_distribution)
         share = min((1 + self._n_reaching) / (1 + n_mocks), 1 / sides)
         std = float(np.sqrt(share * (1 - share) / n_mocks))
@@ -62,7 +62,7 @@ class SignificanceResult:
 
     @property
     def pvalue(self) -> float:
-        """The chance of data as extreme: by weighted mocks, or as (1 + such mocks)/(1 + all)."""
+        """The chance of data as extreme: from ``tail``, or as (1 + such mocks)/(1 + all)."""
         return float(self._estimate.pvalue)
 
     @property

@@ -31,7 +31,7 @@ _UNTRUSTED = "Weighted mocks cannot be trusted here, since {}"
 
 
 class Tail(NamedTuple):
-    """A p-value from weighted mocks, or NaN and the reason why there is none."""
+    """A small p-value, or NaN and the reason why weighted mocks give none."""
 
     pvalue: float = np.nan
     std: float = np.nan
